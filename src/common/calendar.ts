@@ -1,0 +1,95 @@
+import { DateTime, IANAZone } from "luxon";
+import { getOrAdd } from "./collections.js";
+import { quote } from "./text.js";
+import { DAY, floorTo, parseInstant, type Seconds, type Span } from "./time.js";
+
+export type ParsedTime = { ok: true; time: Seconds } | { ok: false; message: string };
+
+export interface LocalDay extends Span {
+  /** `YYYY-MM-DD` */
+  date: string;
+}
+
+const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/;
+const DAY_FIRST = /^(\d\d?)\. ?(\d\d?)\. ?(\d{4}|\d\d)$/;
+const EITHER_FIRST = /^(\d\d?)[/-](\d\d?)[/-](\d{4})$/;
+const DATE_AND_CLOCK = /^(.*?)(?:,?[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.0+)?)?)?$/;
+/** Naming a locale spares luxon a slow look at the system's. */
+const LOCALE = "en-US";
+
+/** Local days and dates as people write them, in one time zone. */
+export class Calendar {
+  private readonly parsed = new Map<string, ParsedTime>();
+  private readonly offsetsByDay = new Map<Seconds, number>();
+
+  constructor(readonly zone: string) {}
+
+  static isZone(name: string): boolean {
+    return IANAZone.create(name).isValid;
+  }
+
+  /** Reads an instant with an offset, or a local date (midnight) with an optional time of day. */
+  parse(text: string): ParsedTime {
+    return getOrAdd(this.parsed, text, () => {
+      const time = parseInstant(text);
+      return time === undefined ? this.parseLocal(text) : { ok: true, time };
+    });
+  }
+
+  /** Midnight of the local day that holds `time`, or of a day before or after it. */
+  startOfDay(time: Seconds, daysLater = 0): Seconds {
+    return this.local(time).plus({ days: daysLater }).startOf("day").toSeconds();
+  }
+
+  /** The local days that touch a finite span. */
+  days(span: Span): LocalDay[] {
+    const days: LocalDay[] = [];
+    for (let day = this.local(span.from).startOf("day"); day.toSeconds() < span.to; ) {
+      const next = day.plus({ days: 1 }).startOf("day");
+      days.push({ date: day.toISODate() as string, from: day.toSeconds(), to: next.toSeconds() });
+      day = next;
+    }
+    return days;
+  }
+
+  /** Seconds east of UTC. Asking the zone is slow, so it is asked once a day unless the clocks change that day. */
+  offset(time: Seconds): number {
+    const ask = (at: Seconds): number => IANAZone.create(this.zone).offset(at * 1000) * 60;
+    const day = floorTo(time, DAY);
+    const atStart = getOrAdd(this.offsetsByDay, day, () => ask(day));
+    return atStart === getOrAdd(this.offsetsByDay, day + DAY, () => ask(day + DAY)) ? atStart : ask(time);
+  }
+
+  private local(time: Seconds): DateTime {
+    return DateTime.fromSeconds(time, { zone: this.zone, locale: LOCALE });
+  }
+
+  private parseLocal(text: string): ParsedTime {
+    const refuse = (cause: string): ParsedTime => ({ ok: false, message: `${quote(text)} ${cause}` });
+    const [, date = "", hour = 0, minute = 0, second = 0] = DATE_AND_CLOCK.exec(text) ?? [];
+    const parts = splitDate(date);
+    if (typeof parts === "string") return refuse(parts);
+    const [year, month, day] = parts;
+    const clock = { hour: Number(hour), minute: Number(minute), second: Number(second) };
+    const local = DateTime.fromObject({ year, month, day, ...clock }, { zone: this.zone, locale: LOCALE });
+    if (!local.isValid || year < 1900) return refuse("is not a date in the calendar from 1900 on");
+    if (clock.hour !== 0 && (local.hour !== clock.hour % 24 || local.getPossibleOffsets().length > 1)) {
+      return refuse(`is skipped or occurs twice in ${this.zone}; add an offset, as in 2026-10-25T02:30:00+02:00`);
+    }
+    return { ok: true, time: local.toSeconds() };
+  }
+}
+
+/** Year, month and day, or why the text has none. */
+function splitDate(text: string): [number, number, number] | string {
+  const match = YEAR_FIRST.exec(text) ?? DAY_FIRST.exec(text) ?? EITHER_FIRST.exec(text);
+  if (!match) {
+    if (/^\d{5}$/.test(text)) return "looks like a spreadsheet's day number; format the column as a date";
+    return "is not a date; write 2026-12-31, 31.12.2026, or an instant such as 2026-12-31T06:00:00+01:00";
+  }
+  const [a, b, c] = [Number(match[1]), Number(match[2]), Number(match[3])];
+  if (YEAR_FIRST.test(text)) return [a, b, c];
+  if (DAY_FIRST.test(text)) return [c < 100 ? 2000 + c : c, b, a];
+  if (a > 12 || a === b) return [c, b, a];
+  return b > 12 ? [c, a, b] : "could have the day or the month first; write it as 2026-12-31 or 31.12.2026";
+}

@@ -1,0 +1,17 @@
+import { printable, unicodeEscape } from "./text.js";
+
+/** A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first. */
+const FORMULA = /^'*[=+\-@]/;
+
+/** Foreign text as a CSV cell that is safe in a spreadsheet and on a terminal. `fromCell` gives the text back. */
+export function toCell(text: string): string {
+  const escaped = printable(text.replace(/\\(?=u[0-9a-f]{4})|^\s|\s$/g, unicodeEscape));
+  const inert = FORMULA.test(escaped) ? `'${escaped}` : escaped;
+  return /[";,]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
+}
+
+/** Takes a cell whose quotes the CSV parser has already removed. */
+export function fromCell(cell: string): string {
+  const text = cell.startsWith("'") && FORMULA.test(cell) ? cell.slice(1) : cell;
+  return text.includes("\\u") ? text.replace(/\\u([0-9a-f]{4})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))) : text;
+}

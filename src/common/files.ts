@@ -1,0 +1,36 @@
+import { randomBytes } from "node:crypto";
+import { chmodSync, closeSync, existsSync, fsyncSync, openSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+
+/** Load curves are personal data, so nothing that holds them is readable by everyone. */
+export const PRIVATE_MODE = 0o640;
+
+export function syncToDisk(path: string): void {
+  const descriptor = openSync(path, "r");
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** The file behind a path that may be a link, or may not exist yet. */
+export function realPath(path: string): string {
+  return existsSync(path) ? realpathSync(path) : path;
+}
+
+/** Lets `fill` write an empty file beside `path`, which replaces `path` only once it is complete and on disk. */
+export async function replaceFile(path: string, fill: (draft: string) => void | Promise<void>): Promise<void> {
+  const target = realPath(path);
+  const draft = join(dirname(target), `.${basename(target)}.${randomBytes(4).toString("hex")}.partial`);
+  closeSync(openSync(draft, "wx", PRIVATE_MODE));
+  try {
+    await fill(draft);
+    if (existsSync(target)) chmodSync(draft, statSync(target).mode);
+    syncToDisk(draft);
+    renameSync(draft, target);
+    syncToDisk(dirname(target));
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}

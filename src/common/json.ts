@@ -1,0 +1,207 @@
+export const OBJECT = 1;
+export const ARRAY = 2;
+export const STRING = 3;
+export const NUMBER = 4;
+export const BOOLEAN = 5;
+export const NULL = 6;
+/** No such member. */
+export const ABSENT = -1;
+/** The member is there more than once. */
+export const REPEATED = -2;
+export const MAX_NESTING = 32;
+
+/** A value's place in its document. */
+export type JsonNode = number;
+export const ROOT: JsonNode = 0;
+
+export interface JsonFault {
+  tooDeep: boolean;
+  /** Names the cause and the position. It never quotes the document, which may hold personal data. */
+  message: string;
+}
+
+const ESCAPED = 8;
+const NODE_SIZE = 4;
+const INITIAL_TAPE = 4096;
+const KIND_NAMES = ["", "an object", "an array", "a string", "a number", "a boolean", "null"];
+const ESCAPE = /\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/y;
+const FAILED = -1;
+
+/**
+ * Strict JSON, indexed rather than converted. `JSON.parse` would turn 18 digits into a double and hide a repeated key,
+ * and both decide whether a value is right. One instance serves many documents, one after the other.
+ */
+export class Json {
+  private source = "";
+  /** Four numbers for each node: kind, start, end, and the node that follows it and its children. */
+  private tape = new Int32Array(INITIAL_TAPE);
+  private used = 0;
+  private fault: JsonFault | undefined;
+
+  parse(source: string): JsonFault | undefined {
+    if (this.tape.length > INITIAL_TAPE * 64) this.tape = new Int32Array(INITIAL_TAPE);
+    this.source = source;
+    this.used = 0;
+    this.fault = undefined;
+    const end = this.value(this.skipSpace(0), 0);
+    if (end !== FAILED && this.skipSpace(end) < source.length) this.fail(end, "more text follows the JSON value");
+    return this.fault;
+  }
+
+  kind(node: JsonNode): number {
+    return (this.tape[node] as number) & ~ESCAPED;
+  }
+
+  describe(node: JsonNode): string {
+    return KIND_NAMES[this.kind(node)] as string;
+  }
+
+  /** The first element of an array, or the first key of an object. A key's value is the node after it. */
+  first(node: JsonNode): JsonNode {
+    return node + NODE_SIZE;
+  }
+
+  after(node: JsonNode): JsonNode {
+    return this.tape[node + 3] as number;
+  }
+
+  nextKey(key: JsonNode): JsonNode {
+    return this.after(key + NODE_SIZE);
+  }
+
+  /** The node as it is written in the document. */
+  raw(node: JsonNode): string {
+    return this.source.slice(this.tape[node + 1], this.tape[node + 2]);
+  }
+
+  /** A string's content, or any other node as written. */
+  text(node: JsonNode): string {
+    const kind = this.tape[node];
+    if (kind === STRING) return this.source.slice((this.tape[node + 1] as number) + 1, (this.tape[node + 2] as number) - 1);
+    return kind === (STRING | ESCAPED) ? JSON.parse(this.raw(node)) : this.raw(node);
+  }
+
+  /** The value of an object's member, `ABSENT` or `REPEATED`. */
+  member(object: JsonNode, name: string): JsonNode {
+    let found = ABSENT;
+    for (let key = this.first(object), end = this.after(object); key < end; key = this.nextKey(key)) {
+      if (this.keyIs(key, name)) found = found === ABSENT ? key + NODE_SIZE : REPEATED;
+    }
+    return found;
+  }
+
+  private keyIs(key: JsonNode, name: string): boolean {
+    if (this.tape[key] !== STRING) return this.text(key) === name;
+    const start = (this.tape[key + 1] as number) + 1;
+    if ((this.tape[key + 2] as number) - 1 - start !== name.length) return false;
+    for (let i = 0; i < name.length; i++) if (this.source.charCodeAt(start + i) !== name.charCodeAt(i)) return false;
+    return true;
+  }
+
+  private code(at: number): number {
+    // Reading past the end would make V8 give up its fast code for every later document.
+    return at < this.source.length ? this.source.charCodeAt(at) : -1;
+  }
+
+  private skipSpace(from: number): number {
+    let at = from;
+    for (let c = this.code(at); c === 32 || c === 10 || c === 13 || c === 9; c = this.code(at)) at++;
+    return at;
+  }
+
+  private fail(at: number, cause: string): number {
+    const message = at >= this.source.length ? "it ends before the JSON is complete" : `${cause} at character ${at + 1}`;
+    this.fault = { tooDeep: false, message };
+    return FAILED;
+  }
+
+  private push(kind: number, start: number, end: number): number {
+    if (this.used === this.tape.length) {
+      const larger = new Int32Array(this.used * 2);
+      larger.set(this.tape);
+      this.tape = larger;
+    }
+    const { tape, used } = this;
+    tape[used] = kind;
+    tape[used + 1] = start;
+    tape[used + 2] = end;
+    this.used = used + NODE_SIZE;
+    tape[used + 3] = this.used;
+    return end;
+  }
+
+  private value(at: number, depth: number): number {
+    const c = this.code(at);
+    if (c === 34) return this.string(at);
+    if (c === 45 || (c >= 48 && c <= 57)) return this.number(at);
+    if (c === 123 || c === 91) return this.container(at, c === 123, depth + 1);
+    if (this.source.startsWith("null", at)) return this.push(NULL, at, at + 4);
+    if (this.source.startsWith("true", at)) return this.push(BOOLEAN, at, at + 4);
+    if (this.source.startsWith("false", at)) return this.push(BOOLEAN, at, at + 5);
+    const notANumber = /^(nan|inf)/i.test(this.source.slice(at, at + 3));
+    return this.fail(at, notANumber ? "a bare nan or inf, which JSON does not have," : "a value is expected");
+  }
+
+  private container(start: number, isObject: boolean, depth: number): number {
+    if (depth > MAX_NESTING) {
+      this.fault = { tooDeep: true, message: `it is nested deeper than ${MAX_NESTING} levels` };
+      return FAILED;
+    }
+    const node = this.used;
+    const close = isObject ? 125 : 93;
+    this.push(isObject ? OBJECT : ARRAY, start, 0);
+    let at = this.skipSpace(start + 1);
+    for (let more = this.code(at) !== close; more; ) {
+      if (isObject) at = this.key(at);
+      if (at !== FAILED) at = this.value(at, depth);
+      if (at === FAILED) return FAILED;
+      at = this.skipSpace(at);
+      more = this.code(at) === 44;
+      if (more) at = this.skipSpace(at + 1);
+      else if (this.code(at) !== close) return this.fail(at, `a comma or ${isObject ? "}" : "]"} is expected`);
+    }
+    this.tape[node + 2] = at + 1;
+    this.tape[node + 3] = this.used;
+    return at + 1;
+  }
+
+  private key(start: number): number {
+    if (this.code(start) !== 34) return this.fail(start, "a key in double quotes is expected");
+    const end = this.string(start);
+    if (end === FAILED) return FAILED;
+    const colon = this.skipSpace(end);
+    return this.code(colon) === 58 ? this.skipSpace(colon + 1) : this.fail(colon, "a colon is expected");
+  }
+
+  private string(start: number): number {
+    let kind = STRING;
+    for (let at = start + 1; ; at++) {
+      const c = this.code(at);
+      if (c === 34) return this.push(kind, start, at + 1);
+      if (c < 32) return this.fail(at, "a control character in a string");
+      if (c === 92) {
+        ESCAPE.lastIndex = at;
+        if (!ESCAPE.test(this.source)) return this.fail(at, "an unknown escape");
+        kind = STRING | ESCAPED;
+        at++;
+      }
+    }
+  }
+
+  private number(start: number): number {
+    let at = this.code(start) === 45 ? start + 1 : start;
+    at = this.code(at) === 48 ? at + 1 : this.digits(at);
+    if (at !== FAILED && this.code(at) === 46) at = this.digits(at + 1);
+    if (at !== FAILED && (this.code(at) | 32) === 101) {
+      const sign = this.code(at + 1);
+      at = this.digits(sign === 43 || sign === 45 ? at + 2 : at + 1);
+    }
+    return at === FAILED ? FAILED : this.push(NUMBER, start, at);
+  }
+
+  private digits(start: number): number {
+    let at = start;
+    for (let c = this.code(at); c >= 48 && c <= 57; c = this.code(at)) at++;
+    return at === start ? this.fail(at, "a digit is expected") : at;
+  }
+}

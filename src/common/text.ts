@@ -1,0 +1,38 @@
+/** Control characters, line separators and direction overrides: all that can steer a terminal or mislead a reader. */
+const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** Makes foreign text safe for a terminal. Valid JSON stays valid and keeps its meaning. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, unicodeEscape);
+}
+
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
+}
+
+/** Foreign text, as it appears inside a message. */
+export function quote(text: string): string {
+  return `"${printable(clip(text, 100))}"`;
+}
+
+export function count(amount: number, singular: string, plural = `${singular}s`): string {
+  return `${thousands(amount)} ${amount === 1 ? singular : plural}`;
+}
+
+export function thousands(amount: number): string {
+  return String(amount).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/** "a, b, c and 7 more" */
+export function listSome(items: readonly string[], limit: number): string {
+  const shown = items.slice(0, limit).join(", ");
+  return items.length > limit ? `${shown} and ${thousands(items.length - limit)} more` : shown;
+}
+
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}

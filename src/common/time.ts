@@ -1,0 +1,51 @@
+/** Whole seconds since 1970, UTC. */
+export type Seconds = number;
+/** Milliseconds since 1970, UTC. */
+export type Millis = number;
+
+export const QUARTER_HOUR = 900;
+export const HOUR = 3600;
+export const DAY = 86_400;
+
+/** `[from, to)`; an open end is infinite. */
+export interface Span {
+  from: Seconds;
+  to: Seconds;
+}
+
+export const ALL_TIME: Span = { from: Number.NEGATIVE_INFINITY, to: Number.POSITIVE_INFINITY };
+
+export function toSeconds(time: Millis): Seconds {
+  return Math.floor(time / 1000);
+}
+
+export function floorTo(time: Seconds, step: number): Seconds {
+  return Math.floor(time / step) * step;
+}
+
+export function ceilTo(time: Seconds, step: number): Seconds {
+  return Math.ceil(time / step) * step;
+}
+
+export function formatInstant(time: Seconds): string {
+  return `${new Date(time * 1000).toISOString().slice(0, -5)}Z`;
+}
+
+export function formatMillis(time: Millis): string {
+  return new Date(time).toISOString();
+}
+
+const INSTANT = /^(\d{4})-(\d\d)-(\d\d)[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?(?:Z|([+-])(\d\d)(?::?(\d\d))?)$/i;
+
+/** Reads ISO 8601 with an offset and cuts off parts of a second. Unlike `Date.parse`, it refuses 30 February. */
+export function parseInstant(text: string): Seconds | undefined {
+  const match = INSTANT.exec(text);
+  if (!match) return undefined;
+  const part = (index: number): number => Number(match[index] ?? 0);
+  const [year, month, day] = [part(1), part(2), part(3)];
+  const midnight = Date.UTC(year, month - 1, day);
+  if (year < 100 || month < 1 || month > 12 || day < 1 || midnight >= Date.UTC(year, month, 1)) return undefined;
+  if (part(4) > 23 || part(5) > 59 || part(6) > 59 || part(8) > 23 || part(9) > 59) return undefined;
+  const offset = (match[7] === "-" ? -1 : 1) * (part(8) * HOUR + part(9) * 60);
+  return midnight / 1000 + part(4) * HOUR + part(5) * 60 + part(6) - offset;
+}

@@ -1,0 +1,126 @@
+import { KINDS, PROFILTYPEN, RICHTUNGEN } from "../canonical/types.js";
+import type { Calendar } from "../common/calendar.js";
+import { quote } from "../common/text.js";
+import { ALL_TIME, QUARTER_HOUR, type Span } from "../common/time.js";
+import type { TopicPattern } from "../feeds/topic-pattern.js";
+import { impliedObis } from "../mapping/obis.js";
+import type { Feed, Mapping } from "../mapping/types.js";
+import { unitsFor } from "../mapping/units.js";
+import * as read from "./readers.js";
+import type { Section } from "./section.js";
+
+/** The fields that a feed can set for all its mappings. */
+export const SHARED_KEYS = ["profiltyp", "unit", "factor", "status", "stamped", "tolerance_seconds", "expect_within_hours"];
+export const MAPPING_KEYS = [
+  ...["topic", "device", "key", "malo", "obis", "kind", "richtung", "export"],
+  ...["valid_from", "valid_to", "received_from", "received_to"],
+  ...SHARED_KEYS,
+];
+
+type Shared = Pick<Mapping, "profiltyp" | "unit" | "factor" | "status" | "stamped" | "toleranceSeconds" | "expectWithinHours">;
+
+const DEFAULTS: Shared = {
+  profiltyp: "unbekannt",
+  unit: undefined,
+  factor: "1",
+  status: "vorlaeufig",
+  stamped: "start",
+  toleranceSeconds: 0,
+  expectWithinHours: 48,
+};
+const readProfiltyp = read.oneOf(PROFILTYPEN);
+const readStatus = read.oneOf(["wahr", "vorlaeufig", "ersatzwert"] as const);
+const readStamped = read.oneOf(["start", "end"] as const);
+const readTolerance = read.integerFrom(0, QUARTER_HOUR / 2 - 1);
+const readHours = read.numberFrom(0, 100_000);
+const readKind = read.oneOf(KINDS);
+const readRichtung = read.oneOf(RICHTUNGEN);
+
+/** Reads the mappings of one feed, from the config and from its CSV file alike. */
+export class MappingReader {
+  private readonly shared: Shared;
+  private unitMissed = false;
+
+  constructor(
+    private readonly feedSection: Section,
+    private readonly feed: Feed,
+    private readonly pattern: TopicPattern | undefined,
+    private readonly calendar: Calendar,
+  ) {
+    this.shared = this.readShared(feedSection, DEFAULTS);
+  }
+
+  /** Undefined if anything about the mapping had to be reported. */
+  read(section: Section): Mapping | undefined {
+    const problemsBefore = section.source.problems.count;
+    const [device, key] = this.readSource(section);
+    const malo = section.required("malo", read.malo, "give the 11 digits of the market location, or remove the mapping");
+    const name = this.feed.format === "enerchart" ? device?.slice(device.lastIndexOf("/") + 1) : key;
+    const implied = name === undefined || section.has("obis") ? undefined : impliedObis(name);
+    const obis = implied ?? (name === undefined ? section.read("obis", read.obis) : section.required("obis", read.obis, `${quote(name)} implies no OBIS code, so name one, such as 1-1:1.9.0`));
+    let kind = section.read("kind", readKind) ?? obis?.kind;
+    if (obis && !kind) kind = section.required("kind", readKind, `${obis.code} does not tell, so write messwert (quarter hours) or zaehlerstand (register readings)`);
+    let richtung = section.read("richtung", readRichtung) ?? obis?.richtung;
+    if (obis && kind === "messwert" && !richtung) richtung = section.required("richtung", readRichtung, `${obis.code} does not make it certain, so write bezug or einspeisung`);
+    const shared = this.readShared(section, this.shared);
+    this.checkUnit(section, shared, kind);
+    const valid = this.readSpan(section, "valid_from", "valid_to");
+    const received = this.readSpan(section, "received_from", "received_to");
+    const exported = section.read("export", read.yesOrNo) ?? true;
+    if (section.source.problems.count > problemsBefore || device === undefined || key === undefined || !malo || !obis || !kind) return undefined;
+    // A register reading has none of these, so an edit to them must not make its series stale.
+    const { profiltyp, status, stamped, toleranceSeconds } = kind === "messwert" ? shared : DEFAULTS;
+    if (kind !== "messwert" || !richtung) richtung = "bezug";
+    const { unit, factor, expectWithinHours } = shared;
+    return { device, key, malo, obis: obis.code, kind, richtung, profiltyp, unit, factor, status, stamped, toleranceSeconds, valid, received, expectWithinHours, exported };
+  }
+
+  private readSource(section: Section): [string | undefined, string | undefined] {
+    const { format, device } = this.feed;
+    if (format !== "enerchart") {
+      section.forbid(["topic"], `a mapping of the ${format} format names a device and a key`);
+      return [
+        device && !section.has("device") ? device : section.requiredText("device", "name the device as its sender does"),
+        section.requiredText("key", "name the key that holds the value"),
+      ];
+    }
+    section.forbid(["device", "key"], "a mapping of the enerchart format names a topic");
+    const topic = section.requiredText("topic", "name the meter's whole topic");
+    if (topic && /[+#]/.test(topic)) section.problem("topic", "a mapping names one topic, without + or #; add a mapping for each meter");
+    else if (topic && this.pattern && !this.pattern.match(topic)) {
+      section.problem("topic", `${quote(topic)} would never arrive, as the feed subscribes to ${this.feed.topic}; correct one of them`);
+    }
+    return [topic, ""];
+  }
+
+  private readShared(section: Section, inherited: Shared): Shared {
+    if (this.feed.format === "energiedaten-webhook") section.forbid(["stamped"], "a webhook record states its own start");
+    return {
+      profiltyp: section.read("profiltyp", readProfiltyp) ?? inherited.profiltyp,
+      unit: section.read("unit", read.unit) ?? inherited.unit,
+      factor: section.read("factor", read.factor) ?? inherited.factor,
+      status: section.read("status", readStatus) ?? inherited.status,
+      stamped: section.read("stamped", readStamped) ?? inherited.stamped,
+      toleranceSeconds: section.read("tolerance_seconds", readTolerance) ?? inherited.toleranceSeconds,
+      expectWithinHours: section.read("expect_within_hours", readHours) ?? inherited.expectWithinHours,
+    };
+  }
+
+  private checkUnit(section: Section, { unit }: Shared, kind: Mapping["kind"] | undefined): void {
+    if (unit && kind && !unitsFor(kind).includes(unit)) {
+      section.problem("unit", `${unit} is a power, but a register holds energy; write ${unitsFor(kind).join(", ")}`);
+    }
+    if (unit || this.unitMissed || section.has("unit") || this.feedSection.has("unit") || this.feed.format === "energiedaten-webhook") return;
+    this.unitMissed = true;
+    const { file, line } = section.place();
+    this.feedSection.problem("unit", `is missing, and the mapping at ${file}:${line} has none either. There is no default, as senders differ; compare one value with the meter's portal, then write Wh or kWh`);
+  }
+
+  private readSpan(section: Section, fromKey: string, toKey: string): Span {
+    if (!section.has(fromKey) && !section.has(toKey)) return ALL_TIME;
+    const readTime = read.timeIn(this.calendar);
+    const span = { from: section.read(fromKey, readTime) ?? ALL_TIME.from, to: section.read(toKey, readTime) ?? ALL_TIME.to };
+    if (span.from >= span.to) section.problem(toKey, `must be later than ${fromKey}; it is the first instant that is no longer covered`);
+    return span;
+  }
+}

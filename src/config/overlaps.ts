@@ -1,0 +1,74 @@
+import { groupBy } from "../common/collections.js";
+import { quote } from "../common/text.js";
+import type { Span } from "../common/time.js";
+import type { Mapping } from "../mapping/types.js";
+import { formatPlace, type Place, type Problems } from "./problems.js";
+
+export interface PlacedMapping extends Place {
+  feed: string;
+  mapping: Mapping;
+}
+
+const BY_TIME = "remove one, or separate them with valid_from and valid_to";
+
+/** Reports mappings that compete for a source, for a series, or for a MaLo's place in the export. */
+export function checkOverlaps(all: PlacedMapping[], problems: Problems): void {
+  const reported = new Set<PlacedMapping>();
+  const report = (one: PlacedMapping, other: PlacedMapping, describe: (mapping: Mapping, place: string) => string): void => {
+    const [first, second] = one.file === other.file && one.line < other.line ? [one, other] : [other, one];
+    if (!reported.has(second)) problems.add(second, describe(second.mapping, formatPlace(first)));
+    reported.add(second);
+  };
+  for (const group of rivals(all, ({ feed, mapping }) => `${feed}\0${mapping.device}\0${mapping.key}`)) {
+    for (const [one, other] of overlapping(group)) {
+      report(one, other, ({ device, key }, place) => `${quote(device)}${key && `, key ${quote(key)},`} is also mapped at ${place} for the same time; ${BY_TIME}`);
+    }
+  }
+  for (const ofMalo of rivals(all, ({ mapping }) => mapping.malo)) {
+    for (const group of rivals(ofMalo, ({ mapping }) => mapping.obis)) {
+      for (const [one, other] of overlapping(group)) {
+        report(one, other, ({ malo, obis }, place) => `MaLo ${malo} with OBIS ${obis} also has a source at ${place} for the same time; ${BY_TIME}`);
+      }
+    }
+    for (const group of rivals(ofMalo.filter(({ mapping }) => mapping.exported), ({ mapping }) => mapping.kind)) {
+      for (const [one, other] of exportedTogether(group)) {
+        report(one, other, ({ malo }, place) => `MaLo ${malo} also exports another OBIS code at ${place}, and canonical rows cannot tell them apart; set export: false on one`);
+      }
+    }
+  }
+}
+
+function rivals(all: PlacedMapping[], keyOf: (placed: PlacedMapping) => string): PlacedMapping[][] {
+  return [...groupBy(all, keyOf).values()].filter((group) => group.length > 1);
+}
+
+function byStart(axis: "valid" | "received"): (a: PlacedMapping, b: PlacedMapping) => number {
+  // Two open starts subtract to NaN.
+  return (a, b) => a.mapping[axis].from - b.mapping[axis].from || 0;
+}
+
+function overlap(a: Span, b: Span): boolean {
+  return a.from < b.to && b.from < a.to;
+}
+
+/** Sweeps along the axis that separates the mappings best, so that few are ever open at once. */
+function* overlapping(group: PlacedMapping[]): Generator<[PlacedMapping, PlacedMapping]> {
+  const starts = (axis: "valid" | "received"): number => new Set(group.map(({ mapping }) => mapping[axis].from)).size;
+  const [along, across] = starts("valid") >= starts("received") ? (["valid", "received"] as const) : (["received", "valid"] as const);
+  let open: PlacedMapping[] = [];
+  for (const next of group.sort(byStart(along))) {
+    open = open.filter(({ mapping }) => mapping[along].to > next.mapping[along].from);
+    const rival = open.find(({ mapping }) => overlap(mapping[across], next.mapping[across]));
+    if (rival) yield [next, rival];
+    else open.push(next);
+  }
+}
+
+/** Arrival does not separate these: rows of both codes would be stored for the same timestamps. */
+function* exportedTogether(group: PlacedMapping[]): Generator<[PlacedMapping, PlacedMapping]> {
+  let furthest: PlacedMapping | undefined;
+  for (const next of group.sort(byStart("valid"))) {
+    if (furthest && furthest.mapping.obis !== next.mapping.obis && overlap(furthest.mapping.valid, next.mapping.valid)) yield [next, furthest];
+    if (!furthest || next.mapping.valid.to > furthest.mapping.valid.to) furthest = next;
+  }
+}

@@ -1,0 +1,74 @@
+import type { Feed } from "../mapping/types.js";
+
+/** What every command needs. It holds no secret. */
+export interface Config {
+  file: string;
+  store: string;
+  timezone: string;
+  maxPayloadBytes: number;
+  feeds: Feed[];
+}
+
+/** What only the daemon needs: addresses and secrets. */
+export interface Connections {
+  broker: BrokerSettings | undefined;
+  listen: ListenSettings | undefined;
+  webhook: WebhookSettings | undefined;
+  http: HttpSettings | undefined;
+}
+
+/** PEM text. */
+export interface TlsFiles {
+  ca?: string;
+  cert?: string;
+  key?: string;
+}
+
+export interface BrokerSettings {
+  /** Without user name and password, so that it can be logged. */
+  url: string;
+  clientId: string | undefined;
+  username: string | undefined;
+  password: string | undefined;
+  tls: TlsFiles;
+  keepaliveSeconds: number;
+  mqttVersion: "auto" | "5" | "3.1.1";
+  /** The feeds' topic patterns, each with the feed's `device`, if any. */
+  topics: { pattern: string; device: string }[];
+}
+
+export interface Endpoint {
+  host: string;
+  port: number;
+  tls: TlsFiles | undefined;
+}
+
+export interface Credentials {
+  hmacSecret: string | undefined;
+  bearerToken: string | undefined;
+  username: string | undefined;
+  password: string | undefined;
+}
+
+export interface Token {
+  token: string;
+  feed: string;
+  name: string;
+}
+
+export interface ListenSettings {
+  endpoint: Endpoint;
+  maxConnections: number;
+  tokens: Token[];
+}
+
+export interface WebhookSettings {
+  endpoint: Endpoint;
+  routes: { path: string; feed: string; credentials: Credentials }[];
+}
+
+export interface HttpSettings {
+  endpoint: Endpoint;
+  credentials: Credentials | undefined;
+  allowedHosts: string[];
+}

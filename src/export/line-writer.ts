@@ -1,0 +1,125 @@
+import type { Calendar } from "../common/calendar.js";
+import { getOrAdd } from "../common/collections.js";
+import { DAY, floorTo, formatInstant, HOUR, type Seconds, type Span } from "../common/time.js";
+import { isExported, type Traits } from "../mapping/traits.js";
+import type { Block } from "../store/blocks.js";
+import { slotAt, traitsAt } from "../store/entries.js";
+import { type Layout, SAMPLE } from "./formats.js";
+
+/** Small enough to stay in the processor's cache between being filled and being written. */
+const FLUSH_BYTES = 256 * 1024;
+/** An hour of register readings is the largest block; no line reaches 256 bytes. */
+const LARGEST_BLOCK_BYTES = HOUR * 256;
+const COMMA = 44;
+const POINT = 46;
+const ZERO = 48;
+
+/** The bytes of a line before and after its value. MaLo, date and offset are filled in whenever they change. */
+interface Template {
+  head: Buffer;
+  tail: Buffer;
+  maloAt: number;
+  dateAt: number;
+  malo: string;
+  day: Seconds;
+  offset: number;
+}
+
+/** Writes blocks as lines, straight into a buffer: no string and no object is made for a row. */
+export class LineWriter {
+  private readonly bytes = Buffer.allocUnsafe(FLUSH_BYTES + LARGEST_BLOCK_BYTES);
+  private length: number;
+  private readonly templates: (Template | undefined)[] = new Array(128).fill(undefined);
+  private readonly dates = new Map<Seconds, string>();
+  private readonly decimalMark: number;
+
+  constructor(
+    private readonly layout: Layout,
+    private readonly calendar: Calendar,
+    private readonly step: Seconds,
+    private readonly span: Span,
+    private readonly onlyExported: boolean,
+  ) {
+    this.length = this.bytes.write(layout.header);
+    this.decimalMark = layout.decimalMark.charCodeAt(0);
+  }
+
+  get isFull(): boolean {
+    return this.length >= FLUSH_BYTES;
+  }
+
+  /** The result is only valid until the next `write`. */
+  take(): Buffer {
+    const filled = this.bytes.subarray(0, this.length);
+    this.length = 0;
+    return filled;
+  }
+
+  write(malo: string, block: Block): void {
+    const { bytes, step, decimalMark, onlyExported } = this;
+    const { vals, start, count } = block;
+    const { from, to } = this.span;
+    const { local } = this.layout;
+    let at = this.length;
+    let template: Template | undefined;
+    let templateTraits = -1;
+    for (let index = 0, read = 0; index < count; index++, read++) {
+      const time = start + slotAt(block, index) * step;
+      const traits = traitsAt(block, index);
+      if (time < from || time >= to || (onlyExported && !isExported(traits))) {
+        while (read < vals.length && vals.charCodeAt(read) !== COMMA) read++;
+        continue;
+      }
+      const offset = local ? this.calendar.offset(time) : 0;
+      if (!template || traits !== templateTraits || offset !== template.offset || time + offset >= template.day + DAY) {
+        template = this.templateFor(traits, malo, floorTo(time + offset, DAY), offset);
+        templateTraits = traits;
+      }
+      bytes.set(template.head, at);
+      const second = (time + offset - template.day) | 0;
+      const clock = at + template.dateAt + 11;
+      writeTwoDigits(bytes, clock, (second / 3600) | 0);
+      writeTwoDigits(bytes, clock + 3, ((second / 60) | 0) % 60);
+      writeTwoDigits(bytes, clock + 6, second % 60);
+      at += template.head.length;
+      for (; read < vals.length; read++) {
+        const code = vals.charCodeAt(read);
+        if (code === COMMA) break;
+        bytes[at++] = code === POINT ? decimalMark : code;
+      }
+      bytes.set(template.tail, at);
+      at += template.tail.length;
+    }
+    this.length = at;
+  }
+
+  private templateFor(traits: Traits, malo: string, day: Seconds, offset: number): Template {
+    const template = this.templates[traits] ?? this.makeTemplate(traits);
+    const { head, maloAt, dateAt } = template;
+    if (template.malo !== malo) head.write(malo, maloAt, "latin1");
+    if (template.day !== day) head.write(getOrAdd(this.dates, day, () => formatInstant(day).slice(0, 10)), dateAt, "latin1");
+    if (template.offset !== offset) {
+      const offsetAt = dateAt + SAMPLE.time.length;
+      head.write(offset < 0 ? "-" : "+", offsetAt, "latin1");
+      writeTwoDigits(head, offsetAt + 1, Math.floor(Math.abs(offset) / HOUR));
+      writeTwoDigits(head, offsetAt + 4, Math.floor(Math.abs(offset) / 60) % 60);
+    }
+    template.malo = malo;
+    template.day = day;
+    template.offset = offset;
+    return template;
+  }
+
+  private makeTemplate(traits: Traits): Template {
+    const [head = "", tail = ""] = `${this.layout.sampleLine(traits)}\n`.split(SAMPLE.value);
+    const places = { maloAt: head.indexOf(SAMPLE.malo), dateAt: head.indexOf(SAMPLE.time) };
+    const template = { head: Buffer.from(head), tail: Buffer.from(tail), ...places, malo: "", day: -1, offset: 0 };
+    this.templates[traits] = template;
+    return template;
+  }
+}
+
+function writeTwoDigits(bytes: Buffer, at: number, value: number): void {
+  bytes[at] = ZERO + ((value / 10) | 0);
+  bytes[at + 1] = ZERO + (value % 10);
+}

@@ -1,0 +1,63 @@
+import { ABSENT, type Json, type JsonNode, NULL, NUMBER, REPEATED, STRING } from "../common/json.js";
+
+export const REJECT_CODES = [
+  "not_json",
+  "bad_shape",
+  "no_timestamp",
+  "bad_timestamp",
+  "off_raster",
+  "no_value",
+  "bad_value",
+  "out_of_range",
+  "bad_unit",
+  "bad_interval",
+  "retained_conflict",
+  "too_large",
+] as const;
+export type RejectCode = (typeof REJECT_CODES)[number];
+
+export interface Reject {
+  code: RejectCode;
+  message: string;
+}
+
+/** A member as sent: the text of a number or string, undefined for null or absent, else what it is instead. */
+export type Sent = string | undefined | { is: string };
+
+/** One value as its sender gave it. Nothing is checked yet, because a source without a mapping is never a reject. */
+export interface Reading {
+  /** The topic, in the EnerChart format. */
+  device: string;
+  /** Empty in the EnerChart format. */
+  key: string;
+  ts: Sent;
+  value: Sent;
+  /** What only a webhook record says. */
+  record: { end: Sent; unit: Sent; quality: Sent } | undefined;
+}
+
+export interface ReadingSink {
+  reading(reading: Reading): void;
+  /** A part of the message has no readable form. `device` is undefined if it is not known whose part it is. */
+  unreadable(device: string | undefined, reject: Reject): void;
+}
+
+/** Whom the topic or the token says a message is from, and the time in its topic. */
+export interface Origin {
+  device: string | undefined;
+  ts: string | undefined;
+}
+
+export type Decoder = (json: Json, origin: Origin, sink: ReadingSink) => void;
+
+export function sent(json: Json, node: JsonNode): Sent {
+  if (node === ABSENT) return undefined;
+  if (node === REPEATED) return { is: "given twice" };
+  const kind = json.kind(node);
+  if (kind === NUMBER || kind === STRING) return json.text(node);
+  return kind === NULL ? undefined : { is: json.describe(node) };
+}
+
+export function badShape(message: string): Reject {
+  return { code: "bad_shape", message };
+}

@@ -1,0 +1,39 @@
+import { codeOf, messageOf } from "../../common/errors.js";
+
+/** CONNACK's return codes in MQTT 3.1.1, and its reason codes in MQTT 5. */
+const REFUSED_VERSION = ["1", "132"];
+const REFUSED_LOGIN = ["4", "5", "134", "135"];
+
+const CAUSES: [RegExp, string][] = [
+  [/^(1|132)$/, "the broker refuses this MQTT version; remove broker.mqtt_version"],
+  [/^(2|133)$/, "the broker refuses the client id; set broker.client_id to one that it allows"],
+  [/^(4|5|134|135)$/, "the broker refuses the login (not authorized); check broker.username and the password"],
+  [/^(3|136|137)$/, "the broker says that it is unavailable or busy; look at its log"],
+  [/^ECONNREFUSED$/, "the connection is refused; check that the broker runs, and the port in broker.url"],
+  [/^(ENOTFOUND|EAI_AGAIN)$/, "the host name cannot be resolved; check broker.url and DNS"],
+  [/^(ETIMEDOUT|EHOSTUNREACH|ENETUNREACH)$/, "the host cannot be reached; check the network and firewalls"],
+  [/^CERT_HAS_EXPIRED$/, "the broker's certificate has expired; renew it, or correct this machine's clock"],
+  [/^CERT_NOT_YET_VALID$/, "the broker's certificate is not valid yet; check this machine's clock"],
+  [/^ERR_TLS_CERT_ALTNAME_INVALID$/, "the broker's certificate is for another host name; use that name in broker.url"],
+  [/SELF_SIGNED|UNABLE_TO_(VERIFY|GET)|CERT_UNTRUSTED|CERT_SIGNATURE/, "the broker's certificate is not trusted; set broker.tls.ca_file to its issuer's certificate"],
+  [/ALERT_(CERTIFICATE|BAD_CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE|DECRYPT)/, "the broker wants a client certificate that it trusts; check broker.tls.cert_file and key_file"],
+  [/WRONG_VERSION_NUMBER|^EPROTO$/, "the port does not speak TLS; check scheme and port in broker.url"],
+  [/^(ECONNRESET|EPIPE|CLOSED_EARLY)$/, "the connection was closed before the login was answered; check that scheme and port in broker.url go together (TLS, WebSocket), and whether the broker wants a client certificate"],
+];
+
+/** Why a connection attempt failed, in words that an operator can act on. */
+export function explain(error: unknown): string {
+  const code = codeOf(error);
+  const cause = CAUSES.find(([codes]) => codes.test(code))?.[1];
+  if (cause) return /^\d+$|CLOSED_EARLY/.test(code) ? cause : `${cause} (${code})`;
+  if (/connack timeout/.test(messageOf(error))) return "the broker does not answer; check host and port in broker.url, and firewalls";
+  return `${messageOf(error) || code}; check broker.url`;
+}
+
+export function refusesVersion(error: unknown): boolean {
+  return REFUSED_VERSION.includes(codeOf(error));
+}
+
+export function refusesLogin(error: unknown): boolean {
+  return REFUSED_LOGIN.includes(codeOf(error));
+}

@@ -1,0 +1,109 @@
+import { createHmac } from "node:crypto";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { Json } from "../../common/json.js";
+import type { WebhookSettings } from "../../config/types.js";
+import { salvage, withoutPersonalData } from "../../feeds/webhook.js";
+import { isAuthorized, secretsMatch } from "../../net/credentials.js";
+import { createHttpServer, sendJson } from "../../net/http-server.js";
+import { Service } from "../../net/service.js";
+import { type InputContext, KEPT_OF_OVERSIZED } from "../context.js";
+
+type Route = WebhookSettings["routes"][number];
+
+/** How long a delivery waits for a store that cannot be written, before the sender is told to try again. */
+const PATIENCE_MS = 8000;
+/** A signature can only be checked at the end of the body, so strangers can make us buffer this much in all. */
+const MAX_BUFFERED_BYTES = 128 * 1024 * 1024;
+/** A body this small is always read, so that large ones cannot crowd out a normal delivery. */
+const ALWAYS_READ_BYTES = 64 * 1024;
+
+/** Takes webhook deliveries. Its content is never a reason to refuse one: five failures switch the sender off. */
+export class Webhook extends Service<WebhookSettings> {
+  private readonly json = new Json();
+  private readonly utf8 = new TextDecoder();
+  private bufferedBytes = 0;
+  private stopping = false;
+
+  constructor(
+    { endpoint }: WebhookSettings,
+    private readonly context: InputContext,
+  ) {
+    super("webhook", endpoint, createHttpServer(endpoint), context.log);
+    this.server.on("request", (request, response) => this.handle(request, response));
+  }
+
+  protected async finish(): Promise<void> {
+    this.stopping = true;
+    await new Promise<void>((resolve) => this.context.intake.afterCommit(resolve));
+    await nextTurn();
+  }
+
+  private handle(request: IncomingMessage, response: ServerResponse): void {
+    const path = request.url?.split("?")[0];
+    const route = this.settings?.routes.find((candidate) => candidate.path === path);
+    if (!route) sendJson(response, 404, { error: "no feed has this path" }, { Connection: "close" });
+    else if (request.method !== "POST") sendJson(response, 405, { error: "deliveries are sent with POST" }, { Allow: "POST", Connection: "close" });
+    else if (route.credentials.hmacSecret === undefined ? isAuthorized(request.headers.authorization, route.credentials) : request.headers["x-signature-256"]) {
+      this.receive(request, response, route);
+    } else this.refuseLogin(request, response, route);
+  }
+
+  private receive(request: IncomingMessage, response: ServerResponse, route: Route): void {
+    const { hmacSecret } = route.credentials;
+    const hmac = hmacSecret === undefined ? undefined : createHmac("sha256", hmacSecret);
+    const limit = this.context.maxPayloadBytes;
+    const chunks: Buffer[] = [];
+    let length = 0;
+    let buffered = 0;
+    let crowdedOut = false;
+    request.on("data", (chunk: Buffer) => {
+      hmac?.update(chunk);
+      const isKept = length <= limit && !crowdedOut;
+      length += chunk.length;
+      if (!isKept) return;
+      chunks.push(chunk);
+      buffered += chunk.length;
+      this.bufferedBytes += chunk.length;
+      crowdedOut = length > ALWAYS_READ_BYTES && this.bufferedBytes - buffered > MAX_BUFFERED_BYTES;
+    });
+    request.on("close", () => {
+      this.bufferedBytes -= buffered;
+    });
+    request.on("end", () => {
+      const signature = String(request.headers["x-signature-256"]).toLowerCase();
+      if (hmac && !secretsMatch(signature, `sha256=${hmac.digest("hex")}`)) this.refuseLogin(request, response, route);
+      else if (crowdedOut) this.unavailable(response);
+      else this.store(response, route, Buffer.concat(chunks), length > limit);
+    });
+  }
+
+  private store(response: ServerResponse, { feed, path }: Route, body: Buffer, truncated: boolean): void {
+    const { intake, counters } = this.context;
+    if (this.stopping || intake.failingForMs > PATIENCE_MS || (!intake.hasRoom && intake.failingForMs > 0)) {
+      this.unavailable(response);
+      return;
+    }
+    const text = this.utf8.decode(truncated ? body.subarray(0, KEPT_OF_OVERSIZED) : body);
+    const kept = truncated ? salvage(text, { code: "too_large", message: "the body is over max_payload_bytes" }) : text && withoutPersonalData(this.json, text);
+    intake.add({ input: "webhook", qos: 1, retained: false, truncated, feed, sender: "" }, Date.now(), Buffer.from(path), Buffer.from(kept));
+    counters.received.webhook++;
+    const timer = setTimeout(() => this.unavailable(response), PATIENCE_MS);
+    intake.afterCommit(() => {
+      clearTimeout(timer);
+      if (!response.headersSent) sendJson(response, 200, { stored: true });
+    });
+  }
+
+  private unavailable(response: ServerResponse): void {
+    this.log.throttled("error", "told the webhook's sender to try again", { remedy: "five failures in a row switch the sender off; check that it is still on" });
+    sendJson(response, 503, { error: "the delivery cannot be stored just now" }, { "Retry-After": "30" });
+  }
+
+  private refuseLogin(request: IncomingMessage, response: ServerResponse, { feed, credentials }: Route): void {
+    this.context.counters.refusedLogins.webhook++;
+    this.log.throttled("warn", "refused a webhook login", { feed, from: request.socket.remoteAddress }, feed);
+    const challenge = credentials.password === undefined ? "Bearer" : 'Basic realm="messwertd"';
+    sendJson(response, 401, { error: "the signature or the credentials are wrong" }, { "WWW-Authenticate": challenge, Connection: "close" });
+  }
+}

@@ -1,0 +1,15 @@
+import type { RejectTotal } from "../store/rejects.js";
+
+export interface FeedTally {
+  added: number;
+  changed: number;
+  /** Equal to the stored value, or of worse quality. */
+  unchanged: number;
+  unmapped: number;
+}
+
+/** What one commit did, for metrics and the log. */
+export interface Tally {
+  feeds: Map<string, FeedTally>;
+  rejects: RejectTotal[];
+}

@@ -1,0 +1,192 @@
+import { getOrAdd } from "../common/collections.js";
+import { messageOf } from "../common/errors.js";
+import { Json } from "../common/json.js";
+import { quote } from "../common/text.js";
+import { formatInstant, QUARTER_HOUR, type Seconds, type Span, toSeconds } from "../common/time.js";
+import type { Message } from "../feeds/message.js";
+import { badShape, type Reading, type ReadingSink, type Reject, type Sent } from "../feeds/reading.js";
+import { NOT_TELEMETRY, Router } from "./router.js";
+import { packTraits, type Traits, withQuality } from "./traits.js";
+import type { Feed, Mapping } from "./types.js";
+import { parseUnit, type Unit, unitsFor } from "./units.js";
+import { Converters, toTime } from "./values.js";
+
+/** A mapping made ready for use. */
+export interface Resolved {
+  feed: Feed;
+  mapping: Mapping;
+  traits: Traits;
+  /** Its place among all mappings, for callers that keep state for each. */
+  index: number;
+  convert: Convert | undefined;
+}
+
+export interface UnmappedSource {
+  /** Empty if no feed claims the message. */
+  feed: string;
+  topic: string;
+  device: string;
+  key: string;
+}
+
+/** All that a message can turn into. */
+export interface Outcomes {
+  row(by: Resolved, time: Seconds, value: string, traits: Traits): void;
+  reject(feed: string, reject: Reject): void;
+  /** Precedes the reject of a Messwert that lies this many seconds into its quarter hour. */
+  offRaster(by: Resolved, time: Seconds): void;
+  /** `outsideValidity`: the source has a mapping, but none for this time. */
+  unmapped(source: UnmappedSource, outsideValidity: boolean, reading?: Reading): void;
+}
+
+type Convert = (value: Sent) => string | Reject;
+type Sources = Map<string, Map<string, Resolved[]>>;
+
+/** Decodes, resolves and normalises. Live intake and replay both come through here, which is why they agree. */
+export class Interpreter implements ReadingSink {
+  private readonly router: Router;
+  private readonly sourcesByFeed = new Map<Feed, Sources>();
+  private readonly converters = new Converters();
+  private readonly json = new Json();
+  private message!: Message;
+  private feed!: Feed;
+  private sources!: Sources;
+  private now: Seconds = 0;
+
+  constructor(
+    feeds: Feed[],
+    private readonly outcomes: Outcomes,
+  ) {
+    this.router = new Router(feeds);
+    let index = 0;
+    for (const feed of feeds) {
+      const sources: Sources = new Map();
+      this.sourcesByFeed.set(feed, sources);
+      for (const mapping of feed.mappings) {
+        const convert = mapping.unit && this.converters.for(mapping.unit, mapping.factor);
+        const keys = getOrAdd(sources, mapping.device, () => new Map<string, Resolved[]>());
+        const resolved = { feed, mapping, traits: packTraits(mapping), index: index++, convert };
+        if (keys.has(mapping.key)) keys.get(mapping.key)?.push(resolved);
+        else keys.set(mapping.key, [resolved]);
+      }
+    }
+  }
+
+  /** `now` is the latest that the message can truly have arrived. */
+  interpret(message: Message, now: Seconds): void {
+    if (message.input === "replay" || (message.payload === "" && !message.truncated)) return;
+    const route = this.router.route(message);
+    if (message.truncated) {
+      const feed = typeof route === "object" ? route.feed.name : message.feed;
+      this.outcomes.reject(feed, { code: "too_large", message: "the payload is over max_payload_bytes; only its start was kept" });
+      return;
+    }
+    if (route === NOT_TELEMETRY) return;
+    if (!route) {
+      this.outcomes.unmapped({ feed: message.feed, topic: message.topic, device: "", key: "" }, false);
+      return;
+    }
+    this.message = message;
+    this.now = now;
+    this.feed = route.feed;
+    this.sources = this.sourcesByFeed.get(route.feed) as Sources;
+    const fault = this.json.parse(message.payload.charCodeAt(0) === 0xfeff ? message.payload.slice(1) : message.payload);
+    if (fault) {
+      const code = fault.tooDeep ? "too_large" : "not_json";
+      this.unreadable(route.origin.device, { code, message: `the payload is not readable JSON: ${fault.message}` });
+      return;
+    }
+    try {
+      route.decode(this.json, route.origin, this);
+    } catch (error) {
+      // The broker would redeliver a message that stopped the daemon, and so stop it for good.
+      this.unreadable(undefined, badShape(`the payload could not be decoded: ${messageOf(error)}`));
+    }
+  }
+
+  unreadable(device: string | undefined, reject: Reject): void {
+    if (device === undefined || this.sources.has(device)) this.outcomes.reject(this.feed.name, reject);
+    else this.unmapped(device, "", false);
+  }
+
+  reading(reading: Reading): void {
+    const candidates = this.sources.get(reading.device)?.get(reading.key);
+    if (candidates) {
+      const arrival = toSeconds(this.message.receivedAt);
+      const stamp = toTime(reading.ts, this.now);
+      for (const by of candidates) {
+        if (!holds(by.mapping.received, arrival)) continue;
+        const time = typeof stamp === "number" ? rowTime(by.mapping, stamp) : stamp;
+        if (typeof time === "number" && !holds(by.mapping.valid, time)) continue;
+        const reject = typeof time === "number" ? this.normalise(by, reading, time, stamp as Seconds) : time;
+        if (reject) this.outcomes.reject(this.feed.name, this.naming(reading, reject));
+        return;
+      }
+    }
+    this.unmapped(reading.device, reading.key, candidates !== undefined, reading);
+  }
+
+  private normalise(by: Resolved, reading: Reading, time: Seconds, stamp: Seconds): Reject | undefined {
+    const { mapping } = by;
+    let { traits, convert } = by;
+    if (reading.record) {
+      const stated = checkRecord(mapping, reading.record, stamp, traits);
+      if ("code" in stated) return stated;
+      traits = stated.traits;
+      convert = this.converters.for(stated.unit, mapping.factor);
+    }
+    if (mapping.kind === "messwert" && time % QUARTER_HOUR !== 0) {
+      this.outcomes.offRaster(by, time);
+      const remedy = "if the sender's clock jitters, set tolerance_seconds";
+      return { code: "off_raster", message: `${formatInstant(stamp)} is not on a quarter hour; ${remedy}` };
+    }
+    const value = (convert as Convert)(reading.value);
+    if (typeof value !== "string") return { code: value.code, message: `${value.message} (at ${formatInstant(stamp)})` };
+    this.outcomes.row(by, time, value, traits);
+    return undefined;
+  }
+
+  /** One payload can hold many sources, so a reject says which it concerns. */
+  private naming({ device, key }: Reading, reject: Reject): Reject {
+    if (this.feed.format === "enerchart") return reject;
+    return { code: reject.code, message: `device ${quote(device)}, key ${quote(key)}: ${reject.message}` };
+  }
+
+  private unmapped(device: string, key: string, outsideValidity: boolean, reading?: Reading): void {
+    const feed = this.feed.name;
+    const byTopic = this.feed.format === "enerchart";
+    this.outcomes.unmapped(byTopic ? { feed, topic: device, device: "", key } : { feed, topic: "", device, key }, outsideValidity, reading);
+  }
+}
+
+function holds(span: Span, time: Seconds): boolean {
+  return time >= span.from && time < span.to;
+}
+
+/** The row's timestamp. A Messwert outside the tolerance stays off the raster. */
+function rowTime(mapping: Mapping, stamp: Seconds): Seconds {
+  if (mapping.kind === "zaehlerstand") return stamp;
+  const nearest = Math.round(stamp / QUARTER_HOUR) * QUARTER_HOUR;
+  const time = Math.abs(stamp - nearest) <= mapping.toleranceSeconds ? nearest : stamp;
+  return mapping.stamped === "end" ? time - QUARTER_HOUR : time;
+}
+
+function checkRecord(
+  mapping: Mapping,
+  record: NonNullable<Reading["record"]>,
+  start: Seconds,
+  traits: Traits,
+): { unit: Unit; traits: Traits } | Reject {
+  const show = (member: Sent): string => (typeof member === "string" ? quote(member) : (member?.is ?? "absent"));
+  const unit = record.unit === undefined ? mapping.unit : typeof record.unit === "string" && parseUnit(record.unit);
+  const units = unitsFor(mapping.kind);
+  if (!unit || !units.includes(unit)) {
+    return { code: "bad_unit", message: `unit is ${show(record.unit)}, not one of ${units.join(", ")}` };
+  }
+  if (mapping.kind === "messwert" && toTime(record.end, Number.POSITIVE_INFINITY) !== start + QUARTER_HOUR) {
+    const span = `it starts at ${formatInstant(start)} and timestamp_end is ${show(record.end)}`;
+    return { code: "bad_interval", message: `the record does not span 15 minutes: ${span}` };
+  }
+  const rated = record.quality === undefined ? traits : withQuality(traits, Number(record.quality));
+  return rated === undefined ? badShape(`data_quality is ${show(record.quality)}, not 1, 2 or 3`) : { unit, traits: rated };
+}

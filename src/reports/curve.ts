@@ -1,0 +1,115 @@
+import type { Kind } from "../canonical/types.js";
+import { UsageError } from "../common/errors.js";
+import { DAY, type Seconds, type Span } from "../common/time.js";
+import { staleMalos } from "../mapping/recipes.js";
+import { seriesKey } from "../mapping/types.js";
+import { sumExactly } from "../mapping/values.js";
+import { GEOMETRY, unpack } from "../store/entries.js";
+import { usedRecipes } from "../store/recipes.js";
+import type { Series } from "../store/series.js";
+import { countByDay } from "./completeness.js";
+import { type MappedSeries, mappedSeries } from "./coverage.js";
+import { versionsOf } from "./history.js";
+import { type Context, type Filters, matcher, select, storedSeries } from "./selection.js";
+
+export interface CurveDay extends Span {
+  date: string;
+  stored: number;
+  missing: number;
+  /** The exact sum of a day's Messwerte, or its last register reading. */
+  value: string | null;
+}
+
+export interface Curve extends Span {
+  malo: string;
+  obis: string;
+  kind: Kind;
+  timezone: string;
+  sources: string[];
+  /** The other series of this MaLo. */
+  others: { obis: string; kind: Kind }[];
+  /** If so, no values are given: they might mix two units. */
+  stale: boolean;
+  last_time: Seconds | null;
+  times: Seconds[];
+  values: string[];
+  /** Some register readings were left out to keep the curve drawable. */
+  thinned: boolean;
+  /** The times that have more than one version. */
+  corrected: Seconds[];
+  days: CurveDay[];
+  /** The exact sum of all Messwerte. */
+  total: string | null;
+}
+
+const MAX_DAYS = 367;
+const MAX_POINTS = 40_000;
+
+/** One series over up to a year. Without `obis`, it is the MaLo's exported series. */
+export function curve(context: Context, filters: Filters): Curve {
+  const { store, config, calendar } = context;
+  const selection = select(context, filters);
+  const { malos, span } = selection;
+  if (malos?.length !== 1) throw new UsageError("malo: give exactly one");
+  if (!(span.to - span.from <= MAX_DAYS * DAY)) throw new UsageError(`from and to: give both, at most ${MAX_DAYS} days apart`);
+  const all = seriesOfMalo(context, malos);
+  const matching = all.filter(matcher(selection));
+  const series = matching.find(({ mappings }) => mappings.some(({ exported }) => exported)) ?? matching[0];
+  if (!series) throw new UsageError(`malo: ${malos[0]} has no such series, neither in the config nor in the store`);
+  const recipes = store.recipes.list(malos);
+  const stale = staleMalos(config.feeds, usedRecipes(recipes)).length > 0;
+  const shown = stale ? undefined : series.stored;
+  const lastTime = Math.max(...recipes.filter((recipe) => recipe.series === shown?.id).map(({ use }) => use.lastTime));
+  const localDays = calendar.days(span);
+  const { missing } = countByDay(context, series, span, localDays);
+  const days = localDays.map((day, i): CurveDay => ({ ...day, stored: 0, missing: missing[i] as number, value: null }));
+  const points = shown ? readPoints(context, shown, span, days) : { times: [], values: [], thinned: false };
+  return {
+    malo: series.malo,
+    obis: series.obis,
+    kind: series.kind,
+    timezone: config.timezone,
+    ...span,
+    sources: series.mappings.map(({ device, key }) => `${device} ${key}`.trim()),
+    others: all.filter((other) => other !== series).map(({ obis, kind }) => ({ obis, kind })),
+    stale,
+    last_time: Number.isFinite(lastTime) ? lastTime : null,
+    ...points,
+    corrected: shown ? Array.from(versionsOf(context, shown, span, true), ({ time }) => time) : [],
+    days,
+    total: series.kind === "messwert" && points.times.length > 0 ? sumExactly(days.flatMap(({ value }) => value ?? [])) : null,
+  };
+}
+
+function seriesOfMalo(context: Context, malo: string[]): MappedSeries[] {
+  const selection = select(context, { malo });
+  const mapped = mappedSeries(context, selection);
+  const retired = storedSeries(context, selection).filter((stored) => !mapped.some((series) => seriesKey(series) === seriesKey(stored)));
+  return [...mapped, ...retired.map((stored) => ({ ...stored, stored, mappings: [] }))];
+}
+
+/** Also fills in each day's count and value. */
+function readPoints({ store }: Context, series: Series, span: Span, days: CurveDay[]): Pick<Curve, "times" | "values" | "thinned"> {
+  const points = { times: [] as Seconds[], values: [] as string[], thinned: false };
+  const closest = (span.to - span.from) / MAX_POINTS;
+  const addends = days.map((): string[] => []);
+  let index = 0;
+  for (const block of store.blocks.read(series, span)) {
+    for (const { slot, value } of unpack(block)) {
+      const time = block.start + slot * GEOMETRY[series.kind].step;
+      if (time < span.from || time >= span.to) continue;
+      while (time >= (days[index] as CurveDay).to) index++;
+      const day = days[index] as CurveDay;
+      day.stored++;
+      day.value = value;
+      if (series.kind === "messwert") addends[index]?.push(value);
+      if (time - (points.times.at(-1) ?? span.from - closest) < closest) points.thinned = true;
+      else {
+        points.times.push(time);
+        points.values.push(value);
+      }
+    }
+  }
+  for (const [i, values] of addends.entries()) if (values.length > 0) (days[i] as CurveDay).value = sumExactly(values);
+  return points;
+}

@@ -1,0 +1,37 @@
+import { formatInstant, QUARTER_HOUR, type Span } from "../common/time.js";
+import { findGaps, mappedSeries } from "./coverage.js";
+import { type Context, type Filters, select } from "./selection.js";
+
+export interface GapRow {
+  malo: string;
+  obis: string;
+  /** Null, as is `missing`, for a series that has no value at all and no start to count from. */
+  from: string | null;
+  to: string;
+  missing: number | null;
+}
+
+/** Missing quarter hours as ranges, by MaLo, OBIS code and time. */
+export function gaps(context: Context, filters: Filters): Iterable<GapRow> {
+  const selection = select(context, { ...filters, kind: "messwert" });
+  return (function* () {
+    for (const series of mappedSeries(context, selection)) {
+      for (const { from, to } of joined(findGaps(context, series, selection.span))) {
+        const bounded = Number.isFinite(from);
+        const { malo, obis } = series;
+        yield { malo, obis, from: bounded ? formatInstant(from) : null, to: formatInstant(to), missing: bounded ? (to - from) / QUARTER_HOUR : null };
+      }
+    }
+  })();
+}
+
+/** A gap does not end because another mapping takes over in the middle of it. */
+function joined(stretches: Span[]): Span[] {
+  const ranges: Span[] = [];
+  for (const { from, to } of stretches) {
+    const last = ranges.at(-1);
+    if (last?.to === from) last.to = to;
+    else ranges.push({ from, to });
+  }
+  return ranges;
+}

@@ -1,0 +1,110 @@
+import { count, listSome } from "../common/text.js";
+import { DAY, formatMillis, HOUR, type Millis } from "../common/time.js";
+import { staleMalos } from "../mapping/recipes.js";
+import type { DaemonState, Problem } from "../store/meta.js";
+import { usedRecipes } from "../store/recipes.js";
+import { type IrregularSeries, irregularSeries, type SilentSeries, silentSeries } from "./health.js";
+import type { Context } from "./selection.js";
+import { mappedSources } from "./unmapped.js";
+
+export interface StatusReport {
+  running: boolean;
+  ready: boolean;
+  /** Null if no broker is configured. */
+  connected: boolean | null;
+  mqtt_version: string | null;
+  broker: string | null;
+  client_id: string | null;
+  pid: number | null;
+  started_at: string | null;
+  messages_per_second: number;
+  last_message_at: string | null;
+  timezone: string;
+  store: { path: string; bytes: number; wal_bytes: number };
+  totals: { messages: number; values: number; series: number; rejects: number; unmapped: number };
+  silent: SilentSeries[];
+  stale: string[];
+  irregular: IrregularSeries[];
+  problems: Problem[];
+}
+
+/** Three of the daemon's heartbeats. */
+const STATE_EXPIRES_MS = 90_000;
+const SESSION_LOSS_SHOWN_MS = 7 * DAY * 1000;
+
+export function staleMessage(malos: string[]): string {
+  const remedy = "see what would change with messwertd replay, then run it with --apply, or put the old mapping back";
+  return `${count(malos.length, "MaLo is", "MaLos are")} stale, holding rows from a mapping that has since changed: ${listSome(malos, 20)}; ${remedy}`;
+}
+
+/** `daemon` is undefined if none is running. */
+export function status(context: Context, daemon: DaemonState | undefined): StatusReport {
+  const { store, config, now } = context;
+  const recipes = store.recipes.list();
+  const lastReceived = store.journal.lastReceived();
+  const sizes = store.sizes();
+  const report: StatusReport = {
+    running: daemon !== undefined,
+    ready: daemon?.ready === true && now - daemon.seenAt < STATE_EXPIRES_MS,
+    connected: daemon ? (daemon.broker?.connected ?? null) : false,
+    mqtt_version: daemon?.broker?.mqttVersion ?? null,
+    broker: daemon?.broker?.url ?? null,
+    client_id: daemon?.broker?.clientId ?? null,
+    pid: daemon?.pid ?? null,
+    started_at: daemon ? formatMillis(daemon.startedAt) : null,
+    messages_per_second: daemon?.messagesPerSecond ?? 0,
+    last_message_at: lastReceived === null ? null : formatMillis(lastReceived),
+    timezone: config.timezone,
+    store: { path: store.path, bytes: sizes.file, wal_bytes: sizes.wal },
+    totals: {
+      messages: store.journal.messageCount(),
+      values: recipes.reduce((sum, { use }) => sum + use.added, 0),
+      series: new Set(recipes.filter(({ use }) => use.added > 0).map(({ series }) => series)).size,
+      rejects: store.rejects.totals().reduce((sum, total) => sum + total.count, 0),
+      unmapped: store.unmapped.totals().listed,
+    },
+    silent: silentSeries(config.feeds, recipes, now),
+    stale: staleMalos(config.feeds, usedRecipes(recipes)),
+    irregular: irregularSeries(store, recipes),
+    problems: [],
+  };
+  report.problems = [...daemonProblems(context, daemon, lastReceived), ...dataProblems(context, report)];
+  return report;
+}
+
+function* daemonProblems({ store, config, now }: Context, daemon: DaemonState | undefined, lastReceived: Millis | null): Generator<Problem> {
+  if (!daemon) yield { code: "not_running", message: "the daemon is not running; start it with systemctl start messwertd, or messwertd run" };
+  else if (now - daemon.seenAt >= STATE_EXPIRES_MS) {
+    yield { code: "state_unknown", message: `the daemon has written nothing since ${formatMillis(daemon.seenAt)}; the disk may be full or the store locked, so look at its log` };
+  } else yield* daemon.problems;
+  const lost = store.meta.get("session_lost");
+  if (lost && now - lost.to < SESSION_LOSS_SHOWN_MS) {
+    yield { code: "session_lost", message: `the broker lost our session; ask the sender to resend what it published from ${formatMillis(lost.from)} to ${formatMillis(lost.to)}` };
+  }
+  let patience = Number.POSITIVE_INFINITY;
+  for (const { mappings } of config.feeds) for (const { expectWithinHours } of mappings) patience = Math.min(patience, expectWithinHours * HOUR * 1000);
+  if (daemon?.ready && (lastReceived === null || now - lastReceived > patience)) {
+    const since = lastReceived === null ? "yet" : `since ${formatMillis(lastReceived)}`;
+    yield { code: "nothing_arrives", message: `no message has arrived ${since}; check that the sender is switched on, its topic, and that the broker's ACL lets us read it` };
+  }
+}
+
+function* dataProblems({ store, config, now }: Context, { stale, silent, irregular, totals }: StatusReport): Generator<Problem> {
+  if (stale.length > 0) yield { code: "stale", message: staleMessage(stale) };
+  if (silent.length > 0) {
+    yield { code: "silent", message: `${count(silent.length, "series is", "series are")} silent; messwertd gaps lists what to ask the sender for` };
+  }
+  if (irregular.length > 0) {
+    const remedy = "each is exported as if it were one quarter hour's energy, so have the sender switch to quarter hours before billing";
+    yield { code: "irregular", message: `the values of ${count(irregular.length, "series", "series")} are not spaced like quarter hours; ${remedy}` };
+  }
+  const recent = store.rejects.totals().filter(({ lastReceived }) => now - lastReceived < DAY * 1000);
+  if (recent.length > 0) {
+    const codes = [...new Set(recent.map(({ code }) => code))].join(", ");
+    yield { code: "rejects", message: `values were refused in the last 24 hours (${codes}); messwertd rejects shows why` };
+  }
+  const awaiting = totals.unmapped === 0 ? 0 : store.unmapped.unknownSources().filter(mappedSources(config.feeds)).length;
+  if (awaiting > 0) {
+    yield { code: "awaiting_replay", message: `${count(awaiting, "source")} sent values before being mapped; messwertd replay --apply brings them in` };
+  }
+}

@@ -1,0 +1,90 @@
+import { chownSync, existsSync, renameSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { Failure, messageOf } from "../common/errors.js";
+import { realPath, replaceFile } from "../common/files.js";
+import { formatInstant, type Millis, toSeconds } from "../common/time.js";
+import { Database } from "./database.js";
+import { lockStore } from "./lock.js";
+import { Meta } from "./meta.js";
+import { Store } from "./store.js";
+
+/** Writes a verified copy of one instant. It replaces an earlier backup, and nothing else. */
+export async function backUp(storePath: string, file: string, now: Millis): Promise<void> {
+  const existing = statSync(file, { throwIfNoEntry: false });
+  if (existing && !(existing.isFile() && (existing.size === 0 || isBackup(file)))) {
+    throw new Failure(`${file} exists and is not a messwertd backup; choose another name`);
+  }
+  await replaceFile(file, (draft) => copyVerified(storePath, draft, (meta) => meta.set("backup", meta.get("backup") ?? { madeAt: now })));
+}
+
+export interface Restored {
+  /** Whatever was sent from this time on may be missing. */
+  completeUntil: Millis;
+  /** Where the store that was in the way has gone. */
+  setAside: string | undefined;
+}
+
+/** Makes a backup the store. A store that is already there is set aside, never deleted. */
+export async function restore(storePath: string, file: string, now: Millis): Promise<Restored> {
+  if (!existsSync(file)) throw new Failure(`there is no file ${file}`);
+  const completeUntil = using(file, ({ meta }) => {
+    const madeAt = meta.get("backup")?.madeAt;
+    if (madeAt === undefined) throw new Failure(`${file} is a store in use, not a copy made by messwertd backup`);
+    return Math.min(madeAt, meta.get("broker_session")?.caughtUpAt ?? madeAt);
+  });
+  const lock = lockStore(storePath);
+  const target = realPath(storePath);
+  const isInTheWay = existsSync(target) && realPath(file) !== target;
+  const setAside = isInTheWay ? `${target}.replaced-${formatInstant(toSeconds(now)).replace(/[-:]/g, "")}` : undefined;
+  try {
+    if (setAside && existsSync(setAside)) throw new Failure(`${setAside} exists already; try again in a second`);
+    await replaceFile(target, (draft) => {
+      copyVerified(file, draft, (meta) => meta.remove("backup"));
+      // A WAL left beside the restored file would be read as part of it.
+      for (const suffix of setAside ? ["", "-wal", "-shm"] : ["-wal", "-shm"]) {
+        if (existsSync(target + suffix)) renameSync(target + suffix, (setAside ?? `${target}.orphan`) + suffix);
+      }
+    });
+    if (process.getuid?.() === 0) {
+      // Restored by root, the files must still belong to the service's user.
+      const { uid, gid } = statSync(setAside ?? dirname(target));
+      for (const path of [target, `${target}.lock`]) chownSync(path, uid, gid);
+    }
+  } finally {
+    lock.release();
+  }
+  return { completeUntil, setAside };
+}
+
+function copyVerified(source: string, draft: string, amend: (meta: Meta) => void): void {
+  try {
+    using(source, (store) => store.db.run("VACUUM INTO ?", draft));
+    const copy = new Database(draft, { fileMustExist: true });
+    try {
+      amend(new Meta(copy));
+      const verdict = copy.value<string>("PRAGMA integrity_check");
+      if (verdict !== "ok") throw new Error(verdict);
+    } finally {
+      copy.close();
+    }
+  } catch (error) {
+    throw error instanceof Failure ? error : new Failure(`no sound copy of ${source} could be made (${messageOf(error)}); nothing was replaced`);
+  }
+}
+
+function isBackup(file: string): boolean {
+  try {
+    return using(file, ({ meta }) => meta.get("backup") !== undefined);
+  } catch {
+    return false;
+  }
+}
+
+function using<T>(path: string, work: (store: Store) => T): T {
+  const store = Store.open(path, "read");
+  try {
+    return work(store);
+  } finally {
+    store.close();
+  }
+}

@@ -1,0 +1,110 @@
+import type { Kind } from "../canonical/types.js";
+import type { Seconds, Span } from "../common/time.js";
+import type { Database } from "./database.js";
+import { type Entry, GEOMETRY, type Packed, pack, packOrigins, slotAt, unpack } from "./entries.js";
+import type { Series } from "./series.js";
+
+export interface Block extends Packed {
+  start: Seconds;
+}
+
+/** A block unpacked. `id` is undefined if it is not stored yet. */
+export interface OpenBlock {
+  id: number | undefined;
+  series: number;
+  start: Seconds;
+  entries: Entry[];
+}
+
+export type Slots = Pick<Block, "start" | "count" | "slots">;
+type Stored = [count: number, slots: string | null, traits: string, vals: string, origins: Buffer, id: number];
+
+const PAGE_SIZE = 256;
+
+/** The values, a block of them to a row, and their earlier versions. */
+export class Blocks {
+  constructor(private readonly db: Database) {}
+
+  open(series: number, start: Seconds): OpenBlock {
+    const sql = "SELECT count, slots, traits, vals, origins, id FROM blocks WHERE series = ? AND start = ?";
+    const [row] = this.db.tuples<Stored>(sql, series, start);
+    return { id: row?.[5], series, start, entries: row ? unpackRow(row) : [] };
+  }
+
+  /** `changed` is the sequence number of the last change; `superseded` are the versions taken out, oldest first. */
+  save(block: OpenBlock, superseded: Entry[], changed: number): void {
+    const { count, slots, traits, vals } = pack(block.entries);
+    const origins = packOrigins(block.entries);
+    if (block.id === undefined) {
+      const sql = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
+      block.id = Number(this.db.run(sql, block.series, block.start, changed, count, slots, traits, vals, origins).lastInsertRowid);
+    } else {
+      const sql = "UPDATE blocks SET changed = ?, count = ?, slots = ?, traits = ?, vals = ?, origins = ? WHERE id = ?";
+      this.db.run(sql, changed, count, slots, traits, vals, origins, block.id);
+    }
+    if (superseded.length === 0) return;
+    const old = pack(superseded);
+    const sql = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
+    this.db.run(sql, block.id, changed, old.count, old.slots, old.traits, old.vals, packOrigins(superseded));
+  }
+
+  /** The versions that were taken out of a block after a sequence number, oldest first. */
+  superseded(block: OpenBlock, after: number): Entry[] {
+    if (block.id === undefined) return [];
+    const sql = "SELECT count, slots, traits, vals, origins FROM revisions WHERE block = ? AND changed > ? ORDER BY changed, id";
+    return this.db.tuples<Stored>(sql, block.id, after).flatMap(unpackRow);
+  }
+
+  /** The blocks that touch a span, in order. They are fetched page by page, so the caller may write in between. */
+  *read(series: Series, span: Span): Generator<Block> {
+    const sql = `SELECT start, count, slots, traits, vals FROM blocks WHERE series = ? AND start > ? AND start < ? ORDER BY start LIMIT ${PAGE_SIZE}`;
+    for (let after = span.from - GEOMETRY[series.kind].span, more = true; more; ) {
+      const page = this.db.tuples<[Seconds, ...Stored]>(sql, series.id, after, span.to);
+      for (const [start, count, slots, traits, vals] of page) {
+        yield { start, count, slots, traits, vals };
+        after = start;
+      }
+      more = page.length === PAGE_SIZE;
+    }
+  }
+
+  /** Which slots are taken in the blocks that touch a span, in order. */
+  slots(series: Series, span: Span): Slots[] {
+    const sql = "SELECT start, count, slots FROM blocks WHERE series = ? AND start > ? AND start < ? ORDER BY start";
+    const rows = this.db.tuples<[Seconds, number, string | null]>(sql, series.id, span.from - GEOMETRY[series.kind].span, span.to);
+    return rows.map(([start, count, slots]) => ({ start, count, slots }));
+  }
+
+  /** Which slots are taken in the few newest blocks of a series, newest first. */
+  latestSlots(series: number, limit: number): Slots[] {
+    const sql = "SELECT start, count, slots FROM blocks WHERE series = ? AND count > 0 ORDER BY start DESC LIMIT ?";
+    return this.db.tuples<[Seconds, number, string | null]>(sql, series, limit).map(([start, count, slots]) => ({ start, count, slots }));
+  }
+
+  firstTime(series: Series): Seconds | undefined {
+    const sql = "SELECT start, slots FROM blocks WHERE series = ? AND count > 0 ORDER BY start LIMIT 1";
+    const [row] = this.db.tuples<[Seconds, string | null]>(sql, series.id);
+    return row && row[0] + slotAt({ slots: row[1] }, 0) * GEOMETRY[series.kind].step;
+  }
+
+  /** The starts of the blocks that touch a span and have had a version taken out, in order. */
+  revised(series: Series, span: Span): Seconds[] {
+    const sql = `SELECT start FROM blocks b WHERE series = ? AND start > ? AND start < ?
+      AND EXISTS (SELECT 1 FROM revisions WHERE block = b.id) ORDER BY start`;
+    return this.db.tuples<[Seconds]>(sql, series.id, span.from - GEOMETRY[series.kind].span, span.to).map(([start]) => start);
+  }
+
+  /** Where anything changed after a sequence number, by MaLo and time. The cost follows the number of changes. */
+  *changedAfter(sequence: number, kind: Kind): Generator<{ malo: string; starts: Seconds[] }> {
+    const sql = `SELECT s.malo, json_group_array(DISTINCT b.start) AS starts
+      FROM blocks b INDEXED BY blocks_by_change CROSS JOIN series s ON s.id = b.series
+      WHERE b.changed > ? AND s.kind = ? GROUP BY s.malo ORDER BY s.malo`;
+    for (const { malo, starts } of this.db.iterate<{ malo: string; starts: string }>(sql, sequence, kind)) {
+      yield { malo, starts: (JSON.parse(starts) as Seconds[]).sort((a, b) => a - b) };
+    }
+  }
+}
+
+function unpackRow([count, slots, traits, vals, origins]: Stored): Entry[] {
+  return unpack({ count, slots, traits, vals }, origins);
+}

@@ -1,0 +1,85 @@
+import { createRequire } from "node:module";
+import type BetterSqlite3 from "better-sqlite3";
+import { codeOf } from "../common/errors.js";
+
+// Required rather than imported, which spares every command a scan of the module's source for its exports.
+const Sqlite: typeof BetterSqlite3 = createRequire(import.meta.url)("better-sqlite3");
+
+export type Statement = BetterSqlite3.Statement<unknown[]>;
+
+/** One SQLite connection. Each statement is prepared when it is first needed, and once. */
+export class Database {
+  private readonly connection: BetterSqlite3.Database;
+  private readonly statements = new Map<string, Statement>();
+
+  constructor(path: string, options: BetterSqlite3.Options) {
+    this.connection = new Sqlite(path, options);
+  }
+
+  run(sql: string, ...parameters: unknown[]): BetterSqlite3.RunResult {
+    return this.prepared(sql).run(...parameters);
+  }
+
+  get<Row>(sql: string, ...parameters: unknown[]): Row | undefined {
+    return this.prepared(sql).get(...parameters) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...parameters: unknown[]): Row[] {
+    return this.prepared(sql).all(...parameters) as Row[];
+  }
+
+  iterate<Row>(sql: string, ...parameters: unknown[]): IterableIterator<Row> {
+    return this.prepared(sql).iterate(...parameters) as IterableIterator<Row>;
+  }
+
+  /** Rows as arrays, which are much cheaper to make than objects. */
+  tuples<Tuple>(sql: string, ...parameters: unknown[]): Tuple[] {
+    return this.prepared(sql, "raw").all(...parameters) as Tuple[];
+  }
+
+  value<Value>(sql: string, ...parameters: unknown[]): Value | undefined {
+    return this.prepared(sql, "pluck").get(...parameters) as Value | undefined;
+  }
+
+  exec(sql: string): void {
+    this.connection.exec(sql);
+  }
+
+  /** Takes the write lock, and returns only when all of `work` is committed or none of it is. */
+  write<T>(work: () => T): T {
+    return this.transaction("BEGIN IMMEDIATE", work);
+  }
+
+  read<T>(work: () => T): T {
+    return this.transaction("BEGIN", work);
+  }
+
+  close(): void {
+    this.connection.close();
+  }
+
+  private transaction<T>(begin: string, work: () => T): T {
+    this.run(begin);
+    try {
+      const result = work();
+      this.run("COMMIT");
+      return result;
+    } finally {
+      if (this.connection.inTransaction) this.run("ROLLBACK");
+    }
+  }
+
+  private prepared(sql: string, mode?: "raw" | "pluck"): Statement {
+    let statement = this.statements.get(sql);
+    if (!statement) {
+      statement = this.connection.prepare(sql);
+      if (mode) statement[mode](true);
+      this.statements.set(sql, statement);
+    }
+    return statement;
+  }
+}
+
+export function isBusy(error: unknown): boolean {
+  return codeOf(error).startsWith("SQLITE_BUSY");
+}

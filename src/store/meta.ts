@@ -1,0 +1,59 @@
+import type { Millis } from "../common/time.js";
+import type { Database } from "./database.js";
+
+/** Something that needs a person, or at least their knowing. */
+export interface Problem {
+  code: string;
+  /** What is wrong, and what to do. */
+  message: string;
+}
+
+/** What the running daemon last said of itself. */
+export interface DaemonState {
+  pid: number;
+  startedAt: Millis;
+  seenAt: Millis;
+  ready: boolean;
+  problems: Problem[];
+  broker: { url: string; clientId: string; connected: boolean; mqttVersion: string | null } | null;
+  messagesPerSecond: number;
+}
+
+/** What we know of our persistent session on the broker. */
+export interface BrokerSession {
+  /** Every filter that the session may hold. */
+  filters: string[];
+  /** All that was published before this has been stored. */
+  caughtUpAt: Millis;
+}
+
+export interface MetaValues {
+  store_id: string;
+  /** Set in a copy made by `backup`, until `restore` adopts it. */
+  backup: { madeAt: Millis };
+  daemon: DaemonState;
+  /** The fingerprint of the feeds that the daemon last worked with. */
+  feeds: string;
+  broker_session: BrokerSession;
+  session_lost: { from: Millis; to: Millis };
+  clock_seen_at: Millis;
+  replay_marks: number;
+  unmapped_totals: { listed: number; unlistedReadings: number };
+}
+
+export class Meta {
+  constructor(private readonly db: Database) {}
+
+  get<Key extends keyof MetaValues>(key: Key): MetaValues[Key] | undefined {
+    const json = this.db.value<string>("SELECT value FROM meta WHERE key = ?", key);
+    return json === undefined ? undefined : JSON.parse(json);
+  }
+
+  set<Key extends keyof MetaValues>(key: Key, value: MetaValues[Key]): void {
+    this.db.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, JSON.stringify(value));
+  }
+
+  remove(key: keyof MetaValues): void {
+    this.db.run("DELETE FROM meta WHERE key = ?", key);
+  }
+}
