@@ -8,7 +8,16 @@ export type Members = Record<string, unknown>;
 
 export const MAX_INTEGER_DIGITS = 12;
 export const MAX_DECIMALS = 6;
-export const MESSWERT_KEYS = ["malo", "timestamp", "resolution", "value", "status", "herkunft", "profiltyp", "richtung"];
+export const MESSWERT_KEYS = [
+  "malo",
+  "timestamp",
+  "resolution",
+  "value",
+  "status",
+  "herkunft",
+  "profiltyp",
+  "richtung",
+];
 export const ZAEHLERSTAND_KEYS = ["malo", "timestamp", "value"];
 
 export function toMesswert(members: Members): Messwert {
@@ -25,7 +34,11 @@ export function toMesswert(members: Members): Messwert {
   };
   for (const field of ["value", "herkunft"] as const) {
     if ((row[field] === null) !== (row.status === "fehlend")) {
-      throw new ValidationError(field, "null_iff_fehlend", `must be null exactly when status is fehlend, not ${row.status}`);
+      throw new ValidationError(
+        field,
+        "null_iff_fehlend",
+        `must be null exactly when status is fehlend, not ${row.status}`,
+      );
     }
   }
   if (row.status === "wahr" && row.herkunft !== "fremd") {
@@ -46,7 +59,8 @@ export function unknownKey(key: string): ValidationError {
 function checkKeys(members: Members, keys: string[]): void {
   for (const key of Object.keys(members)) if (!keys.includes(key)) throw unknownKey(key);
   for (const key of keys) {
-    if (members[key] === undefined) throw new ValidationError(key, "missing_key", "is missing; null must be written too");
+    if (members[key] === undefined)
+      throw new ValidationError(key, "missing_key", "is missing; null must be written too");
   }
 }
 

@@ -1,5 +1,13 @@
 import { Json, OBJECT, ROOT, STRING } from "../common/json.js";
-import { MESSWERT_KEYS, type Members, respell, toMesswert, toZaehlerstand, unknownKey, ZAEHLERSTAND_KEYS } from "./fields.js";
+import {
+  MESSWERT_KEYS,
+  type Members,
+  respell,
+  toMesswert,
+  toZaehlerstand,
+  unknownKey,
+  ZAEHLERSTAND_KEYS,
+} from "./fields.js";
 import type { Draft, Messwert, Zaehlerstand } from "./types.js";
 import { ValidationError } from "./validation-error.js";
 
@@ -33,7 +41,8 @@ export function serializeZaehlerstand(row: Draft<Zaehlerstand>): string {
 function readMembers(input: string | Uint8Array, keys: string[]): Members {
   const fault = json.parse(decode(input));
   if (fault) throw new ValidationError(null, "json", `not JSON: ${fault.message}`);
-  if (json.kind(ROOT) !== OBJECT) throw new ValidationError(null, "not_an_object", `${json.describe(ROOT)}, not an object`);
+  if (json.kind(ROOT) !== OBJECT)
+    throw new ValidationError(null, "not_an_object", `${json.describe(ROOT)}, not an object`);
   const members: Members = {};
   for (let key = json.first(ROOT); key < json.after(ROOT); key = json.nextKey(key)) {
     const name = keys[keys.indexOf(json.text(key))];
@@ -53,6 +62,7 @@ function decode(input: string | Uint8Array): string {
     throw new ValidationError(null, "encoding", "not valid UTF-8");
   }
   if (text.startsWith("\ufeff")) throw new ValidationError(null, "encoding", "starts with a byte order mark");
-  if (text.includes("\0")) throw new ValidationError(null, "encoding", "holds NUL bytes, as UTF-16 does; it must be UTF-8");
+  if (text.includes("\0"))
+    throw new ValidationError(null, "encoding", "holds NUL bytes, as UTF-16 does; it must be UTF-8");
   return text;
 }

@@ -1,7 +1,7 @@
 import { DateTime, IANAZone } from "luxon";
 import { getOrAdd } from "./collections.js";
 import { quote } from "./text.js";
-import { DAY, floorTo, parseInstant, type Seconds, type Span } from "./time.js";
+import { DAY, floorTo, formatInstant, formatOffset, parseInstant, type Seconds, type Span } from "./time.js";
 
 export type ParsedTime = { ok: true; time: Seconds } | { ok: false; message: string };
 
@@ -58,6 +58,12 @@ export class Calendar {
     const day = floorTo(time, DAY);
     const atStart = getOrAdd(this.offsetsByDay, day, () => ask(day));
     return atStart === getOrAdd(this.offsetsByDay, day + DAY, () => ask(day + DAY)) ? atStart : ask(time);
+  }
+
+  /** `2026-03-29T01:45:00+01:00` */
+  format(time: Seconds): string {
+    const offset = this.offset(time);
+    return formatInstant(time + offset).slice(0, -1) + formatOffset(offset);
   }
 
   private local(time: Seconds): DateTime {

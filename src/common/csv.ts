@@ -13,5 +13,7 @@ export function toCell(text: string): string {
 /** Takes a cell whose quotes the CSV parser has already removed. */
 export function fromCell(cell: string): string {
   const text = cell.startsWith("'") && FORMULA.test(cell) ? cell.slice(1) : cell;
-  return text.includes("\\u") ? text.replace(/\\u([0-9a-f]{4})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))) : text;
+  return text.includes("\\u")
+    ? text.replace(/\\u([0-9a-f]{4})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)))
+    : text;
 }

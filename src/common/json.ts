@@ -77,7 +77,8 @@ export class Json {
   /** A string's content, or any other node as written. */
   text(node: JsonNode): string {
     const kind = this.tape[node];
-    if (kind === STRING) return this.source.slice((this.tape[node + 1] as number) + 1, (this.tape[node + 2] as number) - 1);
+    if (kind === STRING)
+      return this.source.slice((this.tape[node + 1] as number) + 1, (this.tape[node + 2] as number) - 1);
     return kind === (STRING | ESCAPED) ? JSON.parse(this.raw(node)) : this.raw(node);
   }
 
@@ -110,7 +111,8 @@ export class Json {
   }
 
   private fail(at: number, cause: string): number {
-    const message = at >= this.source.length ? "it ends before the JSON is complete" : `${cause} at character ${at + 1}`;
+    const message =
+      at >= this.source.length ? "it ends before the JSON is complete" : `${cause} at character ${at + 1}`;
     this.fault = { tooDeep: false, message };
     return FAILED;
   }

@@ -31,6 +31,11 @@ export function formatInstant(time: Seconds): string {
   return `${new Date(time * 1000).toISOString().slice(0, -5)}Z`;
 }
 
+/** `+01:00` */
+export function formatOffset(seconds: number): string {
+  return (seconds < 0 ? "-" : "+") + formatInstant(Math.abs(seconds)).slice(11, 16);
+}
+
 export function formatMillis(time: Millis): string {
   return new Date(time).toISOString();
 }

@@ -7,9 +7,26 @@ import { Invalid } from "./problems.js";
 import { integerFrom, oneOf, yesOrNo } from "./readers.js";
 import { readCredentials, readSecret, readTls, readTokens } from "./secrets.js";
 import type { Reader, Section } from "./section.js";
-import type { BrokerSettings, Config, Connections, Endpoint, HttpSettings, ListenSettings, WebhookSettings } from "./types.js";
+import type {
+  BrokerSettings,
+  Config,
+  Connections,
+  Endpoint,
+  HttpSettings,
+  ListenSettings,
+  WebhookSettings,
+} from "./types.js";
 
-const BROKER_KEYS = ["url", "client_id", "username", "password", "password_file", "tls", "keepalive_seconds", "mqtt_version"];
+const BROKER_KEYS = [
+  "url",
+  "client_id",
+  "username",
+  "password",
+  "password_file",
+  "tls",
+  "keepalive_seconds",
+  "mqtt_version",
+];
 const INPUT_KEYS = ["address", "tls", "allow_plaintext"];
 
 /** Loads the whole config, as the daemon needs it. */
@@ -36,7 +53,9 @@ export function loadDaemonConfig(file: string): [Config, Connections] {
 
 const brokerUrl: Reader<{ url: string; username: string; password: string }> = (text) => {
   // The text is never quoted, as it may hold a password.
-  const invalid = new Invalid("is not a broker's URL; write mqtt://host:1883, mqtts://host:8883, ws://host/mqtt or wss://host/mqtt");
+  const invalid = new Invalid(
+    "is not a broker's URL; write mqtt://host:1883, mqtts://host:8883, ws://host/mqtt or wss://host/mqtt",
+  );
   try {
     const { protocol, host, pathname, search, username, password } = new URL(text);
     if (!/^(mqtts?|wss?):$/.test(protocol) || !host || `${pathname}${search}`.includes("@")) throw invalid;
@@ -63,13 +82,17 @@ function readBroker(root: Section, feeds: FeedSection[]): BrokerSettings | undef
     mqttVersion: section.read("mqtt_version", oneOf(["auto", "5", "3.1.1"] as const)) ?? "auto",
     topics: feeds.map(({ feed }) => ({ pattern: feed.topic, device: feed.device })),
   };
-  if (settings.password !== undefined && settings.username === undefined) section.problem("username", "is missing; a password needs one");
+  if (settings.password !== undefined && settings.username === undefined)
+    section.problem("username", "is missing; a password needs one");
   return address && { url: address.url, ...settings };
 }
 
 const socketAddress: Reader<{ host: string; port: number }> = (text) => {
   const [, host, port] = /^(\[[0-9a-f:.]+\]|[\w.-]+):(\d{1,5})$/i.exec(text) ?? [];
-  if (!host || Number(port) > 65_535) throw new Invalid(`${quote(text)} is not a host and a port; write 127.0.0.1:9583, or 0.0.0.0:9583 for every interface`);
+  if (!host || Number(port) > 65_535)
+    throw new Invalid(
+      `${quote(text)} is not a host and a port; write 127.0.0.1:9583, or 0.0.0.0:9583 for every interface`,
+    );
   return { host: bareHost(host), port: Number(port) };
 };
 
@@ -83,7 +106,10 @@ function readInputEndpoint(section: Section): Endpoint | undefined {
   const endpoint = readEndpoint(section);
   const plaintextIsMeant = section.read("allow_plaintext", yesOrNo);
   if (endpoint && !isLoopback(endpoint.host) && !section.has("tls") && !plaintextIsMeant) {
-    section.problem("address", "is not loopback, so credentials and values would cross the network in plain text; add tls: { cert_file, key_file }, or allow_plaintext: true if a proxy in front does TLS");
+    section.problem(
+      "address",
+      "is not loopback, so credentials and values would cross the network in plain text; add tls: { cert_file, key_file }, or allow_plaintext: true if a proxy in front does TLS",
+    );
   }
   return endpoint;
 }
@@ -100,9 +126,12 @@ function readWebhook(root: Section, feeds: FeedSection[]): WebhookSettings | und
   const routes: WebhookSettings["routes"] = [];
   for (const { feed, section } of feeds) {
     const path = section.requiredText("path", "give the path that the sender posts to, such as /energiedaten");
-    if (path && !/^\/[\w.~/-]{0,1000}$/.test(path)) section.problem("path", "must start with / and hold only letters, digits and . _ - ~ /");
-    if (routes.some((route) => route.path === path)) section.problem("path", "belongs to another feed too; give each its own");
-    if (!section.has("auth")) section.problem("auth", "is missing; set hmac_secret, bearer_token, or username and password");
+    if (path && !/^\/[\w.~/-]{0,1000}$/.test(path))
+      section.problem("path", "must start with / and hold only letters, digits and . _ - ~ /");
+    if (routes.some((route) => route.path === path))
+      section.problem("path", "belongs to another feed too; give each its own");
+    if (!section.has("auth"))
+      section.problem("auth", "is missing; set hmac_secret, bearer_token, or username and password");
     const credentials = readCredentials(section, ["hmac_secret", "bearer_token", "password"]);
     if (path && credentials) routes.push({ path, feed: feed.name, credentials });
   }
@@ -117,7 +146,16 @@ function readHttp(root: Section): HttpSettings | undefined {
   const endpoint = readEndpoint(section);
   const credentials = readCredentials(section, ["bearer_token", "password"]);
   if (endpoint && !isLoopback(endpoint.host) && !section.has("auth")) {
-    section.problem("address", "is not loopback, and load curves are personal data; add auth: { bearer_token } or auth: { username, password }");
+    section.problem(
+      "address",
+      "is not loopback, and load curves are personal data; add auth: { bearer_token } or auth: { username, password }",
+    );
   }
-  return endpoint && { endpoint, credentials, allowedHosts: section.texts("allowed_hosts").map((host) => host.toLowerCase()) };
+  return (
+    endpoint && {
+      endpoint,
+      credentials,
+      allowedHosts: section.texts("allowed_hosts").map((host) => host.toLowerCase()),
+    }
+  );
 }

@@ -26,14 +26,27 @@ const FORMATS_BY_INPUT: Record<Input, Format[]> = {
   listen: ["thingsboard", "thingsboard-gateway"],
   webhook: ["energiedaten-webhook"],
 };
-const FEED_KEYS = ["name", "former_names", "input", "format", ...Object.values(KEYS_BY_INPUT).flat(), "mappings", "mappings_file", ...SHARED_KEYS];
+const FEED_KEYS = [
+  "name",
+  "former_names",
+  "input",
+  "format",
+  ...Object.values(KEYS_BY_INPUT).flat(),
+  "mappings",
+  "mappings_file",
+  ...SHARED_KEYS,
+];
 
 export function readFeeds(root: Section, calendar: Calendar): FeedSection[] {
   const sections = root.sections("feeds", FEED_KEYS);
-  if (sections.length === 0) root.problem("feeds", "there is no feed; add one, as in the file that messwertd init writes");
+  if (sections.length === 0)
+    root.problem("feeds", "there is no feed; add one, as in the file that messwertd init writes");
   const feeds = sections.flatMap((section) => readFeed(root, section) ?? []);
   checkRivalFeeds(feeds);
-  checkOverlaps(feeds.flatMap((feed) => readMappings(feed, feeds, calendar)), root.source.problems);
+  checkOverlaps(
+    feeds.flatMap((feed) => readMappings(feed, feeds, calendar)),
+    root.source.problems,
+  );
   return feeds;
 }
 
@@ -45,11 +58,27 @@ function readFeed(root: Section, section: Section): FeedSection | undefined {
   if (!format || !input) return undefined;
   if (!FORMATS_BY_INPUT[input].includes(format)) {
     const inputs = INPUTS.filter((other) => FORMATS_BY_INPUT[other].includes(format));
-    return section.problem("input", `the ${format} format does not come through ${input}; set input: ${inputs.join(" or ")}`);
+    return section.problem(
+      "input",
+      `the ${format} format does not come through ${input}; set input: ${inputs.join(" or ")}`,
+    );
   }
-  if (!root.has(input)) section.problem("input", `the feed uses ${input}, which is not configured; add a ${input}: section at the top level`);
-  for (const other of INPUTS) if (other !== input) section.forbid(KEYS_BY_INPUT[other], `belongs to a feed with input: ${other}`);
-  const feed: Feed = { name, formerNames: section.texts("former_names"), input, format, topic: "", device: "", mappings: [] };
+  if (!root.has(input))
+    section.problem(
+      "input",
+      `the feed uses ${input}, which is not configured; add a ${input}: section at the top level`,
+    );
+  for (const other of INPUTS)
+    if (other !== input) section.forbid(KEYS_BY_INPUT[other], `belongs to a feed with input: ${other}`);
+  const feed: Feed = {
+    name,
+    formerNames: section.texts("former_names"),
+    input,
+    format,
+    topic: "",
+    device: "",
+    mappings: [],
+  };
   return { feed, section, pattern: input === "broker" ? readTopic(section, feed) : undefined };
 }
 
@@ -64,7 +93,10 @@ function readTopic(section: Section, feed: Feed): TopicPattern | undefined {
   if (feed.format !== "thingsboard" || pattern.hasDevice) {
     section.forbid(["device"], "the topic or the payload already names the meter");
   } else if (!section.has("device")) {
-    section.problem("topic", "does not tell which device is sending; put {device} in the topic, or set device: NAME on the feed");
+    section.problem(
+      "topic",
+      "does not tell which device is sending; put {device} in the topic, or set device: NAME on the feed",
+    );
   }
   return pattern;
 }
@@ -74,17 +106,25 @@ function checkRivalFeeds(feeds: FeedSection[]): void {
   for (const [index, { feed, section, pattern }] of feeds.entries()) {
     for (const name of [feed.name, ...feed.formerNames]) {
       const taken = names.get(name);
-      if (taken && name) section.problem("name", `${quote(name)} also names the feed at ${formatPlace(taken.place())}; rename one`);
+      if (taken && name)
+        section.problem("name", `${quote(name)} also names the feed at ${formatPlace(taken.place())}; rename one`);
       names.set(name, section);
     }
     const rival = pattern && feeds.find((other, at) => at < index && other.pattern?.overlaps(pattern));
     if (rival) {
-      section.problem("topic", `can match the same message as ${rival.feed.topic} at ${formatPlace(rival.section.place("topic"))}; narrow one of them`);
+      section.problem(
+        "topic",
+        `can match the same message as ${rival.feed.topic} at ${formatPlace(rival.section.place("topic"))}; narrow one of them`,
+      );
     }
   }
 }
 
-function readMappings({ feed, section, pattern }: FeedSection, all: FeedSection[], calendar: Calendar): PlacedMapping[] {
+function readMappings(
+  { feed, section, pattern }: FeedSection,
+  all: FeedSection[],
+  calendar: Calendar,
+): PlacedMapping[] {
   const reader = new MappingReader(section, feed, pattern, calendar);
   const placed: PlacedMapping[] = [];
   const add = (row: Section): void => {
@@ -98,11 +138,17 @@ function readMappings({ feed, section, pattern }: FeedSection, all: FeedSection[
   const file = section.filePath("mappings_file");
   const text = section.fileContent("mappings_file");
   if (file === undefined || text === undefined) return placed;
-  const sharers = all.filter((other) => other.section.filePath("mappings_file") === file).map((other) => other.feed.name);
+  const sharers = all
+    .filter((other) => other.section.filePath("mappings_file") === file)
+    .map((other) => other.feed.name);
   readMappingsFile(text, file, section.source.problems, (row) => {
     const owner = row.text("feed") ?? feed.name;
     if (owner === feed.name) add(row);
-    else if (!sharers.includes(owner)) row.problem("feed", `no feed named ${quote(owner)} has this file as its mappings_file; add it there, or remove the row`);
+    else if (!sharers.includes(owner))
+      row.problem(
+        "feed",
+        `no feed named ${quote(owner)} has this file as its mappings_file; add it there, or remove the row`,
+      );
   });
   return placed;
 }

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { Calendar } from "../common/calendar.js";
 import { EXIT_CONFIG, Failure, messageOf } from "../common/errors.js";
@@ -11,7 +10,6 @@ import type { Config } from "./types.js";
 import { parseYaml } from "./yaml.js";
 
 const ROOT_KEYS = ["store", "timezone", "max_payload_bytes", "broker", "listen", "webhook", "http", "feeds"];
-const SYSTEM_CONFIG = "/etc/messwertd/config.yaml";
 const DEFAULT_ZONE = "Europe/Berlin";
 const MIB = 1024 * 1024;
 
@@ -19,13 +17,6 @@ const timezone: Reader<string> = (text) => {
   if (!Calendar.isZone(text)) throw new Invalid(`${quote(text)} is not a time zone; write one such as Europe/Vienna`);
   return text;
 };
-
-export function findConfig(flag: string | undefined): string {
-  const file = flag ?? (process.env.MESSWERTD_CONFIG || ["config.yaml", SYSTEM_CONFIG].find((path) => existsSync(path)));
-  if (file !== undefined) return file;
-  const tried = `there is no ./config.yaml, and no ${SYSTEM_CONFIG} that this user can see`;
-  throw new Failure(`no config: ${tried}; pass --config FILE, or make one with: messwertd init`, EXIT_CONFIG);
-}
 
 /** Loads all but addresses and secrets, so that a reading command works without access to them. */
 export function loadConfig(file: string): Config {
@@ -38,18 +29,26 @@ export function loadConfigWith<T>(file: string, readMore: (root: Section, feeds:
   if (!table) problems.throwIfAny();
   const root = new Section(table as NonNullable<typeof table>, "", { file, dialect: "yaml", problems }, ROOT_KEYS);
   const zone = root.read("timezone", timezone) ?? DEFAULT_ZONE;
-  const store = root.has("store") ? root.filePath("store") : root.problem("store", "is missing; name the SQLite file, such as messwerte.db");
+  const store = root.has("store")
+    ? root.filePath("store")
+    : root.problem("store", "is missing; name the SQLite file, such as messwerte.db");
   const maxPayloadBytes = root.read("max_payload_bytes", integerFrom(1, 128 * MIB)) ?? 16 * MIB;
   const feeds = readFeeds(root, new Calendar(zone));
   const more = readMore(root, feeds);
   problems.throwIfAny();
-  return [{ file, store: resolve(store as string), timezone: zone, maxPayloadBytes, feeds: feeds.map(({ feed }) => feed) }, more];
+  return [
+    { file, store: resolve(store as string), timezone: zone, maxPayloadBytes, feeds: feeds.map(({ feed }) => feed) },
+    more,
+  ];
 }
 
 function readConfigFile(file: string): string {
   try {
     return readText(file);
   } catch (error) {
-    throw new Failure(`${file}: the config cannot be read (${messageOf(error)}); messwertd init writes one`, EXIT_CONFIG);
+    throw new Failure(
+      `${file}: the config cannot be read (${messageOf(error)}); messwertd init writes one`,
+      EXIT_CONFIG,
+    );
   }
 }

@@ -7,7 +7,10 @@ import { Section, type Source } from "./section.js";
 import type { Tree } from "./tree.js";
 
 const COLUMNS = [...MAPPING_KEYS, "feed"];
-const COLUMN_BY_LETTERS = new Map([...COLUMNS.map((name): [string, string] => [letters(name), name]), ["maloid", "malo"]]);
+const COLUMN_BY_LETTERS = new Map([
+  ...COLUMNS.map((name): [string, string] => [letters(name), name]),
+  ["maloid", "malo"],
+]);
 const COMMENT_COLUMN = /^(#|comment|note|kommentar|bemerkung|notiz)/i;
 const DELIMITERS = [";", ",", "\t", "|"];
 const MAX_TITLE_LINES = 100;
@@ -16,7 +19,10 @@ const MAX_TITLE_LINES = 100;
 export function readMappingsFile(text: string, file: string, problems: Problems, onRow: (row: Section) => void): void {
   const header = findHeader(text);
   if (!header) {
-    const remedy = text.includes("\0") || text.startsWith("PK") ? 'save it as "CSV UTF-8"' : "add one, such as topic;malo or device;key;malo";
+    const remedy =
+      text.includes("\0") || text.startsWith("PK")
+        ? 'save it as "CSV UTF-8"'
+        : "add one, such as topic;malo or device;key;malo";
     problems.add({ file, line: 1 }, `no header row with a malo column and a topic or key column; ${remedy}`);
     return;
   }
@@ -34,7 +40,10 @@ export function readMappingsFile(text: string, file: string, problems: Problems,
     });
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    problems.add({ file, line: line + Number(error.records) }, "a quote is opened and never closed; close or remove it");
+    problems.add(
+      { file, line: line + Number(error.records) },
+      "a quote is opened and never closed; close or remove it",
+    );
     return;
   }
   for (const record of records) {
@@ -81,7 +90,10 @@ function readHeader(cells: string[], { file, problems }: Source, line: number): 
     const name = COLUMN_BY_LETTERS.get(letters(cell));
     // Ignoring a misspelt factor column would make every value wrong.
     if (!name && !COMMENT_COLUMN.test(cell)) {
-      problems.add({ file, line }, `unknown column ${quote(cell)} (start its heading with # to have it ignored); ${suggest(cell, COLUMNS)}`);
+      problems.add(
+        { file, line },
+        `unknown column ${quote(cell)} (start its heading with # to have it ignored); ${suggest(cell, COLUMNS)}`,
+      );
     }
     if (name && seen.has(name)) problems.add({ file, line }, `the column ${name} is there twice; keep one`);
     if (name) seen.add(name);
@@ -95,8 +107,12 @@ function readRow(cells: string[], columns: (string | undefined)[], source: Sourc
     const name = columns[index];
     if (cell === "" || name === "") continue;
     if (name === undefined) {
-      const remedy = source.dialect === "csv" ? "give it one, or quote a number that has a decimal comma" : "give it one";
-      source.problems.add({ file: source.file, line }, `${quote(cell)} stands in column ${index + 1}, which has no heading; ${remedy}`);
+      const remedy =
+        source.dialect === "csv" ? "give it one, or quote a number that has a decimal comma" : "give it one";
+      source.problems.add(
+        { file: source.file, line },
+        `${quote(cell)} stands in column ${index + 1}, which has no heading; ${remedy}`,
+      );
       return undefined;
     }
     entries.set(name, { kind: "scalar", line, text: fromCell(cell) });

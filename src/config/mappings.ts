@@ -10,14 +10,25 @@ import * as read from "./readers.js";
 import type { Section } from "./section.js";
 
 /** The fields that a feed can set for all its mappings. */
-export const SHARED_KEYS = ["profiltyp", "unit", "factor", "status", "stamped", "tolerance_seconds", "expect_within_hours"];
+export const SHARED_KEYS = [
+  "profiltyp",
+  "unit",
+  "factor",
+  "status",
+  "stamped",
+  "tolerance_seconds",
+  "expect_within_hours",
+];
 export const MAPPING_KEYS = [
   ...["topic", "device", "key", "malo", "obis", "kind", "richtung", "export"],
   ...["valid_from", "valid_to", "received_from", "received_to"],
   ...SHARED_KEYS,
 ];
 
-type Shared = Pick<Mapping, "profiltyp" | "unit" | "factor" | "status" | "stamped" | "toleranceSeconds" | "expectWithinHours">;
+type Shared = Pick<
+  Mapping,
+  "profiltyp" | "unit" | "factor" | "status" | "stamped" | "toleranceSeconds" | "expectWithinHours"
+>;
 
 const DEFAULTS: Shared = {
   profiltyp: "unbekannt",
@@ -54,25 +65,68 @@ export class MappingReader {
   read(section: Section): Mapping | undefined {
     const problemsBefore = section.source.problems.count;
     const [device, key] = this.readSource(section);
-    const malo = section.required("malo", read.malo, "give the 11 digits of the market location, or remove the mapping");
+    const malo = section.required(
+      "malo",
+      read.malo,
+      "give the 11 digits of the market location, or remove the mapping",
+    );
     const name = this.feed.format === "enerchart" ? device?.slice(device.lastIndexOf("/") + 1) : key;
     const implied = name === undefined || section.has("obis") ? undefined : impliedObis(name);
-    const obis = implied ?? (name === undefined ? section.read("obis", read.obis) : section.required("obis", read.obis, `${quote(name)} implies no OBIS code, so name one, such as 1-1:1.9.0`));
+    const obis =
+      implied ??
+      (name === undefined
+        ? section.read("obis", read.obis)
+        : section.required("obis", read.obis, `${quote(name)} implies no OBIS code, so name one, such as 1-1:1.9.0`));
     let kind = section.read("kind", readKind) ?? obis?.kind;
-    if (obis && !kind) kind = section.required("kind", readKind, `${obis.code} does not tell, so write messwert (quarter hours) or zaehlerstand (register readings)`);
+    if (obis && !kind)
+      kind = section.required(
+        "kind",
+        readKind,
+        `${obis.code} does not tell, so write messwert (quarter hours) or zaehlerstand (register readings)`,
+      );
     let richtung = section.read("richtung", readRichtung) ?? obis?.richtung;
-    if (obis && kind === "messwert" && !richtung) richtung = section.required("richtung", readRichtung, `${obis.code} does not make it certain, so write bezug or einspeisung`);
+    if (obis && kind === "messwert" && !richtung)
+      richtung = section.required(
+        "richtung",
+        readRichtung,
+        `${obis.code} does not make it certain, so write bezug or einspeisung`,
+      );
     const shared = this.readShared(section, this.shared);
     this.checkUnit(section, shared, kind);
     const valid = this.readSpan(section, "valid_from", "valid_to");
     const received = this.readSpan(section, "received_from", "received_to");
     const exported = section.read("export", read.yesOrNo) ?? true;
-    if (section.source.problems.count > problemsBefore || device === undefined || key === undefined || !malo || !obis || !kind) return undefined;
+    if (
+      section.source.problems.count > problemsBefore ||
+      device === undefined ||
+      key === undefined ||
+      !malo ||
+      !obis ||
+      !kind
+    )
+      return undefined;
     // A register reading has none of these, so an edit to them must not make its series stale.
     const { profiltyp, status, stamped, toleranceSeconds } = kind === "messwert" ? shared : DEFAULTS;
     if (kind !== "messwert" || !richtung) richtung = "bezug";
     const { unit, factor, expectWithinHours } = shared;
-    return { device, key, malo, obis: obis.code, kind, richtung, profiltyp, unit, factor, status, stamped, toleranceSeconds, valid, received, expectWithinHours, exported };
+    return {
+      device,
+      key,
+      malo,
+      obis: obis.code,
+      kind,
+      richtung,
+      profiltyp,
+      unit,
+      factor,
+      status,
+      stamped,
+      toleranceSeconds,
+      valid,
+      received,
+      expectWithinHours,
+      exported,
+    };
   }
 
   private readSource(section: Section): [string | undefined, string | undefined] {
@@ -80,21 +134,28 @@ export class MappingReader {
     if (format !== "enerchart") {
       section.forbid(["topic"], `a mapping of the ${format} format names a device and a key`);
       return [
-        device && !section.has("device") ? device : section.requiredText("device", "name the device as its sender does"),
+        device && !section.has("device")
+          ? device
+          : section.requiredText("device", "name the device as its sender does"),
         section.requiredText("key", "name the key that holds the value"),
       ];
     }
     section.forbid(["device", "key"], "a mapping of the enerchart format names a topic");
     const topic = section.requiredText("topic", "name the meter's whole topic");
-    if (topic && /[+#]/.test(topic)) section.problem("topic", "a mapping names one topic, without + or #; add a mapping for each meter");
+    if (topic && /[+#]/.test(topic))
+      section.problem("topic", "a mapping names one topic, without + or #; add a mapping for each meter");
     else if (topic && this.pattern && !this.pattern.match(topic)) {
-      section.problem("topic", `${quote(topic)} would never arrive, as the feed subscribes to ${this.feed.topic}; correct one of them`);
+      section.problem(
+        "topic",
+        `${quote(topic)} would never arrive, as the feed subscribes to ${this.feed.topic}; correct one of them`,
+      );
     }
     return [topic, ""];
   }
 
   private readShared(section: Section, inherited: Shared): Shared {
-    if (this.feed.format === "energiedaten-webhook") section.forbid(["stamped"], "a webhook record states its own start");
+    if (this.feed.format === "energiedaten-webhook")
+      section.forbid(["stamped"], "a webhook record states its own start");
     return {
       profiltyp: section.read("profiltyp", readProfiltyp) ?? inherited.profiltyp,
       unit: section.read("unit", read.unit) ?? inherited.unit,
@@ -110,17 +171,31 @@ export class MappingReader {
     if (unit && kind && !unitsFor(kind).includes(unit)) {
       section.problem("unit", `${unit} is a power, but a register holds energy; write ${unitsFor(kind).join(", ")}`);
     }
-    if (unit || this.unitMissed || section.has("unit") || this.feedSection.has("unit") || this.feed.format === "energiedaten-webhook") return;
+    if (
+      unit ||
+      this.unitMissed ||
+      section.has("unit") ||
+      this.feedSection.has("unit") ||
+      this.feed.format === "energiedaten-webhook"
+    )
+      return;
     this.unitMissed = true;
     const { file, line } = section.place();
-    this.feedSection.problem("unit", `is missing, and the mapping at ${file}:${line} has none either. There is no default, as senders differ; compare one value with the meter's portal, then write Wh or kWh`);
+    this.feedSection.problem(
+      "unit",
+      `is missing, and the mapping at ${file}:${line} has none either. There is no default, as senders differ; compare one value with the meter's portal, then write Wh or kWh`,
+    );
   }
 
   private readSpan(section: Section, fromKey: string, toKey: string): Span {
     if (!section.has(fromKey) && !section.has(toKey)) return ALL_TIME;
     const readTime = read.timeIn(this.calendar);
-    const span = { from: section.read(fromKey, readTime) ?? ALL_TIME.from, to: section.read(toKey, readTime) ?? ALL_TIME.to };
-    if (span.from >= span.to) section.problem(toKey, `must be later than ${fromKey}; it is the first instant that is no longer covered`);
+    const span = {
+      from: section.read(fromKey, readTime) ?? ALL_TIME.from,
+      to: section.read(toKey, readTime) ?? ALL_TIME.to,
+    };
+    if (span.from >= span.to)
+      section.problem(toKey, `must be later than ${fromKey}; it is the first instant that is no longer covered`);
     return span;
   }
 }

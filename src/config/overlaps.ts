@@ -14,25 +14,47 @@ const BY_TIME = "remove one, or separate them with valid_from and valid_to";
 /** Reports mappings that compete for a source, for a series, or for a MaLo's place in the export. */
 export function checkOverlaps(all: PlacedMapping[], problems: Problems): void {
   const reported = new Set<PlacedMapping>();
-  const report = (one: PlacedMapping, other: PlacedMapping, describe: (mapping: Mapping, place: string) => string): void => {
+  const report = (
+    one: PlacedMapping,
+    other: PlacedMapping,
+    describe: (mapping: Mapping, place: string) => string,
+  ): void => {
     const [first, second] = one.file === other.file && one.line < other.line ? [one, other] : [other, one];
     if (!reported.has(second)) problems.add(second, describe(second.mapping, formatPlace(first)));
     reported.add(second);
   };
   for (const group of rivals(all, ({ feed, mapping }) => `${feed}\0${mapping.device}\0${mapping.key}`)) {
     for (const [one, other] of overlapping(group)) {
-      report(one, other, ({ device, key }, place) => `${quote(device)}${key && `, key ${quote(key)},`} is also mapped at ${place} for the same time; ${BY_TIME}`);
+      report(
+        one,
+        other,
+        ({ device, key }, place) =>
+          `${quote(device)}${key && `, key ${quote(key)},`} is also mapped at ${place} for the same time; ${BY_TIME}`,
+      );
     }
   }
   for (const ofMalo of rivals(all, ({ mapping }) => mapping.malo)) {
     for (const group of rivals(ofMalo, ({ mapping }) => mapping.obis)) {
       for (const [one, other] of overlapping(group)) {
-        report(one, other, ({ malo, obis }, place) => `MaLo ${malo} with OBIS ${obis} also has a source at ${place} for the same time; ${BY_TIME}`);
+        report(
+          one,
+          other,
+          ({ malo, obis }, place) =>
+            `MaLo ${malo} with OBIS ${obis} also has a source at ${place} for the same time; ${BY_TIME}`,
+        );
       }
     }
-    for (const group of rivals(ofMalo.filter(({ mapping }) => mapping.exported), ({ mapping }) => mapping.kind)) {
+    for (const group of rivals(
+      ofMalo.filter(({ mapping }) => mapping.exported),
+      ({ mapping }) => mapping.kind,
+    )) {
       for (const [one, other] of exportedTogether(group)) {
-        report(one, other, ({ malo }, place) => `MaLo ${malo} also exports another OBIS code at ${place}, and canonical rows cannot tell them apart; set export: false on one`);
+        report(
+          one,
+          other,
+          ({ malo }, place) =>
+            `MaLo ${malo} also exports another OBIS code at ${place}, and canonical rows cannot tell them apart; set export: false on one`,
+        );
       }
     }
   }
@@ -54,7 +76,8 @@ function overlap(a: Span, b: Span): boolean {
 /** Sweeps along the axis that separates the mappings best, so that few are ever open at once. */
 function* overlapping(group: PlacedMapping[]): Generator<[PlacedMapping, PlacedMapping]> {
   const starts = (axis: "valid" | "received"): number => new Set(group.map(({ mapping }) => mapping[axis].from)).size;
-  const [along, across] = starts("valid") >= starts("received") ? (["valid", "received"] as const) : (["received", "valid"] as const);
+  const [along, across] =
+    starts("valid") >= starts("received") ? (["valid", "received"] as const) : (["received", "valid"] as const);
   let open: PlacedMapping[] = [];
   for (const next of group.sort(byStart(along))) {
     open = open.filter(({ mapping }) => mapping[along].to > next.mapping[along].from);
@@ -68,7 +91,8 @@ function* overlapping(group: PlacedMapping[]): Generator<[PlacedMapping, PlacedM
 function* exportedTogether(group: PlacedMapping[]): Generator<[PlacedMapping, PlacedMapping]> {
   let furthest: PlacedMapping | undefined;
   for (const next of group.sort(byStart("valid"))) {
-    if (furthest && furthest.mapping.obis !== next.mapping.obis && overlap(furthest.mapping.valid, next.mapping.valid)) yield [next, furthest];
+    if (furthest && furthest.mapping.obis !== next.mapping.obis && overlap(furthest.mapping.valid, next.mapping.valid))
+      yield [next, furthest];
     if (!furthest || next.mapping.valid.to > furthest.mapping.valid.to) furthest = next;
   }
 }

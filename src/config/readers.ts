@@ -35,7 +35,9 @@ export const decimal: Reader<string> = (text, dialect) => {
     // A semicolon file has decimal commas. YAML has decimal points, but nobody pads one with zeros unless 1.000 means 1000.
     const isDecimal = digits.includes(",") ? dialect === "semicolon csv" : dialect === "yaml" && !digits.endsWith("0");
     if (!isDecimal) {
-      throw new Invalid(`${quote(text)} is ambiguous, as its separator could mark thousands or decimals; write ${digits.replace(/[.,]/, "")} or ${plain}0`);
+      throw new Invalid(
+        `${quote(text)} is ambiguous, as its separator could mark thousands or decimals; write ${digits.replace(/[.,]/, "")} or ${plain}0`,
+      );
     }
   } else {
     const mark = GROUPED.find(([grouped]) => grouped.test(digits))?.[1];
@@ -49,14 +51,16 @@ export const decimal: Reader<string> = (text, dialect) => {
 
 export const factor: Reader<string> = (text, dialect) => {
   const value = decimal(text, dialect);
-  if (Number(value) === 0) throw new Invalid("0 would turn every value into 0; leave it out to take values as they are");
+  if (Number(value) === 0)
+    throw new Invalid("0 would turn every value into 0; leave it out to take values as they are");
   return value;
 };
 
 export function numberFrom(least: number, most: number): Reader<number> {
   return (text, dialect) => {
     const value = Number(decimal(text, dialect));
-    if (value < least || value > most) throw new Invalid(`${text} is out of range; it must be from ${least} to ${most}`);
+    if (value < least || value > most)
+      throw new Invalid(`${text} is out of range; it must be from ${least} to ${most}`);
     return value;
   };
 }
@@ -73,13 +77,20 @@ export function integerFrom(least: number, most: number): Reader<number> {
 export const malo: Reader<string> = (text) => {
   if (maloFault(text) === undefined) return text;
   if (/^\d([.,]\d+)?E\+?\d+$/i.test(text)) {
-    throw new Invalid(`${text} is a MaLo that a spreadsheet turned into scientific notation, losing digits; format the column as text and enter it again`);
+    throw new Invalid(
+      `${text} is a MaLo that a spreadsheet turned into scientific notation, losing digits; format the column as text and enter it again`,
+    );
   }
   if (/^(AT|DE)\w{31}$/.test(text)) {
-    throw new Invalid("this is a metering point number, not a MaLo; if the meter has none, make one with: messwertd malo <ten digits>");
+    throw new Invalid(
+      "this is a metering point number, not a MaLo; if the meter has none, make one with: messwertd malo <ten digits>",
+    );
   }
   // What a spreadsheet adds to a long number: a mark for text, empty decimals, thousands separators.
-  const digits = text.replace(/^(?:'|="?)(\d+)"?$/, "$1").replace(/[.,]00?$/, "").replace(/^(\d\d)([.,\s'’])(\d{3})\2(\d{3})\2(\d{3})$/, "$1$3$4$5");
+  const digits = text
+    .replace(/^(?:'|="?)(\d+)"?$/, "$1")
+    .replace(/[.,]00?$/, "")
+    .replace(/^(\d\d)([.,\s'’])(\d{3})\2(\d{3})\2(\d{3})$/, "$1$3$4$5");
   const fault = maloFault(digits);
   if (fault) throw new Invalid(`${fault.detail}; compare it with the grid operator's letter`);
   return digits;
@@ -88,7 +99,9 @@ export const malo: Reader<string> = (text) => {
 export const obis: Reader<Obis> = (text) => {
   const code = parseObis(text);
   if (code) return code;
-  const remedy = /^\d\d[./]\d\d[./]\d{2,4}$/.test(text) ? "a spreadsheet may have made a date of it, so format the column as text" : 'write it as 1-1:1.9.0 or "1-1:1.9.0 P.01"';
+  const remedy = /^\d\d[./]\d\d[./]\d{2,4}$/.test(text)
+    ? "a spreadsheet may have made a date of it, so format the column as text"
+    : 'write it as 1-1:1.9.0 or "1-1:1.9.0 P.01"';
   throw new Invalid(`${quote(text)} is not an OBIS code; ${remedy}`);
 };
 

@@ -20,8 +20,10 @@ export function readCredentials(parent: Section, secrets: string[]): Credentials
   const section = parent.section("auth", ["username", ...secrets.flatMap((key) => [key, `${key}_file`])]);
   if (!section) return undefined;
   const isSet = (key: string): boolean => section.has(key) || section.has(`${key}_file`);
-  if (secrets.filter(isSet).length !== 1) parent.problem("auth", `needs exactly one of ${secrets.join(", ")} (with username)`);
-  else if (isSet("password") !== section.has("username")) parent.problem("auth", "username and password go together; set both or neither");
+  if (secrets.filter(isSet).length !== 1)
+    parent.problem("auth", `needs exactly one of ${secrets.join(", ")} (with username)`);
+  else if (isSet("password") !== section.has("username"))
+    parent.problem("auth", "username and password go together; set both or neither");
   return {
     hmacSecret: readSecret(section, "hmac_secret"),
     bearerToken: readSecret(section, "bearer_token"),
@@ -34,13 +36,21 @@ export function readTls(parent: Section, role: "client" | "server"): TlsFiles | 
   const section = parent.section("tls", [...(role === "client" ? ["ca_file"] : []), "cert_file", "key_file"]);
   if (!section) return undefined;
   if (role === "server" || section.has("cert_file") || section.has("key_file")) {
-    for (const key of ["cert_file", "key_file"]) if (!section.has(key)) section.problem(key, "is missing; a certificate and its key go together");
+    for (const key of ["cert_file", "key_file"])
+      if (!section.has(key)) section.problem(key, "is missing; a certificate and its key go together");
   }
-  const files = { ca: readCertificate(section, "ca_file"), cert: readCertificate(section, "cert_file"), key: section.fileContent("key_file") };
+  const files = {
+    ca: readCertificate(section, "ca_file"),
+    cert: readCertificate(section, "cert_file"),
+    key: section.fileContent("key_file"),
+  };
   try {
     if (files.cert && files.key !== undefined) createSecureContext({ cert: files.cert, key: files.key || "empty" });
   } catch (error) {
-    section.problem("key_file", `is not the certificate's key, in PEM form and without a passphrase (${messageOf(error)})`);
+    section.problem(
+      "key_file",
+      `is not the certificate's key, in PEM form and without a passphrase (${messageOf(error)})`,
+    );
   }
   return files;
 }
@@ -59,14 +69,21 @@ export function readTokens(feeds: FeedSection[]): Token[] {
   const places = new Map<string, string>();
   for (const { feed, section } of feeds) {
     if (!section.has("tokens") && !section.has("tokens_file")) {
-      section.problem("tokens", "is missing; give each device or gateway an access token, as in tokens: { meter-1: <token> }");
+      section.problem(
+        "tokens",
+        "is missing; give each device or gateway an access token, as in tokens: { meter-1: <token> }",
+      );
     }
     for (const list of [section.section("tokens"), readTokensFile(section)]) {
       for (const name of list?.keys() ?? []) {
         const token = readToken(list as Section, name);
         if (token === undefined) continue;
         const twin = places.get(token);
-        if (twin) list?.problem(name, `has the same token as the entry at ${twin}, so the two could not be told apart; give each its own`);
+        if (twin)
+          list?.problem(
+            name,
+            `has the same token as the entry at ${twin}, so the two could not be told apart; give each its own`,
+          );
         places.set(token, formatPlace((list as Section).place(name)));
         tokens.push({ token, feed: feed.name, name });
       }

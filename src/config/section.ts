@@ -49,7 +49,10 @@ export class Section {
   }
 
   place(key?: string): Place {
-    return { file: this.source.file, line: (key === undefined ? undefined : this.table.entries.get(key)?.line) ?? this.table.line };
+    return {
+      file: this.source.file,
+      line: (key === undefined ? undefined : this.table.entries.get(key)?.line) ?? this.table.line,
+    };
   }
 
   problem(key: string, message: string): undefined {
@@ -89,7 +92,10 @@ export class Section {
   section(key: string, validKeys?: readonly string[]): Section | undefined {
     const node = this.node(key);
     if (!node || node.kind === "table") return node && new Section(node, this.pathOf(key), this.source, validKeys);
-    return this.problem(key, `expected indented lines of the form key: value${validKeys ? ` (${validKeys.join(", ")})` : ""}`);
+    return this.problem(
+      key,
+      `expected indented lines of the form key: value${validKeys ? ` (${validKeys.join(", ")})` : ""}`,
+    );
   }
 
   sections(key: string, validKeys: readonly string[]): Section[] {
@@ -99,7 +105,10 @@ export class Section {
     return node.items.flatMap((item, index) => {
       const path = `${this.pathOf(key)}[${index}]`;
       if (item.kind === "table") return new Section(item, path, this.source, validKeys);
-      this.source.problems.add({ file: this.source.file, line: item.line }, `${path}: expected key: value (${validKeys.join(", ")})`);
+      this.source.problems.add(
+        { file: this.source.file, line: item.line },
+        `${path}: expected key: value (${validKeys.join(", ")})`,
+      );
       return [];
     });
   }
@@ -124,11 +133,13 @@ export class Section {
   }
 
   private readNode<T>(key: string, node: Tree, reader: Reader<T>): T | undefined {
-    if (node.kind !== "scalar") return this.problem(key, "expected a single value; put one that starts with { or [ in quotes");
+    if (node.kind !== "scalar")
+      return this.problem(key, "expected a single value; put one that starts with { or [ in quotes");
     try {
       const text = this.source.dialect === "yaml" ? expandVariables(node.text ?? "") : (node.text as string);
       if (text === "") throw new Invalid("is empty; give it a value or remove it");
-      if (text.includes("\ufffd")) throw new Invalid('has a character that is not UTF-8; save the file as UTF-8 ("CSV UTF-8" in Excel)');
+      if (text.includes("\ufffd"))
+        throw new Invalid('has a character that is not UTF-8; save the file as UTF-8 ("CSV UTF-8" in Excel)');
       return reader(text, this.source.dialect);
     } catch (error) {
       if (!(error instanceof Invalid)) throw error;
@@ -149,7 +160,8 @@ function expandVariables(text: string): string {
   if (!text.includes("$")) return text;
   return text.replace(/\$(\$?)\{(\w+)\}/g, (written, escaped: string, name: string) => {
     const value = escaped ? written.slice(1) : process.env[name];
-    if (value === undefined) throw new Invalid(`the environment variable ${name} is not set; set it, or write $\${${name}} to keep the text`);
+    if (value === undefined)
+      throw new Invalid(`the environment variable ${name} is not set; set it, or write $\${${name}} to keep the text`);
     return value;
   });
 }

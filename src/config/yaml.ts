@@ -10,7 +10,9 @@ export function parseYaml(text: string, file: string, problems: Problems): Table
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     // The reason alone: the library's excerpt of the file could show a password.
-    const remedy = text.includes("\0") ? "save the file as UTF-8" : "indent with spaces, and put values with : # { } in quotes";
+    const remedy = text.includes("\0")
+      ? "save the file as UTF-8"
+      : "indent with spaces, and put values with : # { } in quotes";
     problems.add({ file, line: (error.mark?.line ?? 0) + 1 }, `not valid YAML (${error.reason}); ${remedy}`);
     return undefined;
   }
@@ -88,7 +90,8 @@ class TreeBuilder {
       value.line = key.line;
       if (key.kind !== "scalar" || key.text === null) this.report(key.line, "a key must be plain text");
       else if (key.text === "<<") merged.push(...(value.kind === "list" ? value.items : [value]));
-      else if (entries.has(key.text)) this.report(key.line, `${key.text} is already set on line ${entries.get(key.text)?.line}; keep one`);
+      else if (entries.has(key.text))
+        this.report(key.line, `${key.text} is already set on line ${entries.get(key.text)?.line}; keep one`);
       else entries.set(key.text, value);
     }
     for (const source of merged) {

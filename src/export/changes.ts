@@ -8,7 +8,12 @@ import type { Series } from "../store/series.js";
 import type { MaloBlocks } from "./current.js";
 
 /** The lines that differ for someone who has every line up to a sequence number. */
-export function* changedRows(context: Context, selection: Selection & { kind: Kind }, after: number, note: (text: string) => void): Generator<MaloBlocks> {
+export function* changedRows(
+  context: Context,
+  selection: Selection & { kind: Kind },
+  after: number,
+  note: (text: string) => void,
+): Generator<MaloBlocks> {
   const wanted = selection.malos && new Set(selection.malos);
   for (const { malo, starts } of context.store.blocks.changedAfter(after, selection.kind)) {
     if (wanted && !wanted.has(malo)) continue;
@@ -18,7 +23,9 @@ export function* changedRows(context: Context, selection: Selection & { kind: Ki
         let entries = changedEntries(context, series, start, after, selection.obis === undefined);
         if (selection.kind === "zaehlerstand") {
           // The contract has no way to say that a register reading is gone.
-          for (const { slot, value } of entries) if (value === NO_VALUE) note(`withdrawn: the register reading of ${malo} at ${formatInstant(start + slot)}`);
+          for (const { slot, value } of entries)
+            if (value === NO_VALUE)
+              note(`withdrawn: the register reading of ${malo} at ${formatInstant(start + slot)}`);
           entries = entries.filter(({ value }) => value !== NO_VALUE);
         }
         yield { start, ...pack(entries) };
@@ -32,15 +39,24 @@ export function* changedRows(context: Context, selection: Selection & { kind: Ki
  * A value that went from A to B and back is given again, and one that came and went is given as withdrawn: an export
  * that was killed halfway may have shown the state in between.
  */
-function changedEntries({ store }: Context, series: Series[], start: Seconds, after: number, onlyExported: boolean): Entry[] {
+function changedEntries(
+  { store }: Context,
+  series: Series[],
+  start: Seconds,
+  after: number,
+  onlyExported: boolean,
+): Entry[] {
   const isVisible = ({ traits }: Entry): boolean => !onlyExported || isExported(traits);
   const blocks = series.map(({ id }) => store.blocks.open(id, start));
   const gone = new Map<number, Entry>();
-  for (const block of blocks) for (const entry of store.blocks.superseded(block, after)) if (isVisible(entry)) gone.set(entry.slot, entry);
+  for (const block of blocks)
+    for (const entry of store.blocks.superseded(block, after)) if (isVisible(entry)) gone.set(entry.slot, entry);
   const lines: Entry[] = [];
   for (const { entries } of blocks) {
-    for (const entry of entries) if (isVisible(entry) && (gone.delete(entry.slot) || entry.changed > after)) lines.push(entry);
+    for (const entry of entries)
+      if (isVisible(entry) && (gone.delete(entry.slot) || entry.changed > after)) lines.push(entry);
   }
-  for (const entry of gone.values()) lines.push({ ...entry, value: NO_VALUE, traits: withStatus(entry.traits, "fehlend") });
+  for (const entry of gone.values())
+    lines.push({ ...entry, value: NO_VALUE, traits: withStatus(entry.traits, "fehlend") });
   return blocks.length > 1 || gone.size > 0 ? lines.sort((a, b) => a.slot - b.slot) : lines;
 }

@@ -13,7 +13,12 @@ export interface MaloBlocks {
 }
 
 /** The rows as they are now; with `fill`, also a `fehlend` row for each gap. */
-export function* currentRows(context: Context, selection: Selection, fill: boolean, note: (text: string) => void): Generator<MaloBlocks> {
+export function* currentRows(
+  context: Context,
+  selection: Selection,
+  fill: boolean,
+  note: (text: string) => void,
+): Generator<MaloBlocks> {
   const onlyExported = selection.obis === undefined;
   const stored = groupBy(storedSeries(context, selection), ({ malo }) => malo);
   const mapped = groupBy(fill ? mappedSeries(context, selection) : [], ({ malo }) => malo);
@@ -26,7 +31,13 @@ export function* currentRows(context: Context, selection: Selection, fill: boole
   }
 }
 
-function* fillers(context: Context, series: MappedSeries, span: Span, onlyExported: boolean, note: (text: string) => void): Generator<Block> {
+function* fillers(
+  context: Context,
+  series: MappedSeries,
+  span: Span,
+  onlyExported: boolean,
+  note: (text: string) => void,
+): Generator<Block> {
   const mappings = series.mappings.filter(({ exported }) => exported || !onlyExported);
   let start = 0;
   let entries: Entry[] = [];

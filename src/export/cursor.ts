@@ -29,16 +29,24 @@ export function readCursor(file: string, store: Store, selection: Selection): nu
     saved = JSON.parse(readFileSync(file, "utf8"));
   } catch (error) {
     if (codeOf(error) === "ENOENT") return 0;
-    throw new Failure(`the cursor file ${file} cannot be read (${error instanceof SyntaxError ? "it is not JSON" : messageOf(error)}); ${START_OVER}`);
+    throw new Failure(
+      `the cursor file ${file} cannot be read (${error instanceof SyntaxError ? "it is not JSON" : messageOf(error)}); ${START_OVER}`,
+    );
   }
-  if (!Number.isSafeInteger(saved?.sequence) || saved.sequence < 0) throw new Failure(`${file} is not a cursor file; name another file`);
+  if (!Number.isSafeInteger(saved?.sequence) || saved.sequence < 0)
+    throw new Failure(`${file} is not a cursor file; name another file`);
   const expected = cursorAt(store, Math.min(saved.sequence, store.journal.head()), selection);
-  if (saved.store !== expected.store) throw new Failure(`the cursor in ${file} was made by another store; ${START_OVER}`);
+  if (saved.store !== expected.store)
+    throw new Failure(`the cursor in ${file} was made by another store; ${START_OVER}`);
   if (JSON.stringify(saved.filters) !== JSON.stringify(expected.filters)) {
-    throw new Failure(`the cursor in ${file} was made with other filters (${JSON.stringify(saved.filters)}); use one cursor file for each set of filters`);
+    throw new Failure(
+      `the cursor in ${file} was made with other filters (${JSON.stringify(saved.filters)}); use one cursor file for each set of filters`,
+    );
   }
   if (saved.sequence !== expected.sequence || saved.received_at !== expected.received_at) {
-    throw new Failure(`the cursor in ${file} was made after the backup that this store was restored from; ${START_OVER}`);
+    throw new Failure(
+      `the cursor in ${file} was made after the backup that this store was restored from; ${START_OVER}`,
+    );
   }
   return saved.sequence;
 }

@@ -31,17 +31,28 @@ export class Export {
     const selection = select(context, request);
     this.selection = { ...selection, kind: selection.kind ?? "messwert" };
     this.format = parseChoice("format", request.format, EXPORT_FORMATS) ?? "jsonl";
-    if (request.fill && this.selection.kind !== "messwert") throw new UsageError("fill is for Messwerte; a register reading cannot be missing");
+    if (request.fill && this.selection.kind !== "messwert")
+      throw new UsageError("fill is for Messwerte; a register reading cannot be missing");
     const stale = staleMalos(context.config.feeds, usedRecipes(context.store.recipes.list(selection.malos)));
-    if (stale.length > 0) throw new StaleError(`${staleMessage(stale)}. Other MaLos can still be exported by naming them.`);
+    if (stale.length > 0)
+      throw new StaleError(`${staleMessage(stale)}. Other MaLos can still be exported by naming them.`);
   }
 
   /** Each chunk must be used up before the next is asked for. With `after`, only what changed after that sequence number. */
   *chunks(after?: number): Generator<Buffer> {
     const { context, selection, note } = this;
     const { kind, span, obis } = selection;
-    const writer = new LineWriter(layoutOf(this.format, kind), context.calendar, GEOMETRY[kind].step, span, obis === undefined);
-    const rows = after === undefined ? currentRows(context, selection, this.request.fill === true, note) : changedRows(context, selection, after, note);
+    const writer = new LineWriter(
+      layoutOf(this.format, kind),
+      context.calendar,
+      GEOMETRY[kind].step,
+      span,
+      obis === undefined,
+    );
+    const rows =
+      after === undefined
+        ? currentRows(context, selection, this.request.fill === true, note)
+        : changedRows(context, selection, after, note);
     for (const { malo, blocks } of rows) {
       for (const block of blocks) {
         writer.write(malo, block);

@@ -21,13 +21,17 @@ export function layoutOf(format: ExportFormat, kind: Kind): Layout {
   if (format === "jsonl") {
     const sampleLine = (traits: Traits): string => {
       const row = sampleRow(traits);
-      return kind === "messwert" ? serializeMesswert(row) : serializeZaehlerstand({ malo: row.malo, timestamp: row.timestamp, value: SAMPLE.value });
+      return kind === "messwert"
+        ? serializeMesswert(row)
+        : serializeZaehlerstand({ malo: row.malo, timestamp: row.timestamp, value: SAMPLE.value });
     };
     return { header: "", decimalMark: ".", local: false, sampleLine };
   }
   // German Excel reads 1.234 as a thousand times too much, so it gets its own spelling.
   const [separator, decimalMark] = format === "excel" ? [";", ","] : [",", "."];
-  const columns = (kind === "messwert" ? MESSWERT_KEYS : ZAEHLERSTAND_KEYS).filter((key) => key !== "resolution") as (keyof Messwert)[];
+  const columns = (kind === "messwert" ? MESSWERT_KEYS : ZAEHLERSTAND_KEYS).filter(
+    (key) => key !== "resolution",
+  ) as (keyof Messwert)[];
   const sampleLine = (traits: Traits): string => {
     const row = { ...sampleRow(traits), timestamp: SAMPLE.time + SAMPLE.offset };
     return columns.map((column) => row[column] ?? "").join(separator);
@@ -38,5 +42,14 @@ export function layoutOf(format: ExportFormat, kind: Kind): Layout {
 function sampleRow(traits: Traits): Messwert {
   const { status, profiltyp, richtung } = unpackTraits(traits);
   const [value, herkunft] = status === "fehlend" ? [null, null] : [SAMPLE.value, "fremd" as const];
-  return { malo: SAMPLE.malo, timestamp: `${SAMPLE.time}Z`, resolution: "PT15M", value, status, herkunft, profiltyp, richtung };
+  return {
+    malo: SAMPLE.malo,
+    timestamp: `${SAMPLE.time}Z`,
+    resolution: "PT15M",
+    value,
+    status,
+    herkunft,
+    profiltyp,
+    richtung,
+  };
 }

@@ -1,6 +1,6 @@
 import type { Calendar } from "../common/calendar.js";
 import { getOrAdd } from "../common/collections.js";
-import { DAY, floorTo, formatInstant, HOUR, type Seconds, type Span } from "../common/time.js";
+import { DAY, floorTo, formatInstant, formatOffset, HOUR, type Seconds, type Span } from "../common/time.js";
 import { isExported, type Traits } from "../mapping/traits.js";
 import type { Block } from "../store/blocks.js";
 import { slotAt, traitsAt } from "../store/entries.js";
@@ -97,13 +97,13 @@ export class LineWriter {
     const template = this.templates[traits] ?? this.makeTemplate(traits);
     const { head, maloAt, dateAt } = template;
     if (template.malo !== malo) head.write(malo, maloAt, "latin1");
-    if (template.day !== day) head.write(getOrAdd(this.dates, day, () => formatInstant(day).slice(0, 10)), dateAt, "latin1");
-    if (template.offset !== offset) {
-      const offsetAt = dateAt + SAMPLE.time.length;
-      head.write(offset < 0 ? "-" : "+", offsetAt, "latin1");
-      writeTwoDigits(head, offsetAt + 1, Math.floor(Math.abs(offset) / HOUR));
-      writeTwoDigits(head, offsetAt + 4, Math.floor(Math.abs(offset) / 60) % 60);
-    }
+    if (template.day !== day)
+      head.write(
+        getOrAdd(this.dates, day, () => formatInstant(day).slice(0, 10)),
+        dateAt,
+        "latin1",
+      );
+    if (template.offset !== offset) head.write(formatOffset(offset), dateAt + SAMPLE.time.length, "latin1");
     template.malo = malo;
     template.day = day;
     template.offset = offset;

@@ -35,7 +35,8 @@ export function decodeGateway(json: Json, origin: Origin, sink: ReadingSink): vo
 
 function decodeTelemetry(json: Json, node: JsonNode, origin: Origin, sink: ReadingSink): void {
   if (json.kind(node) !== ARRAY) decodeElement(json, node, origin, sink);
-  else for (let at = json.first(node); at < json.after(node); at = json.after(at)) decodeElement(json, at, origin, sink);
+  else
+    for (let at = json.first(node); at < json.after(node); at = json.after(at)) decodeElement(json, at, origin, sink);
 }
 
 function decodeElement(json: Json, element: JsonNode, origin: Origin, sink: ReadingSink): void {
@@ -46,7 +47,10 @@ function decodeElement(json: Json, element: JsonNode, origin: Origin, sink: Read
   }
   const values = json.member(element, "values");
   if (values === REPEATED || (values !== ABSENT && json.kind(values) !== OBJECT)) {
-    sink.unreadable(device, badShape(`values is ${values === REPEATED ? "given twice" : `${json.describe(values)}, not an object`}`));
+    sink.unreadable(
+      device,
+      badShape(`values is ${values === REPEATED ? "given twice" : `${json.describe(values)}, not an object`}`),
+    );
     return;
   }
   const tsNode = json.member(element, "ts");
@@ -54,6 +58,7 @@ function decodeElement(json: Json, element: JsonNode, origin: Origin, sink: Read
   const holder = values === ABSENT ? element : values;
   for (let key = json.first(holder); key < json.after(holder); key = json.nextKey(key)) {
     const value = json.after(key);
-    if (value !== tsNode) sink.reading({ device, key: json.text(key), ts, value: sent(json, value), record: undefined });
+    if (value !== tsNode)
+      sink.reading({ device, key: json.text(key), ts, value: sent(json, value), record: undefined });
   }
 }

@@ -32,8 +32,10 @@ export class TopicPattern {
     for (const [index, level] of levels.entries()) {
       if (level === DEVICE || level === TS) {
         if (levels.indexOf(level) !== index) return `${level} may appear only once`;
-      } else if (/[{}]/.test(level)) return `the placeholders are ${DEVICE} and ${TS}, and each must fill a whole level`;
-      else if (level.includes("#") && (level !== "#" || index < levels.length - 1)) return "# must be the last level, on its own";
+      } else if (/[{}]/.test(level))
+        return `the placeholders are ${DEVICE} and ${TS}, and each must fill a whole level`;
+      else if (level.includes("#") && (level !== "#" || index < levels.length - 1))
+        return "# must be the last level, on its own";
       else if (level.includes("+") && level !== "+") return "+ must fill a whole level";
     }
     return undefined;

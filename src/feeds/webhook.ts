@@ -4,7 +4,14 @@ import { badShape, type Origin, type ReadingSink, type Reject, type RejectCode, 
 /** The members that are kept: `true` for a plain value, an object for an object, an array for an array. */
 type Shape = true | [Shape] | { [member: string]: Shape };
 
-const RECORD = { obis_code: true, timestamp: true, timestamp_end: true, value: true, data_quality: true, unit: true } as const;
+const RECORD = {
+  obis_code: true,
+  timestamp: true,
+  timestamp_end: true,
+  value: true,
+  data_quality: true,
+  unit: true,
+} as const;
 const DELIVERY: Shape = {
   version: true,
   event: true,
@@ -13,7 +20,9 @@ const DELIVERY: Shape = {
   records: [RECORD],
 };
 const FRAGMENT = new RegExp(
-  `"(?:event|metering_point_number|${Object.keys(RECORD).filter((name) => name !== "value" && name !== "unit").join("|")})"\\s{0,9}:\\s{0,9}(?:"[^"\\\\]{0,64}"|[-+.\\deE]{1,64})` +
+  `"(?:event|metering_point_number|${Object.keys(RECORD)
+    .filter((name) => name !== "value" && name !== "unit")
+    .join("|")})"\\s{0,9}:\\s{0,9}(?:"[^"\\\\]{0,64}"|[-+.\\deE]{1,64})` +
     `|"value"\\s{0,9}:\\s{0,9}"?[-+.\\deE]{1,64}"?|"unit"\\s{0,9}:\\s{0,9}"[kM]?Wh?"`,
   "g",
 );
@@ -24,7 +33,11 @@ const FRAGMENT = new RegExp(
  */
 export function withoutPersonalData(json: Json, body: string): string {
   const fault = json.parse(body);
-  if (fault) return salvage(body, { code: fault.tooDeep ? "too_large" : "not_json", message: `the body is not readable JSON: ${fault.message}` });
+  if (fault)
+    return salvage(body, {
+      code: fault.tooDeep ? "too_large" : "not_json",
+      message: `the body is not readable JSON: ${fault.message}`,
+    });
   const problem = readDelivery(json);
   return "code" in problem ? salvage(body, problem) : keep(json, ROOT, DELIVERY);
 }
@@ -55,10 +68,13 @@ function keep(json: Json, node: JsonNode, shape: Shape): string {
 function readDelivery(json: Json): { device: string; records: JsonNode } | Reject {
   if (json.kind(ROOT) !== OBJECT) return badShape(`the body is ${json.describe(ROOT)}, not an object`);
   const meter = json.member(ROOT, "smart_meter");
-  const device = meter >= 0 && json.kind(meter) === OBJECT ? sent(json, json.member(meter, "metering_point_number")) : undefined;
+  const device =
+    meter >= 0 && json.kind(meter) === OBJECT ? sent(json, json.member(meter, "metering_point_number")) : undefined;
   if (typeof device !== "string") return badShape("the body has no smart_meter.metering_point_number");
   const records = json.member(ROOT, "records");
-  return records >= 0 && json.kind(records) === ARRAY ? { device, records } : badShape("the body has no array of records");
+  return records >= 0 && json.kind(records) === ARRAY
+    ? { device, records }
+    : badShape("the body has no array of records");
 }
 
 /** Reads what `withoutPersonalData` made of a body. */
@@ -66,7 +82,10 @@ export function decodeWebhook(json: Json, _origin: Origin, sink: ReadingSink): v
   const member = (node: JsonNode, name: string): Sent => sent(json, json.member(node, name));
   const delivery = readDelivery(json);
   if ("code" in delivery) {
-    sink.unreadable(undefined, { code: member(ROOT, "unreadable") as RejectCode, message: member(ROOT, "cause") as string });
+    sink.unreadable(undefined, {
+      code: member(ROOT, "unreadable") as RejectCode,
+      message: member(ROOT, "cause") as string,
+    });
     return;
   }
   const { device, records } = delivery;

@@ -7,7 +7,8 @@ export function fingerprint(feeds: Feed[]): string {
   const hash = createHash("sha256");
   for (const feed of feeds) {
     hash.update(JSON.stringify({ ...feed, mappings: undefined }));
-    for (const mapping of feed.mappings) hash.update(`${seriesKey(mapping)} ${boundsOf(mapping)} ${recipeOf(feed, mapping)}`);
+    for (const mapping of feed.mappings)
+      hash.update(`${seriesKey(mapping)} ${boundsOf(mapping)} ${recipeOf(feed, mapping)}`);
   }
   return hash.digest("hex");
 }

@@ -13,7 +13,7 @@ const LONGEST_PAUSE_MS = 1000;
 export interface Committer {
   /** Resolves once the batch is on disk. */
   commit(batch: Batch): Promise<void>;
-  failed(error: unknown): void;
+  failed(error: unknown, failingForMs: number): void;
 }
 
 interface Waiting {
@@ -63,7 +63,8 @@ export class Intake {
       return;
     }
     const size = recordSize(envelope, topic, payload);
-    const bytes = size > BATCH_BYTES ? new ArrayBuffer(size) : (this.spareBuffers.pop() ?? new SharedArrayBuffer(BATCH_BYTES));
+    const bytes =
+      size > BATCH_BYTES ? new ArrayBuffer(size) : (this.spareBuffers.pop() ?? new SharedArrayBuffer(BATCH_BYTES));
     this.open = { builder: new BatchBuilder(bytes), afterwards: [] };
     this.queue.push(this.open);
     this.add(envelope, receivedAt, topic, payload);
@@ -110,7 +111,7 @@ export class Intake {
         return;
       } catch (error) {
         this.failingSince ??= performance.now();
-        this.committer.failed(error);
+        this.committer.failed(error, this.failingForMs);
         await sleep(Math.min(LONGEST_PAUSE_MS, this.failingForMs / 10));
       }
     }

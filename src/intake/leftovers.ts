@@ -28,9 +28,18 @@ export class Leftovers {
     const { code, message }: Reject =
       position < MAX_REJECTS_PER_MESSAGE
         ? reject
-        : { code: "too_large", message: `the message has over ${thousands(MAX_REJECTS_PER_MESSAGE)} rejects; the rest are not listed` };
+        : {
+            code: "too_large",
+            message: `the message has over ${thousands(MAX_REJECTS_PER_MESSAGE)} rejects; the rest are not listed`,
+          };
     this.store.rejects.add({ sequence, position, received, feed, code, message });
-    const total = getOrAdd(this.totals, `${code} ${feed}`, () => ({ feed, code, count: 0, lastReceived: 0, lastMessage: "" }));
+    const total = getOrAdd(this.totals, `${code} ${feed}`, () => ({
+      feed,
+      code,
+      count: 0,
+      lastReceived: 0,
+      lastMessage: "",
+    }));
     total.count++;
     total.lastReceived = received;
     total.lastMessage = message;
@@ -38,10 +47,27 @@ export class Leftovers {
 
   unmapped(message: Message, source: UnmappedSource, outsideValidity: boolean, reading: Reading | undefined): void {
     const { feed } = source;
-    const [topic, device, key] = [clip(source.topic, MAX_NAME_LENGTH), clip(source.device, MAX_NAME_LENGTH), clip(source.key, MAX_NAME_LENGTH)];
+    const [topic, device, key] = [
+      clip(source.topic, MAX_NAME_LENGTH),
+      clip(source.device, MAX_NAME_LENGTH),
+      clip(source.key, MAX_NAME_LENGTH),
+    ];
     const sighting = getOrAdd(this.sightings, `${feed}\0${topic}\0${device.length}\0${device}${key}`, () => {
-      const sample = clip(reading && topic === "" ? `ts ${show(reading.ts)}: ${show(reading.value)}` : message.payload, SAMPLE_LENGTH);
-      return { feed, topic, device, key, count: 0, outsideValidity: 0, firstSeen: message.receivedAt, lastSeen: 0, sample };
+      const sample = clip(
+        reading && topic === "" ? `ts ${show(reading.ts)}: ${show(reading.value)}` : message.payload,
+        SAMPLE_LENGTH,
+      );
+      return {
+        feed,
+        topic,
+        device,
+        key,
+        count: 0,
+        outsideValidity: 0,
+        firstSeen: message.receivedAt,
+        lastSeen: 0,
+        sample,
+      };
     });
     sighting.count++;
     sighting.lastSeen = message.receivedAt;

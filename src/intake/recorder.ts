@@ -10,7 +10,7 @@ import { type Entry, GEOMETRY } from "../store/entries.js";
 import type { Use } from "../store/recipes.js";
 import type { Store } from "../store/store.js";
 import { Leftovers } from "./leftovers.js";
-import type { FeedTally, Tally } from "./tally.js";
+import { emptyTally, type FeedTally, type Tally } from "./tally.js";
 import { upsert } from "./upsert.js";
 
 /** A mapping's place in the store. */
@@ -101,10 +101,21 @@ export class Recorder implements Outcomes {
     if (received > use.lastReceived) use.lastReceived = received;
     const start = floorTo(time, target.span);
     if (target.latest?.start !== start) {
-      target.latest = getOrAdd(this.pending, series * HOURS_PER_SERIES + start / HOUR, () => ({ series, start, arrivals: [] }));
+      target.latest = getOrAdd(this.pending, series * HOURS_PER_SERIES + start / HOUR, () => ({
+        series,
+        start,
+        arrivals: [],
+      }));
     }
     const { sequence } = this;
-    target.latest.arrivals.push({ slot: (time - start) / target.step, value, traits, sequence, changed: sequence, target });
+    target.latest.arrivals.push({
+      slot: (time - start) / target.step,
+      value,
+      traits,
+      sequence,
+      changed: sequence,
+      target,
+    });
   }
 
   offRaster(by: Resolved, time: Seconds): void {
@@ -136,7 +147,10 @@ export class Recorder implements Outcomes {
         if (outcome !== "unchanged") changed = sequence;
       } else {
         const values = `${arrival.value} kWh for ${formatInstant(start + arrival.slot * target.step)}, but ${outcome.conflictsWith.value} is stored and stays`;
-        const reject: Reject = { code: "retained_conflict", message: `a retained message, whose age is unknown, says ${values}` };
+        const reject: Reject = {
+          code: "retained_conflict",
+          message: `a retained message, whose age is unknown, says ${values}`,
+        };
         this.leftovers.reject(sequence, retainedAt as Millis, target.feed, reject);
       }
     }
@@ -162,8 +176,4 @@ export class Recorder implements Outcomes {
   private tallyOf(feed: string): FeedTally {
     return getOrAdd(this.feeds, feed, emptyTally);
   }
-}
-
-function emptyTally(): FeedTally {
-  return { added: 0, changed: 0, unchanged: 0, unmapped: 0 };
 }

@@ -18,9 +18,15 @@ export interface Difference {
  * Counts how one MaLo's rows differ between the store and its rebuilt twin. Given `mark`, which returns the sequence
  * number for the changes, it also makes them equal.
  */
-export function reconcileMalo(store: Store, rebuilt: Store, malo: string, mark: (() => number) | undefined): Difference {
+export function reconcileMalo(
+  store: Store,
+  rebuilt: Store,
+  malo: string,
+  mark: (() => number) | undefined,
+): Difference {
   const difference = { malo, added: 0, changed: 0, withdrawn: 0 };
-  const index = (from: Store): Map<string, Series> => new Map(from.series.list([malo]).map((series) => [seriesKey(series), series]));
+  const index = (from: Store): Map<string, Series> =>
+    new Map(from.series.list([malo]).map((series) => [seriesKey(series), series]));
   const [stored, wanted] = [index(store), index(rebuilt)];
   for (const [key, name] of new Map<string, SeriesName>([...stored, ...wanted])) {
     const [ours, theirs] = [stored.get(key), wanted.get(key)];
@@ -28,7 +34,12 @@ export function reconcileMalo(store: Store, rebuilt: Store, malo: string, mark: 
     for (const start of differingStarts(blocksOf(store, ours), blocksOf(rebuilt, theirs))) {
       const block = store.blocks.open(seriesId, start);
       const changed = mark?.() ?? 0;
-      const { entries, superseded } = reconcileEntries(block.entries, rebuilt.blocks.open(theirs?.id ?? -1, start).entries, changed, difference);
+      const { entries, superseded } = reconcileEntries(
+        block.entries,
+        rebuilt.blocks.open(theirs?.id ?? -1, start).entries,
+        changed,
+        difference,
+      );
       if (mark) store.blocks.save({ ...block, entries }, superseded, changed);
     }
     if (mark) store.recipes.removeAll(seriesId);
@@ -56,7 +67,12 @@ function* differingStarts(left: Iterator<Block, undefined>, right: Iterator<Bloc
 }
 
 /** An entry that is already right stays as it is, so only net changes reach the history and the cursor. */
-function reconcileEntries(stored: Entry[], wanted: Entry[], changed: number, difference: Difference): { entries: Entry[]; superseded: Entry[] } {
+function reconcileEntries(
+  stored: Entry[],
+  wanted: Entry[],
+  changed: number,
+  difference: Difference,
+): { entries: Entry[]; superseded: Entry[] } {
   const entries: Entry[] = [];
   const superseded: Entry[] = [];
   for (let i = 0, j = 0; i < stored.length || j < wanted.length; ) {
@@ -72,7 +88,8 @@ function reconcileEntries(stored: Entry[], wanted: Entry[], changed: number, dif
     if (fresh) {
       fresh.changed = changed;
       entries.push(fresh);
-    } else if (old) superseded.push({ slot, value: NO_VALUE, traits: withStatus(old.traits, "fehlend"), sequence: changed, changed });
+    } else if (old)
+      superseded.push({ slot, value: NO_VALUE, traits: withStatus(old.traits, "fehlend"), sequence: changed, changed });
   }
   return { entries, superseded };
 }

@@ -75,7 +75,12 @@ class Replay {
         };
         const deadline = performance.now() + TURN_MS;
         do {
-          const difference = reconcileMalo(store, rebuilt, malos[done++] as string, options.apply ? markOnce : undefined);
+          const difference = reconcileMalo(
+            store,
+            rebuilt,
+            malos[done++] as string,
+            options.apply ? markOnce : undefined,
+          );
           if (difference.added + difference.changed + difference.withdrawn > 0) differences.push(difference);
         } while (done < malos.length && performance.now() < deadline);
       });
@@ -88,7 +93,11 @@ class Replay {
     const { store, rebuilt } = this;
     for (let copied = 0; copied !== Number.POSITIVE_INFINITY; ) {
       await this.turn(() => {
-        const upTo = Math.min(...[store, rebuilt].map(({ rejects }) => rejects.sequenceAhead(copied, REJECTS_PER_STEP) ?? Number.POSITIVE_INFINITY));
+        const upTo = Math.min(
+          ...[store, rebuilt].map(
+            ({ rejects }) => rejects.sequenceAhead(copied, REJECTS_PER_STEP) ?? Number.POSITIVE_INFINITY,
+          ),
+        );
         store.rejects.copyRange(rebuilt.rejects, copied, upTo);
         copied = upTo;
       });
@@ -113,7 +122,9 @@ class Replay {
 
   private checkDaemon(): void {
     if (this.options.apply && isDaemonRunning(this.store.path) && this.store.meta.get("feeds") !== this.fingerprint) {
-      throw new Failure("the running daemon has another config, and would go on writing rows by it; reload it (systemctl reload messwertd, or SIGHUP) and run replay again");
+      throw new Failure(
+        "the running daemon has another config, and would go on writing rows by it; reload it (systemctl reload messwertd, or SIGHUP) and run replay again",
+      );
     }
   }
 

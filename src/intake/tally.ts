@@ -13,3 +13,7 @@ export interface Tally {
   feeds: Map<string, FeedTally>;
   rejects: RejectTotal[];
 }
+
+export function emptyTally(): FeedTally {
+  return { added: 0, changed: 0, unchanged: 0, unmapped: 0 };
+}

@@ -46,7 +46,8 @@ export class Writer {
   note(values: Partial<MetaValues>, now: Millis): void {
     this.clockObserved = false;
     this.transaction(now, () => {
-      for (const key of Object.keys(values) as (keyof MetaValues)[]) this.store.meta.set(key, values[key] as MetaValues[typeof key]);
+      for (const key of Object.keys(values) as (keyof MetaValues)[])
+        this.store.meta.set(key, values[key] as MetaValues[typeof key]);
     });
   }
 

@@ -78,7 +78,10 @@ export class Interpreter implements ReadingSink {
     const route = this.router.route(message);
     if (message.truncated) {
       const feed = typeof route === "object" ? route.feed.name : message.feed;
-      this.outcomes.reject(feed, { code: "too_large", message: "the payload is over max_payload_bytes; only its start was kept" });
+      this.outcomes.reject(feed, {
+        code: "too_large",
+        message: "the payload is over max_payload_bytes; only its start was kept",
+      });
       return;
     }
     if (route === NOT_TELEMETRY) return;
@@ -90,7 +93,9 @@ export class Interpreter implements ReadingSink {
     this.now = now;
     this.feed = route.feed;
     this.sources = this.sourcesByFeed.get(route.feed) as Sources;
-    const fault = this.json.parse(message.payload.charCodeAt(0) === 0xfeff ? message.payload.slice(1) : message.payload);
+    const fault = this.json.parse(
+      message.payload.charCodeAt(0) === 0xfeff ? message.payload.slice(1) : message.payload,
+    );
     if (fault) {
       const code = fault.tooDeep ? "too_large" : "not_json";
       this.unreadable(route.origin.device, { code, message: `the payload is not readable JSON: ${fault.message}` });
@@ -141,7 +146,8 @@ export class Interpreter implements ReadingSink {
       return { code: "off_raster", message: `${formatInstant(stamp)} is not on a quarter hour; ${remedy}` };
     }
     const value = (convert as Convert)(reading.value);
-    if (typeof value !== "string") return { code: value.code, message: `${value.message} (at ${formatInstant(stamp)})` };
+    if (typeof value !== "string")
+      return { code: value.code, message: `${value.message} (at ${formatInstant(stamp)})` };
     this.outcomes.row(by, time, value, traits);
     return undefined;
   }
@@ -155,7 +161,11 @@ export class Interpreter implements ReadingSink {
   private unmapped(device: string, key: string, outsideValidity: boolean, reading?: Reading): void {
     const feed = this.feed.name;
     const byTopic = this.feed.format === "enerchart";
-    this.outcomes.unmapped(byTopic ? { feed, topic: device, device: "", key } : { feed, topic: "", device, key }, outsideValidity, reading);
+    this.outcomes.unmapped(
+      byTopic ? { feed, topic: device, device: "", key } : { feed, topic: "", device, key },
+      outsideValidity,
+      reading,
+    );
   }
 }
 
@@ -188,5 +198,7 @@ function checkRecord(
     return { code: "bad_interval", message: `the record does not span 15 minutes: ${span}` };
   }
   const rated = record.quality === undefined ? traits : withQuality(traits, Number(record.quality));
-  return rated === undefined ? badShape(`data_quality is ${show(record.quality)}, not 1, 2 or 3`) : { unit, traits: rated };
+  return rated === undefined
+    ? badShape(`data_quality is ${show(record.quality)}, not 1, 2 or 3`)
+    : { unit, traits: rated };
 }

@@ -17,14 +17,28 @@ type Area = Pick<Mapping, "valid" | "received">;
 /** All that decides which rows a mapping makes of a message. Its text is part of the store's format. */
 export function recipeOf(feed: Feed, mapping: Mapping): string {
   // An EnerChart mapping names its whole topic, so the feed's filter adds nothing to it.
-  const channel = feed.input !== "broker" ? (feed.formerNames[0] ?? feed.name) : feed.format === "enerchart" ? "" : feed.topic;
+  const channel =
+    feed.input !== "broker" ? (feed.formerNames[0] ?? feed.name) : feed.format === "enerchart" ? "" : feed.topic;
   const { device, key, unit, factor, stamped, toleranceSeconds } = mapping;
-  return JSON.stringify([feed.input, feed.format, channel, device, key, unit, factor, stamped, toleranceSeconds, packTraits(mapping)]);
+  return JSON.stringify([
+    feed.input,
+    feed.format,
+    channel,
+    device,
+    key,
+    unit,
+    factor,
+    stamped,
+    toleranceSeconds,
+    packTraits(mapping),
+  ]);
 }
 
 /** The times a mapping covers. Two mappings with one recipe differ in this, and are remembered apart. */
 export function boundsOf({ valid, received }: Area): string {
-  return [valid.from, valid.to, received.from, received.to].map((time) => (Number.isFinite(time) ? time : "")).join(",");
+  return [valid.from, valid.to, received.from, received.to]
+    .map((time) => (Number.isFinite(time) ? time : ""))
+    .join(",");
 }
 
 /** The MaLos with rows that today's mappings would not have made, sorted. */

@@ -21,7 +21,9 @@ export class Router {
   private readonly direct = new Map<string, Feed>();
 
   constructor(feeds: Feed[]) {
-    this.subscribed = feeds.filter((feed) => feed.input === "broker").map((feed) => ({ feed, pattern: new TopicPattern(feed.topic) }));
+    this.subscribed = feeds
+      .filter((feed) => feed.input === "broker")
+      .map((feed) => ({ feed, pattern: new TopicPattern(feed.topic) }));
     for (const feed of feeds) for (const name of [...feed.formerNames, feed.name]) this.direct.set(name, feed);
   }
 

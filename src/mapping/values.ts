@@ -26,7 +26,10 @@ export class Converters {
 
   for(unit: Unit, factor: string): (value: Sent) => string | Reject {
     const name = `${unit} ${factor}`;
-    const converter = this.byScale.get(name) ?? { scale: new Exact(factor).times(KWH_PER_UNIT[unit]), results: new Map() };
+    const converter = this.byScale.get(name) ?? {
+      scale: new Exact(factor).times(KWH_PER_UNIT[unit]),
+      results: new Map(),
+    };
     this.byScale.set(name, converter);
     return (value) => {
       if (value === undefined) return { code: "no_value", message: "the value is null or absent" };
@@ -59,7 +62,10 @@ function toKwh(sent: string, scale: Decimal): string | Reject {
   }
   const kwh = new Exact(text).times(scale).toDecimalPlaces(MAX_DECIMALS);
   if (!kwh.isFinite() || kwh.e >= MAX_INTEGER_DIGITS) {
-    return { code: "out_of_range", message: `the value ${text} has more than ${MAX_INTEGER_DIGITS} integer digits in kWh` };
+    return {
+      code: "out_of_range",
+      message: `the value ${text} has more than ${MAX_INTEGER_DIGITS} integer digits in kWh`,
+    };
   }
   return kwh.isZero() ? "0" : kwh.toFixed();
 }
@@ -68,13 +74,18 @@ function toKwh(sent: string, scale: Decimal): string | Reject {
 export function toTime(sent: Sent, now: Seconds): Seconds | Reject {
   if (sent === undefined) return { code: "no_timestamp", message: "there is no ts, and arrival time is no stand-in" };
   if (typeof sent !== "string") return { code: "bad_timestamp", message: `ts is ${sent.is}` };
-  if (sent.length > MAX_NUMBER_LENGTH) return { code: "too_large", message: `ts is longer than ${MAX_NUMBER_LENGTH} characters` };
+  if (sent.length > MAX_NUMBER_LENGTH)
+    return { code: "too_large", message: `ts is longer than ${MAX_NUMBER_LENGTH} characters` };
   const time = readTime(sent);
   if (time === undefined) return badTime(sent, "is neither Unix seconds or milliseconds nor ISO 8601 with an offset");
-  if (time < YEAR_2000) return badTime(sent, "lies before 2000; the device may be sending its uptime, or have no clock");
+  if (time < YEAR_2000)
+    return badTime(sent, "lies before 2000; the device may be sending its uptime, or have no clock");
   if (time <= now + MAX_HOURS_AHEAD * HOUR) return time;
   const clock = `this machine's clock (${formatInstant(now)})`;
-  return badTime(sent, `lies over ${MAX_HOURS_AHEAD} hours ahead of ${clock}; if the clock is wrong, set it and run replay`);
+  return badTime(
+    sent,
+    `lies over ${MAX_HOURS_AHEAD} hours ahead of ${clock}; if the clock is wrong, set it and run replay`,
+  );
 }
 
 function badTime(sent: string, cause: string): Reject {

@@ -37,12 +37,22 @@ export abstract class Service<Settings extends { endpoint: Endpoint }> {
 
   async listen(): Promise<void> {
     try {
-      await once(this.server.listen({ host: this.endpoint.host, port: this.endpoint.port, backlog: BACKLOG }), "listening");
+      await once(
+        this.server.listen({ host: this.endpoint.host, port: this.endpoint.port, backlog: BACKLOG }),
+        "listening",
+      );
     } catch (error) {
-      const remedy = codeOf(error) === "EADDRINUSE" ? "; choose another port, or stop what holds it (if that is messwertd itself, restart it)" : "";
-      throw new Failure(`${this.name}.address: cannot listen on ${formatAddress(this.endpoint)} (${messageOf(error)})${remedy}`);
+      const remedy =
+        codeOf(error) === "EADDRINUSE"
+          ? "; choose another port, or stop what holds it (if that is messwertd itself, restart it)"
+          : "";
+      throw new Failure(
+        `${this.name}.address: cannot listen on ${formatAddress(this.endpoint)} (${messageOf(error)})${remedy}`,
+      );
     }
-    this.server.on("error", (error) => this.log.throttled("error", "cannot accept a connection", { service: this.name, cause: error.message }));
+    this.server.on("error", (error) =>
+      this.log.throttled("error", "cannot accept a connection", { service: this.name, cause: error.message }),
+    );
   }
 
   /** Whether these settings can be taken over without opening the port anew. */

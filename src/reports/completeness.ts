@@ -39,12 +39,20 @@ const PAGE_SIZE = 50;
 /** Series by local days, the one with the most missing values first. */
 export function completeness(context: Context, filters: CompletenessFilters): Completeness {
   const { calendar, now } = context;
-  const to = calendar.startOfDay(filters.to === undefined ? calendar.startOfDay(toSeconds(now), 1) : parseTime(context, "to", filters.to));
+  const to = calendar.startOfDay(
+    filters.to === undefined ? calendar.startOfDay(toSeconds(now), 1) : parseTime(context, "to", filters.to),
+  );
   const span = { from: calendar.startOfDay(to, -(parseCount("days", filters.days, 1, 62) ?? 28)), to };
   const days = calendar.days(span);
   const search = filters.search?.trim().toLowerCase() ?? "";
   const rows = mappedSeries(context, select(context, {}))
-    .filter((series) => search === "" || series.mappings.some(({ malo, obis, device, key }) => `${malo} ${obis} ${device} ${key}`.toLowerCase().includes(search)))
+    .filter(
+      (series) =>
+        search === "" ||
+        series.mappings.some(({ malo, obis, device, key }) =>
+          `${malo} ${obis} ${device} ${key}`.toLowerCase().includes(search),
+        ),
+    )
     .map((series) => rowOf(context, series, span, days))
     .sort((a, b) => b.missing_total - a.missing_total);
   const pages = Math.max(1, Math.ceil(rows.length / PAGE_SIZE));
@@ -65,17 +73,36 @@ function rowOf(context: Context, series: MappedSeries, span: Span, days: LocalDa
   return { malo, obis, kind, source, ...countByDay(context, series, span, days) };
 }
 
-export function countByDay(context: Context, series: MappedSeries, span: Span, days: LocalDay[]): Pick<CompletenessRow, "stored" | "due" | "missing" | "missing_total"> {
+export function countByDay(
+  context: Context,
+  series: MappedSeries,
+  span: Span,
+  days: LocalDay[],
+): Pick<CompletenessRow, "stored" | "due" | "missing" | "missing_total"> {
   if (series.kind === "zaehlerstand") {
     // A register has no raster, so nothing is due; and it may have too many readings to look at each.
     const blocks = series.stored ? context.store.blocks.slots(series.stored, span) : [];
     const none = days.map(() => 0);
-    return { stored: perDay(blocks.map(({ start, count }) => ({ from: start, to: start + count })), days, 1), due: none, missing: none, missing_total: 0 };
+    return {
+      stored: perDay(
+        blocks.map(({ start, count }) => ({ from: start, to: start + count })),
+        days,
+        1,
+      ),
+      due: none,
+      missing: none,
+      missing_total: 0,
+    };
   }
   const runs = storedRuns(context, series.stored, span);
   const due = dueStretches(context, series, ALL_TIME);
   const missing = perDay(missingStretches(due, runs), days, QUARTER_HOUR);
-  return { stored: perDay(runs, days, QUARTER_HOUR), due: perDay(due, days, QUARTER_HOUR), missing, missing_total: missing.reduce((a, b) => a + b, 0) };
+  return {
+    stored: perDay(runs, days, QUARTER_HOUR),
+    due: perDay(due, days, QUARTER_HOUR),
+    missing,
+    missing_total: missing.reduce((a, b) => a + b, 0),
+  };
 }
 
 /** How many steps of each day the ordered spans cover. */

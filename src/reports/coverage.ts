@@ -36,10 +36,14 @@ export function mappedSeries(context: Context, selection: Selection): MappedSeri
 export function dueStretches({ store, now }: Context, { stored, mappings }: MappedSeries, span: Span): Stretch[] {
   const stretches: Stretch[] = [];
   // Of two mappings for one time, the one that takes today's messages comes first.
-  for (const mapping of mappings.toSorted((a, b) => a.valid.from - b.valid.from || b.received.to - a.received.to || 0)) {
+  for (const mapping of mappings.toSorted(
+    (a, b) => a.valid.from - b.valid.from || b.received.to - a.received.to || 0,
+  )) {
     let from = Math.max(span.from, mapping.valid.from);
     if (!Number.isFinite(from)) from = (stored && store.blocks.firstTime(stored)) ?? from;
-    const end = Number.isFinite(span.to) ? span.to : floorTo(toSeconds(now) - mapping.expectWithinHours * HOUR, QUARTER_HOUR);
+    const end = Number.isFinite(span.to)
+      ? span.to
+      : floorTo(toSeconds(now) - mapping.expectWithinHours * HOUR, QUARTER_HOUR);
     from = ceilTo(Math.max(from, stretches.at(-1)?.to ?? from), QUARTER_HOUR);
     const to = ceilTo(Math.min(end, mapping.valid.to), QUARTER_HOUR);
     if (from < to) stretches.push({ from, to, mapping });
@@ -59,7 +63,9 @@ export function storedRuns({ store }: Context, series: Series | undefined, span:
   };
   for (const block of store.blocks.slots(series, span)) {
     if (block.slots === null) add(block.start, block.start + block.count * step);
-    else for (let i = 0; i < block.count; i++) add(block.start + slotAt(block, i) * step, block.start + (slotAt(block, i) + 1) * step);
+    else
+      for (let i = 0; i < block.count; i++)
+        add(block.start + slotAt(block, i) * step, block.start + (slotAt(block, i) + 1) * step);
   }
   return runs.filter(({ from, to }) => from < to);
 }
@@ -83,5 +89,7 @@ export function missingStretches(due: Stretch[], runs: Span[]): Stretch[] {
 export function findGaps(context: Context, series: MappedSeries, span: Span): Stretch[] {
   const due = dueStretches(context, series, span);
   const [first, last] = [due[0], due.at(-1)];
-  return first && last ? missingStretches(due, storedRuns(context, series.stored, { from: first.from, to: last.to })) : [];
+  return first && last
+    ? missingStretches(due, storedRuns(context, series.stored, { from: first.from, to: last.to }))
+    : [];
 }

@@ -51,7 +51,8 @@ export function curve(context: Context, filters: Filters): Curve {
   const selection = select(context, filters);
   const { malos, span } = selection;
   if (malos?.length !== 1) throw new UsageError("malo: give exactly one");
-  if (!(span.to - span.from <= MAX_DAYS * DAY)) throw new UsageError(`from and to: give both, at most ${MAX_DAYS} days apart`);
+  if (!(span.to - span.from <= MAX_DAYS * DAY))
+    throw new UsageError(`from and to: give both, at most ${MAX_DAYS} days apart`);
   const all = seriesOfMalo(context, malos);
   const matching = all.filter(matcher(selection));
   const series = matching.find(({ mappings }) => mappings.some(({ exported }) => exported)) ?? matching[0];
@@ -77,19 +78,29 @@ export function curve(context: Context, filters: Filters): Curve {
     ...points,
     corrected: shown ? Array.from(versionsOf(context, shown, span, true), ({ time }) => time) : [],
     days,
-    total: series.kind === "messwert" && points.times.length > 0 ? sumExactly(days.flatMap(({ value }) => value ?? [])) : null,
+    total:
+      series.kind === "messwert" && points.times.length > 0
+        ? sumExactly(days.flatMap(({ value }) => value ?? []))
+        : null,
   };
 }
 
 function seriesOfMalo(context: Context, malo: string[]): MappedSeries[] {
   const selection = select(context, { malo });
   const mapped = mappedSeries(context, selection);
-  const retired = storedSeries(context, selection).filter((stored) => !mapped.some((series) => seriesKey(series) === seriesKey(stored)));
+  const retired = storedSeries(context, selection).filter(
+    (stored) => !mapped.some((series) => seriesKey(series) === seriesKey(stored)),
+  );
   return [...mapped, ...retired.map((stored) => ({ ...stored, stored, mappings: [] }))];
 }
 
 /** Also fills in each day's count and value. */
-function readPoints({ store }: Context, series: Series, span: Span, days: CurveDay[]): Pick<Curve, "times" | "values" | "thinned"> {
+function readPoints(
+  { store }: Context,
+  series: Series,
+  span: Span,
+  days: CurveDay[],
+): Pick<Curve, "times" | "values" | "thinned"> {
   const points = { times: [] as Seconds[], values: [] as string[], thinned: false };
   const closest = (span.to - span.from) / MAX_POINTS;
   const addends = days.map((): string[] => []);

@@ -19,7 +19,13 @@ export function gaps(context: Context, filters: Filters): Iterable<GapRow> {
       for (const { from, to } of joined(findGaps(context, series, selection.span))) {
         const bounded = Number.isFinite(from);
         const { malo, obis } = series;
-        yield { malo, obis, from: bounded ? formatInstant(from) : null, to: formatInstant(to), missing: bounded ? (to - from) / QUARTER_HOUR : null };
+        yield {
+          malo,
+          obis,
+          from: bounded ? formatInstant(from) : null,
+          to: formatInstant(to),
+          missing: bounded ? (to - from) / QUARTER_HOUR : null,
+        };
       }
     }
   })();

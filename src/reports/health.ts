@@ -31,7 +31,11 @@ export function silentSeries(feeds: Feed[], recipes: StoredRecipe[], now: Millis
       if (mapping.valid.from > deadline || Math.min(mapping.valid.to, mapping.received.to) <= toSeconds(now)) continue;
       const last = Math.max(...(bySeries.get(seriesKey(mapping)) ?? []).map(({ use }) => use.lastTime));
       if (last + GEOMETRY[mapping.kind].step >= deadline) continue;
-      silent.set(seriesKey(mapping), { malo: mapping.malo, obis: mapping.obis, last_value: Number.isFinite(last) ? formatInstant(last) : null });
+      silent.set(seriesKey(mapping), {
+        malo: mapping.malo,
+        obis: mapping.obis,
+        last_value: Number.isFinite(last) ? formatInstant(last) : null,
+      });
     }
   }
   return [...silent].sort(([a], [b]) => compareText(a, b)).map(([, series]) => series);
@@ -51,8 +55,13 @@ export function irregularSeries(store: Store, recipes: StoredRecipe[]): Irregula
 /** Of 5-minute values every third lies on the raster and is stored, as if it were a whole quarter hour's energy. */
 function finerSpacing(used: StoredRecipe[]): string | undefined {
   const lastTime = Math.max(...used.map(({ use }) => use.lastTime));
-  const minutes = used.reduce((bits, { use }) => (use.offRasterTime > lastTime - DAY ? bits | use.offRasterMinutes : bits), 1);
-  const step = [1, 3, 5].find((every) => Array.from({ length: 15 / every }).every((_, i) => minutes & (1 << (i * every))));
+  const minutes = used.reduce(
+    (bits, { use }) => (use.offRasterTime > lastTime - DAY ? bits | use.offRasterMinutes : bits),
+    1,
+  );
+  const step = [1, 3, 5].find((every) =>
+    Array.from({ length: 15 / every }).every((_, i) => minutes & (1 << (i * every))),
+  );
   return step === undefined ? undefined : step === 1 ? "every 1 or 2 minutes" : `every ${step} minutes`;
 }
 

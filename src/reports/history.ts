@@ -36,7 +36,8 @@ export interface Version {
 export function history(context: Context, filters: HistoryFilters): Iterable<Version> {
   const selection = select(context, filters);
   if (filters.at !== undefined) {
-    if (filters.from !== undefined || filters.to !== undefined) throw new UsageError("at names one timestamp, so it does not go with from or to");
+    if (filters.from !== undefined || filters.to !== undefined)
+      throw new UsageError("at names one timestamp, so it does not go with from or to");
     const from = parseTime(context, "at", filters.at);
     selection.span = { from, to: from + 1 };
   }
@@ -50,8 +51,15 @@ export function history(context: Context, filters: HistoryFilters): Iterable<Ver
   })();
 }
 
-export function* versionsOf({ store }: Context, series: Series, span: Span, onlyChanged: boolean): Generator<{ time: number; versions: Entry[] }> {
-  const starts = onlyChanged ? store.blocks.revised(series, span) : store.blocks.slots(series, span).map(({ start }) => start);
+export function* versionsOf(
+  { store }: Context,
+  series: Series,
+  span: Span,
+  onlyChanged: boolean,
+): Generator<{ time: number; versions: Entry[] }> {
+  const starts = onlyChanged
+    ? store.blocks.revised(series, span)
+    : store.blocks.slots(series, span).map(({ start }) => start);
   for (const start of starts) {
     const block = store.blocks.open(series.id, start);
     const bySlot = groupBy([...store.blocks.superseded(block, 0), ...block.entries], ({ slot }) => slot);
@@ -62,7 +70,13 @@ export function* versionsOf({ store }: Context, series: Series, span: Span, only
   }
 }
 
-function describe({ store }: Context, router: Router, { malo, obis, kind }: Series, time: number, entry: Entry): Version {
+function describe(
+  { store }: Context,
+  router: Router,
+  { malo, obis, kind }: Series,
+  time: number,
+  entry: Entry,
+): Version {
   const message = store.journal.message(entry.sequence);
   const route = router.route(message);
   const byReplay = entry.changed !== entry.sequence || entry.value === NO_VALUE;

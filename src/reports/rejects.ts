@@ -44,16 +44,32 @@ export function rejects(context: Context, filters: RejectFilters): Iterable<Reje
     for (const { sequence, received, feed, code, message } of found) {
       if (source?.sequence !== sequence) source = { sequence, message: store.journal.message(sequence) };
       const { topic, payload } = source.message;
-      yield { received_at: formatMillis(received), feed: feed || null, topic, code, message, payload: clip(payload, PAYLOAD_SHOWN), sequence };
+      yield {
+        received_at: formatMillis(received),
+        feed: feed || null,
+        topic,
+        code,
+        message,
+        payload: clip(payload, PAYLOAD_SHOWN),
+        sequence,
+      };
     }
   })();
 }
 
 /** By cause, most frequent first. */
 export function rejectSummary(context: Context, filters: RejectFilters): RejectSummaryRow[] {
-  return context.store.rejects.totals(filterOf(context, filters)).map(({ feed, code, count, lastReceived, lastMessage }) => {
-    return { feed: feed || null, code, count, last_received_at: formatMillis(lastReceived), last_message: lastMessage };
-  });
+  return context.store.rejects
+    .totals(filterOf(context, filters))
+    .map(({ feed, code, count, lastReceived, lastMessage }) => {
+      return {
+        feed: feed || null,
+        code,
+        count,
+        last_received_at: formatMillis(lastReceived),
+        last_message: lastMessage,
+      };
+    });
 }
 
 function filterOf(context: Context, { from, to, code, feed }: RejectFilters): RejectFilter {

@@ -55,7 +55,10 @@ export function select(context: Context, { malo = [], obis, kind, from, to }: Fi
     from: from === undefined ? ALL_TIME.from : parseTime(context, "from", from),
     to: to === undefined ? ALL_TIME.to : parseTime(context, "to", to),
   };
-  if (span.from >= span.to) throw new UsageError("to must be later than from; it is the first instant that is left out, so for one day give the day after");
+  if (span.from >= span.to)
+    throw new UsageError(
+      "to must be later than from; it is the first instant that is left out, so for one day give the day after",
+    );
   return { malos: malos.length > 0 ? malos : undefined, obis: code, kind: parseChoice("kind", kind, KINDS), span };
 }
 
@@ -67,9 +70,14 @@ export function parseTime({ calendar, now }: Context, name: string, text: string
   return parsed.time;
 }
 
-export function parseChoice<T extends string>(name: string, text: string | undefined, choices: readonly T[]): T | undefined {
+export function parseChoice<T extends string>(
+  name: string,
+  text: string | undefined,
+  choices: readonly T[],
+): T | undefined {
   const choice = choices.find((candidate) => candidate === text?.toLowerCase());
-  if (text !== undefined && !choice) throw new UsageError(`${name}: ${quote(text)} is not one of ${choices.join(", ")}`);
+  if (text !== undefined && !choice)
+    throw new UsageError(`${name}: ${quote(text)} is not one of ${choices.join(", ")}`);
   return choice;
 }
 
@@ -83,7 +91,8 @@ export function parseCount(name: string, text: string | undefined, least: number
 
 export function matcher({ malos, obis, kind }: Selection): (series: SeriesName) => boolean {
   const wanted = malos && new Set(malos);
-  return (series) => (!wanted || wanted.has(series.malo)) && (!obis || series.obis === obis) && (!kind || series.kind === kind);
+  return (series) =>
+    (!wanted || wanted.has(series.malo)) && (!obis || series.obis === obis) && (!kind || series.kind === kind);
 }
 
 /** The stored series that a selection names, by MaLo. */

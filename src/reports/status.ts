@@ -72,39 +72,74 @@ export function status(context: Context, daemon: DaemonState | undefined): Statu
   return report;
 }
 
-function* daemonProblems({ store, config, now }: Context, daemon: DaemonState | undefined, lastReceived: Millis | null): Generator<Problem> {
-  if (!daemon) yield { code: "not_running", message: "the daemon is not running; start it with systemctl start messwertd, or messwertd run" };
+function* daemonProblems(
+  { store, config, now }: Context,
+  daemon: DaemonState | undefined,
+  lastReceived: Millis | null,
+): Generator<Problem> {
+  if (!daemon)
+    yield {
+      code: "not_running",
+      message: "the daemon is not running; start it with systemctl start messwertd, or messwertd run",
+    };
   else if (now - daemon.seenAt >= STATE_EXPIRES_MS) {
-    yield { code: "state_unknown", message: `the daemon has written nothing since ${formatMillis(daemon.seenAt)}; the disk may be full or the store locked, so look at its log` };
+    yield {
+      code: "state_unknown",
+      message: `the daemon has written nothing since ${formatMillis(daemon.seenAt)}; the disk may be full or the store locked, so look at its log`,
+    };
   } else yield* daemon.problems;
   const lost = store.meta.get("session_lost");
   if (lost && now - lost.to < SESSION_LOSS_SHOWN_MS) {
-    yield { code: "session_lost", message: `the broker lost our session; ask the sender to resend what it published from ${formatMillis(lost.from)} to ${formatMillis(lost.to)}` };
+    yield {
+      code: "session_lost",
+      message: `the broker lost our session; ask the sender to resend what it published from ${formatMillis(lost.from)} to ${formatMillis(lost.to)}`,
+    };
   }
   let patience = Number.POSITIVE_INFINITY;
-  for (const { mappings } of config.feeds) for (const { expectWithinHours } of mappings) patience = Math.min(patience, expectWithinHours * HOUR * 1000);
+  for (const { mappings } of config.feeds)
+    for (const { expectWithinHours } of mappings) patience = Math.min(patience, expectWithinHours * HOUR * 1000);
   if (daemon?.ready && (lastReceived === null || now - lastReceived > patience)) {
     const since = lastReceived === null ? "yet" : `since ${formatMillis(lastReceived)}`;
-    yield { code: "nothing_arrives", message: `no message has arrived ${since}; check that the sender is switched on, its topic, and that the broker's ACL lets us read it` };
+    yield {
+      code: "nothing_arrives",
+      message: `no message has arrived ${since}; check that the sender is switched on, its topic, and that the broker's ACL lets us read it`,
+    };
   }
 }
 
-function* dataProblems({ store, config, now }: Context, { stale, silent, irregular, totals }: StatusReport): Generator<Problem> {
+function* dataProblems(
+  { store, config, now }: Context,
+  { stale, silent, irregular, totals }: StatusReport,
+): Generator<Problem> {
   if (stale.length > 0) yield { code: "stale", message: staleMessage(stale) };
   if (silent.length > 0) {
-    yield { code: "silent", message: `${count(silent.length, "series is", "series are")} silent; messwertd gaps lists what to ask the sender for` };
+    yield {
+      code: "silent",
+      message: `${count(silent.length, "series is", "series are")} silent; messwertd gaps lists what to ask the sender for`,
+    };
   }
   if (irregular.length > 0) {
-    const remedy = "each is exported as if it were one quarter hour's energy, so have the sender switch to quarter hours before billing";
-    yield { code: "irregular", message: `the values of ${count(irregular.length, "series", "series")} are not spaced like quarter hours; ${remedy}` };
+    const remedy =
+      "each is exported as if it were one quarter hour's energy, so have the sender switch to quarter hours before billing";
+    yield {
+      code: "irregular",
+      message: `the values of ${count(irregular.length, "series", "series")} are not spaced like quarter hours; ${remedy}`,
+    };
   }
   const recent = store.rejects.totals().filter(({ lastReceived }) => now - lastReceived < DAY * 1000);
   if (recent.length > 0) {
     const codes = [...new Set(recent.map(({ code }) => code))].join(", ");
-    yield { code: "rejects", message: `values were refused in the last 24 hours (${codes}); messwertd rejects shows why` };
+    yield {
+      code: "rejects",
+      message: `values were refused in the last 24 hours (${codes}); messwertd rejects shows why`,
+    };
   }
-  const awaiting = totals.unmapped === 0 ? 0 : store.unmapped.unknownSources().filter(mappedSources(config.feeds)).length;
+  const awaiting =
+    totals.unmapped === 0 ? 0 : store.unmapped.unknownSources().filter(mappedSources(config.feeds)).length;
   if (awaiting > 0) {
-    yield { code: "awaiting_replay", message: `${count(awaiting, "source")} sent values before being mapped; messwertd replay --apply brings them in` };
+    yield {
+      code: "awaiting_replay",
+      message: `${count(awaiting, "source")} sent values before being mapped; messwertd replay --apply brings them in`,
+    };
   }
 }

@@ -27,8 +27,12 @@ export interface UnmappedRow {
 
 /** Tells whether today's config has a mapping for a source, for whatever time. */
 export function mappedSources(feeds: Feed[]): (source: UnmappedSource) => boolean {
-  const known = new Set(feeds.flatMap(({ name, mappings }) => mappings.map(({ device, key }) => `${name}\0${device}\0${key}`)));
-  const topics = new Set(feeds.flatMap(({ format, mappings }) => (format === "enerchart" ? mappings.map(({ device }) => device) : [])));
+  const known = new Set(
+    feeds.flatMap(({ name, mappings }) => mappings.map(({ device, key }) => `${name}\0${device}\0${key}`)),
+  );
+  const topics = new Set(
+    feeds.flatMap(({ format, mappings }) => (format === "enerchart" ? mappings.map(({ device }) => device) : [])),
+  );
   return ({ feed, topic, device, key }) => (topic === "" ? known.has(`${feed}\0${device}\0${key}`) : topics.has(topic));
 }
 

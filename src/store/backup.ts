@@ -14,7 +14,9 @@ export async function backUp(storePath: string, file: string, now: Millis): Prom
   if (existing && !(existing.isFile() && (existing.size === 0 || isBackup(file)))) {
     throw new Failure(`${file} exists and is not a messwertd backup; choose another name`);
   }
-  await replaceFile(file, (draft) => copyVerified(storePath, draft, (meta) => meta.set("backup", meta.get("backup") ?? { madeAt: now })));
+  await replaceFile(file, (draft) =>
+    copyVerified(storePath, draft, (meta) => meta.set("backup", meta.get("backup") ?? { madeAt: now })),
+  );
 }
 
 export interface Restored {
@@ -68,7 +70,9 @@ function copyVerified(source: string, draft: string, amend: (meta: Meta) => void
       copy.close();
     }
   } catch (error) {
-    throw error instanceof Failure ? error : new Failure(`no sound copy of ${source} could be made (${messageOf(error)}); nothing was replaced`);
+    throw error instanceof Failure
+      ? error
+      : new Failure(`no sound copy of ${source} could be made (${messageOf(error)}); nothing was replaced`);
   }
 }
 

@@ -37,7 +37,9 @@ export class Blocks {
     const origins = packOrigins(block.entries);
     if (block.id === undefined) {
       const sql = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
-      block.id = Number(this.db.run(sql, block.series, block.start, changed, count, slots, traits, vals, origins).lastInsertRowid);
+      block.id = Number(
+        this.db.run(sql, block.series, block.start, changed, count, slots, traits, vals, origins).lastInsertRowid,
+      );
     } else {
       const sql = "UPDATE blocks SET changed = ?, count = ?, slots = ?, traits = ?, vals = ?, origins = ? WHERE id = ?";
       this.db.run(sql, changed, count, slots, traits, vals, origins, block.id);
@@ -51,7 +53,8 @@ export class Blocks {
   /** The versions that were taken out of a block after a sequence number, oldest first. */
   superseded(block: OpenBlock, after: number): Entry[] {
     if (block.id === undefined) return [];
-    const sql = "SELECT count, slots, traits, vals, origins FROM revisions WHERE block = ? AND changed > ? ORDER BY changed, id";
+    const sql =
+      "SELECT count, slots, traits, vals, origins FROM revisions WHERE block = ? AND changed > ? ORDER BY changed, id";
     return this.db.tuples<Stored>(sql, block.id, after).flatMap(unpackRow);
   }
 
@@ -71,14 +74,21 @@ export class Blocks {
   /** Which slots are taken in the blocks that touch a span, in order. */
   slots(series: Series, span: Span): Slots[] {
     const sql = "SELECT start, count, slots FROM blocks WHERE series = ? AND start > ? AND start < ? ORDER BY start";
-    const rows = this.db.tuples<[Seconds, number, string | null]>(sql, series.id, span.from - GEOMETRY[series.kind].span, span.to);
+    const rows = this.db.tuples<[Seconds, number, string | null]>(
+      sql,
+      series.id,
+      span.from - GEOMETRY[series.kind].span,
+      span.to,
+    );
     return rows.map(([start, count, slots]) => ({ start, count, slots }));
   }
 
   /** Which slots are taken in the few newest blocks of a series, newest first. */
   latestSlots(series: number, limit: number): Slots[] {
     const sql = "SELECT start, count, slots FROM blocks WHERE series = ? AND count > 0 ORDER BY start DESC LIMIT ?";
-    return this.db.tuples<[Seconds, number, string | null]>(sql, series, limit).map(([start, count, slots]) => ({ start, count, slots }));
+    return this.db
+      .tuples<[Seconds, number, string | null]>(sql, series, limit)
+      .map(([start, count, slots]) => ({ start, count, slots }));
   }
 
   firstTime(series: Series): Seconds | undefined {
@@ -91,7 +101,9 @@ export class Blocks {
   revised(series: Series, span: Span): Seconds[] {
     const sql = `SELECT start FROM blocks b WHERE series = ? AND start > ? AND start < ?
       AND EXISTS (SELECT 1 FROM revisions WHERE block = b.id) ORDER BY start`;
-    return this.db.tuples<[Seconds]>(sql, series.id, span.from - GEOMETRY[series.kind].span, span.to).map(([start]) => start);
+    return this.db
+      .tuples<[Seconds]>(sql, series.id, span.from - GEOMETRY[series.kind].span, span.to)
+      .map(([start]) => start);
   }
 
   /** Where anything changed after a sequence number, by MaLo and time. The cost follows the number of changes. */

@@ -18,7 +18,11 @@ export class ClockGaps {
   observe(now: Millis, head: number): void {
     const unseen = this.unseenUntil(now);
     if (unseen > 0) {
-      this.db.run("INSERT INTO clock_gaps VALUES (?, ?) ON CONFLICT DO UPDATE SET millis = millis + excluded.millis", head, unseen);
+      this.db.run(
+        "INSERT INTO clock_gaps VALUES (?, ?) ON CONFLICT DO UPDATE SET millis = millis + excluded.millis",
+        head,
+        unseen,
+      );
     }
     this.meta.set("clock_seen_at", now);
   }

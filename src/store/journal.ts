@@ -65,10 +65,16 @@ export class Journal {
     if (this.tail.looseBytes < CHUNK_BYTES) {
       this.insert(first, count, lastReceived, 0, records);
     } else {
-      const loose = this.db.tuples<[number, Buffer]>(`SELECT first, records FROM journal WHERE ${LOOSE} ORDER BY first`);
+      const loose = this.db.tuples<[number, Buffer]>(
+        `SELECT first, records FROM journal WHERE ${LOOSE} ORDER BY first`,
+      );
       const start = loose[0]?.[0] ?? first;
       this.db.run("DELETE FROM journal WHERE first >= ?", start);
-      this.pack(start, loose.length > 0 ? Buffer.concat([...loose.map(([, bytes]) => bytes), records]) : records, lastReceived);
+      this.pack(
+        start,
+        loose.length > 0 ? Buffer.concat([...loose.map(([, bytes]) => bytes), records]) : records,
+        lastReceived,
+      );
       this.tail.looseBytes = 0;
     }
     return first;
@@ -88,18 +94,26 @@ export class Journal {
   chunk(sequence: number): Chunk {
     const sql = "SELECT first, count, packed, records FROM journal WHERE first <= ? ORDER BY first DESC LIMIT 1";
     const { first, count, packed, records } = this.db.get(sql, sequence) as Chunk & { packed: number };
-    return { first, count, records: packed ? zlib().brotliDecompressSync(records, { chunkSize: 2 * CHUNK_BYTES }) : records };
+    return {
+      first,
+      count,
+      records: packed ? zlib().brotliDecompressSync(records, { chunkSize: 2 * CHUNK_BYTES }) : records,
+    };
   }
 
   message(sequence: number): Message {
     let chunk = this.cached.find(({ first, count }) => sequence >= first && sequence < first + count);
     if (!chunk) {
       chunk = { ...this.chunk(sequence), offsets: [0] };
-      this.cached = [chunk, ...this.cached.filter(({ records }, index) => index < CACHED_CHUNKS && records.length < 4 * CHUNK_BYTES)];
+      this.cached = [
+        chunk,
+        ...this.cached.filter(({ records }, index) => index < CACHED_CHUNKS && records.length < 4 * CHUNK_BYTES),
+      ];
     }
     const { first, offsets } = chunk;
     const reader = new RecordReader(chunk.records);
-    for (reader.offset = offsets.at(-1) as number; offsets.length <= sequence - first; offsets.push(reader.offset)) reader.skip();
+    for (reader.offset = offsets.at(-1) as number; offsets.length <= sequence - first; offsets.push(reader.offset))
+      reader.skip();
     reader.offset = offsets[sequence - first] as number;
     return reader.next();
   }
@@ -113,7 +127,13 @@ export class Journal {
       let count = 0;
       for (; reader.offset < end; count++) reader.skip();
       const params = { [constants.BROTLI_PARAM_QUALITY]: BROTLI_QUALITY, [constants.BROTLI_PARAM_LGWIN]: 18 };
-      this.insert(first, count, lastReceived, 1, brotliCompressSync(records.subarray(start, reader.offset), { params }));
+      this.insert(
+        first,
+        count,
+        lastReceived,
+        1,
+        brotliCompressSync(records.subarray(start, reader.offset), { params }),
+      );
       first += count;
     }
   }

@@ -25,9 +25,24 @@ export interface StoredRecipe extends SeriesName {
 
 type Maybe = number | null;
 type UseRow = [number, Maybe, Maybe, Maybe, Maybe, number, Maybe, ...unknown[]];
-type RecipeRow = [number, Maybe, Maybe, Maybe, Maybe, number, Maybe, number, string, SeriesName["kind"], string, string, string];
+type RecipeRow = [
+  number,
+  Maybe,
+  Maybe,
+  Maybe,
+  Maybe,
+  number,
+  Maybe,
+  number,
+  string,
+  SeriesName["kind"],
+  string,
+  string,
+  string,
+];
 
-const USE_COLUMNS = "u.added, u.first_time, u.last_time, u.first_received, u.last_received, u.off_raster_minutes, u.off_raster_time";
+const USE_COLUMNS =
+  "u.added, u.first_time, u.last_time, u.first_received, u.last_received, u.off_raster_minutes, u.off_raster_time";
 const WITH_SERIES = `SELECT ${USE_COLUMNS}, s.id, s.malo, s.kind, s.obis, r.recipe, r.bounds
   FROM recipes r JOIN recipe_use u ON u.recipe = r.id JOIN series s ON s.id = r.series`;
 
@@ -64,7 +79,15 @@ export class Recipes {
     const rows = malos
       ? [...new Set(malos)].flatMap((malo) => this.db.tuples<RecipeRow>(`${WITH_SERIES} WHERE s.malo = ?`, malo))
       : this.db.tuples<RecipeRow>(WITH_SERIES);
-    return rows.map((row) => ({ use: toUse(row), series: row[7], malo: row[8], kind: row[9], obis: row[10], recipe: row[11], bounds: row[12] }));
+    return rows.map((row) => ({
+      use: toUse(row),
+      series: row[7],
+      malo: row[8],
+      kind: row[9],
+      obis: row[10],
+      recipe: row[11],
+      bounds: row[12],
+    }));
   }
 
   removeAll(series: number): void {

@@ -23,7 +23,14 @@ export function recordSize({ feed, sender }: Envelope, topic: Uint8Array, payloa
 }
 
 /** Returns the offset after the record. */
-export function writeRecord(target: Buffer, offset: number, envelope: Envelope, receivedAt: Millis, topic: Uint8Array, payload: Uint8Array): number {
+export function writeRecord(
+  target: Buffer,
+  offset: number,
+  envelope: Envelope,
+  receivedAt: Millis,
+  topic: Uint8Array,
+  payload: Uint8Array,
+): number {
   const named = envelope.feed !== "" || envelope.sender !== "";
   const marks = (envelope.retained ? RETAINED : 0) | (envelope.truncated ? TRUNCATED : 0) | (named ? NAMED : 0);
   target[offset] = SOURCES.indexOf(envelope.input) | (envelope.qos << 2) | marks;
@@ -76,13 +83,15 @@ export class RecordReader {
   skip(): void {
     const { records } = this;
     let at = this.offset + 7;
-    for (let fields = (records[this.offset] as number) & NAMED ? 3 : 1; fields > 0; fields--) at += 2 + records.readUInt16LE(at);
+    for (let fields = (records[this.offset] as number) & NAMED ? 3 : 1; fields > 0; fields--)
+      at += 2 + records.readUInt16LE(at);
     this.offset = at + 4 + records.readUInt32LE(at);
   }
 
   private text(lengthBytes: 2 | 4): string {
     const start = this.offset + lengthBytes;
-    this.offset = start + (lengthBytes === 2 ? this.records.readUInt16LE(this.offset) : this.records.readUInt32LE(this.offset));
+    this.offset =
+      start + (lengthBytes === 2 ? this.records.readUInt16LE(this.offset) : this.records.readUInt32LE(this.offset));
     return this.records.toString("utf8", start, this.offset);
   }
 }

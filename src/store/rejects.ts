@@ -45,7 +45,9 @@ export class Rejects {
   list(filter: RejectFilter, limit: number | undefined): Iterable<StoredReject> {
     const select = `SELECT * FROM rejects WHERE ${MATCHING}`;
     if (limit === undefined) return this.db.iterate(`${select} ORDER BY sequence, position`, ...parameters(filter));
-    return this.db.all<StoredReject>(`${select} ORDER BY sequence DESC, position DESC LIMIT ?`, ...parameters(filter), limit).reverse();
+    return this.db
+      .all<StoredReject>(`${select} ORDER BY sequence DESC, position DESC LIMIT ?`, ...parameters(filter), limit)
+      .reverse();
   }
 
   /** Most frequent first. */
@@ -62,13 +64,21 @@ export class Rejects {
 
   /** The sequence number of the message that holds the nth reject after `sequence`, if there are that many. */
   sequenceAhead(sequence: number, nth: number): number | undefined {
-    return this.db.value("SELECT sequence FROM rejects WHERE sequence > ? ORDER BY sequence LIMIT 1 OFFSET ?", sequence, nth - 1);
+    return this.db.value(
+      "SELECT sequence FROM rejects WHERE sequence > ? ORDER BY sequence LIMIT 1 OFFSET ?",
+      sequence,
+      nth - 1,
+    );
   }
 
   /** Takes another store's rejects for the messages `(after, upTo]` in place of ours. */
   copyRange(from: Rejects, after: number, upTo: number): void {
     this.db.run("DELETE FROM rejects WHERE sequence > ? AND sequence <= ?", after, upTo);
-    for (const reject of from.db.iterate<StoredReject>("SELECT * FROM rejects WHERE sequence > ? AND sequence <= ?", after, upTo)) {
+    for (const reject of from.db.iterate<StoredReject>(
+      "SELECT * FROM rejects WHERE sequence > ? AND sequence <= ?",
+      after,
+      upTo,
+    )) {
       this.add(reject);
     }
   }

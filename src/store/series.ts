@@ -12,7 +12,11 @@ export class SeriesTable {
   list(malos?: readonly string[]): Series[] {
     type Row = [number, string, Series["kind"], string];
     const rows = malos
-      ? [...new Set(malos)].sort().flatMap((malo) => this.db.tuples<Row>("SELECT id, malo, kind, obis FROM series WHERE malo = ? ORDER BY kind, obis", malo))
+      ? [...new Set(malos)]
+          .sort()
+          .flatMap((malo) =>
+            this.db.tuples<Row>("SELECT id, malo, kind, obis FROM series WHERE malo = ? ORDER BY kind, obis", malo),
+          )
       : this.db.tuples<Row>("SELECT id, malo, kind, obis FROM series ORDER BY malo, kind, obis");
     return rows.map(([id, malo, kind, obis]) => ({ id, malo, kind, obis }));
   }

@@ -60,12 +60,16 @@ export class Store {
     if (!attempt(path, () => statSync(path, { throwIfNoEntry: false }))) {
       throw new Failure(`there is no store at ${path} yet; messwertd run makes it`);
     }
-    const db = attempt(path, () => new Database(path, { readonly: access === "read", fileMustExist: true, timeout: PATIENCE_MS }));
+    const db = attempt(
+      path,
+      () => new Database(path, { readonly: access === "read", fileMustExist: true, timeout: PATIENCE_MS }),
+    );
     try {
       const version = attempt(path, () => checkedVersion(path, db));
       const store = new Store(path, db);
       if (access === "write") attempt(path, () => store.prepareForWriting(version));
-      else if (version < MIGRATIONS.length) throw new Failure(`${path} is not set up for this release yet; start messwertd run once`);
+      else if (version < MIGRATIONS.length)
+        throw new Failure(`${path} is not set up for this release yet; start messwertd run once`);
       else db.exec("PRAGMA cache_size = -4000");
       return store;
     } catch (error) {
@@ -133,9 +137,12 @@ export class Store {
 
   private prepareForWriting(version: number): void {
     if (version > 0 && this.meta.get("backup")) return;
-    if (this.db.value("PRAGMA journal_mode = WAL") !== "wal") throw new Failure(`${this.path} must be on a local file system`);
+    if (this.db.value("PRAGMA journal_mode = WAL") !== "wal")
+      throw new Failure(`${this.path} must be on a local file system`);
     // better-sqlite3 builds SQLite with NORMAL as the default under WAL, which can lose a commit to a power cut.
-    this.db.exec(`PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}; PRAGMA cache_size = -8000`);
+    this.db.exec(
+      `PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}; PRAGMA cache_size = -8000`,
+    );
     if (version < MIGRATIONS.length) this.migrate();
   }
 
@@ -157,7 +164,9 @@ function checkedVersion(path: string, db: Database): number {
     throw new Failure(`${path} is another program's database, not a messwertd store; choose another file`);
   }
   if (version > MIGRATIONS.length) {
-    throw new Failure(`${path} was written by a newer messwertd (format ${version}, this one reads ${MIGRATIONS.length}); upgrade messwertd`);
+    throw new Failure(
+      `${path} was written by a newer messwertd (format ${version}, this one reads ${MIGRATIONS.length}); upgrade messwertd`,
+    );
   }
   return version;
 }
@@ -167,7 +176,8 @@ function attempt<T>(path: string, action: () => T): T {
     return action();
   } catch (error) {
     if (error instanceof Failure) throw error;
-    if (codeOf(error) === "SQLITE_NOTADB") throw new Failure(`${path} is not a messwertd store, nor any SQLite database; choose another file`);
+    if (codeOf(error) === "SQLITE_NOTADB")
+      throw new Failure(`${path} is not a messwertd store, nor any SQLite database; choose another file`);
     const remedy = /EACCES|CANTOPEN|READONLY/.test(codeOf(error)) ? "; run the command as the user who owns it" : "";
     throw new Failure(`the store ${path} cannot be opened (${messageOf(error)})${remedy}`);
   }

@@ -34,11 +34,23 @@ export class Unmapped {
       if (this.db.run(sql, count, outsideValidity, lastSeen, feed, topic, device, key).changes > 0) continue;
       if (totals.listed >= MAX_UNMAPPED_SOURCES) totals.unlistedReadings += count;
       else {
-        this.db.run("INSERT INTO unmapped VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", feed, topic, device, key, count, outsideValidity, firstSeen, lastSeen, sample);
+        this.db.run(
+          "INSERT INTO unmapped VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+          feed,
+          topic,
+          device,
+          key,
+          count,
+          outsideValidity,
+          firstSeen,
+          lastSeen,
+          sample,
+        );
         totals.listed++;
       }
     }
-    if (totals.listed > before.listed || totals.unlistedReadings > before.unlistedReadings) this.meta.set("unmapped_totals", totals);
+    if (totals.listed > before.listed || totals.unlistedReadings > before.unlistedReadings)
+      this.meta.set("unmapped_totals", totals);
   }
 
   totals(): MetaValues["unmapped_totals"] {
@@ -51,7 +63,9 @@ export class Unmapped {
 
   /** The sources that were seen while they had no mapping at all. */
   unknownSources(): UnmappedSource[] {
-    const rows = this.db.tuples<[string, string, string, string]>("SELECT feed, topic, device, key FROM unmapped WHERE count > outside_validity");
+    const rows = this.db.tuples<[string, string, string, string]>(
+      "SELECT feed, topic, device, key FROM unmapped WHERE count > outside_validity",
+    );
     return rows.map(([feed, topic, device, key]) => ({ feed, topic, device, key }));
   }
 

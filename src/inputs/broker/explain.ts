@@ -15,10 +15,19 @@ const CAUSES: [RegExp, string][] = [
   [/^CERT_HAS_EXPIRED$/, "the broker's certificate has expired; renew it, or correct this machine's clock"],
   [/^CERT_NOT_YET_VALID$/, "the broker's certificate is not valid yet; check this machine's clock"],
   [/^ERR_TLS_CERT_ALTNAME_INVALID$/, "the broker's certificate is for another host name; use that name in broker.url"],
-  [/SELF_SIGNED|UNABLE_TO_(VERIFY|GET)|CERT_UNTRUSTED|CERT_SIGNATURE/, "the broker's certificate is not trusted; set broker.tls.ca_file to its issuer's certificate"],
-  [/ALERT_(CERTIFICATE|BAD_CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE|DECRYPT)/, "the broker wants a client certificate that it trusts; check broker.tls.cert_file and key_file"],
+  [
+    /SELF_SIGNED|UNABLE_TO_(VERIFY|GET)|CERT_UNTRUSTED|CERT_SIGNATURE/,
+    "the broker's certificate is not trusted; set broker.tls.ca_file to its issuer's certificate",
+  ],
+  [
+    /ALERT_(CERTIFICATE|BAD_CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE|DECRYPT)/,
+    "the broker wants a client certificate that it trusts; check broker.tls.cert_file and key_file",
+  ],
   [/WRONG_VERSION_NUMBER|^EPROTO$/, "the port does not speak TLS; check scheme and port in broker.url"],
-  [/^(ECONNRESET|EPIPE|CLOSED_EARLY)$/, "the connection was closed before the login was answered; check that scheme and port in broker.url go together (TLS, WebSocket), and whether the broker wants a client certificate"],
+  [
+    /^(ECONNRESET|EPIPE|CLOSED_EARLY)$/,
+    "the connection was closed before the login was answered; check that scheme and port in broker.url go together (TLS, WebSocket), and whether the broker wants a client certificate",
+  ],
 ];
 
 /** Why a connection attempt failed, in words that an operator can act on. */
@@ -26,7 +35,8 @@ export function explain(error: unknown): string {
   const code = codeOf(error);
   const cause = CAUSES.find(([codes]) => codes.test(code))?.[1];
   if (cause) return /^\d+$|CLOSED_EARLY/.test(code) ? cause : `${cause} (${code})`;
-  if (/connack timeout/.test(messageOf(error))) return "the broker does not answer; check host and port in broker.url, and firewalls";
+  if (/connack timeout/.test(messageOf(error)))
+    return "the broker does not answer; check host and port in broker.url, and firewalls";
   return `${messageOf(error) || code}; check broker.url`;
 }
 

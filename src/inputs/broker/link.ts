@@ -1,6 +1,7 @@
 import { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type IClientOptions, type IConnackPacket, type ISubackPacket, MqttClient } from "mqtt";
+import { type IClientOptions, type IConnackPacket, MqttClient } from "mqtt";
+import type { ISubackPacket } from "mqtt-packet";
 import type { BrokerSettings } from "../../config/types.js";
 import { Framer, type Publish } from "../mqtt/framer.js";
 import { refusesVersion } from "./explain.js";
@@ -72,7 +73,10 @@ export class Link {
     };
     const control = controlStream(socket);
     const receiver = options.receiverFor(socket);
-    const framer = new Framer({ publish: (publish) => receiver.publish(publish), control: (packet) => control.push(packet) }, options.limits);
+    const framer = new Framer(
+      { publish: (publish) => receiver.publish(publish), control: (packet) => control.push(packet) },
+      options.limits,
+    );
     framer.protocolVersion = protocolVersion;
     socket.on("data", (chunk: Buffer) => {
       this.lastReadAt = performance.now();
@@ -123,8 +127,14 @@ export class Link {
     const answered = new Promise<string | undefined>((resolve) => {
       this.client.subscribe(filter, options, (error, _granted, packet) => {
         const code = ((packet ?? (error as { packet?: ISubackPacket } | null)?.packet)?.granted[0] ?? 128) as number;
-        if (code >= 128) resolve(`the broker refuses the subscription to ${filter} (code ${code}); allow this user to read it`);
-        else resolve(code === 0 ? `the broker grants ${filter} only at QoS 0, so it would neither queue nor repeat values; allow QoS 1` : undefined);
+        if (code >= 128)
+          resolve(`the broker refuses the subscription to ${filter} (code ${code}); allow this user to read it`);
+        else
+          resolve(
+            code === 0
+              ? `the broker grants ${filter} only at QoS 0, so it would neither queue nor repeat values; allow QoS 1`
+              : undefined,
+          );
       });
     });
     return this.whileOpen(answered);
@@ -152,7 +162,9 @@ export class Link {
     const abort = (): void => void this.socket.destroy();
     signal?.addEventListener("abort", abort);
     try {
-      this.connack = await this.whileOpen(new Promise<IConnackPacket>((resolve) => this.client.once("connect", resolve)));
+      this.connack = await this.whileOpen(
+        new Promise<IConnackPacket>((resolve) => this.client.once("connect", resolve)),
+      );
       return this;
     } finally {
       signal?.removeEventListener("abort", abort);
@@ -182,7 +194,11 @@ function controlStream(socket: Duplex): Duplex {
   });
 }
 
-function clientOptions(protocolVersion: 4 | 5, settings: BrokerSettings, { clientId, persistent }: LinkOptions): IClientOptions {
+function clientOptions(
+  protocolVersion: 4 | 5,
+  settings: BrokerSettings,
+  { clientId, persistent }: LinkOptions,
+): IClientOptions {
   // No Maximum Packet Size: a broker drops larger messages without telling anyone.
   const properties = { receiveMaximum: LARGEST_WINDOW, sessionExpiryInterval: persistent ? NEVER_EXPIRES : 0 };
   return {

@@ -8,7 +8,9 @@ import type { Receiver } from "./link.js";
 
 /** Names the sender of a topic that belongs to a feed with `device`, so that the journal can keep the name. */
 export function senderLookup(topics: BrokerSettings["topics"]): (topic: Uint8Array) => string {
-  const named = topics.filter(({ device }) => device !== "").map(({ pattern, device }) => ({ pattern: new TopicPattern(pattern), device }));
+  const named = topics
+    .filter(({ device }) => device !== "")
+    .map(({ pattern, device }) => ({ pattern: new TopicPattern(pattern), device }));
   if (named.length === 0) return () => "";
   return (bytes) => {
     const topic = Buffer.from(bytes).toString();
@@ -37,7 +39,12 @@ export class IntakeReceiver implements Receiver {
   publish({ qos, retained, id, topic, payload, truncated }: Publish): void {
     this.receivedAt ??= Date.now();
     const sender = this.subscription.senderOf(topic);
-    this.context.intake.add({ input: "broker", qos, retained, truncated, feed: "", sender }, this.receivedAt, topic, payload);
+    this.context.intake.add(
+      { input: "broker", qos, retained, truncated, feed: "", sender },
+      this.receivedAt,
+      topic,
+      payload,
+    );
     this.context.counters.received.broker++;
     this.acks.acknowledge(qos, id);
     if (qos === 0) this.subscription.sawQos0(topic);

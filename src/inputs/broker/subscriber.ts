@@ -15,6 +15,7 @@ import { IntakeReceiver, type Subscription, senderLookup } from "./receiver.js";
 export interface SubscriberHost {
   /** The id to use if the config names none. */
   defaultClientId: string;
+  /** Kept by the host, as it outlives a subscriber that a reload replaces. */
   session: BrokerSession | undefined;
   remember(values: Partial<MetaValues>): Promise<void>;
   stateChanged(): void;
@@ -32,7 +33,6 @@ export class Subscriber implements Subscription {
   problem: Problem | undefined = { code: "broker_disconnected", message: "not connected to the broker yet" };
   senderOf: (topic: Uint8Array) => string;
   private link: Link | undefined;
-  private session: BrokerSession | undefined;
   private readonly stopping = new AbortController();
   /** Ends the wait for the next round of subscribing. */
   private resubscribe = (): void => {};
@@ -43,13 +43,17 @@ export class Subscriber implements Subscription {
     private readonly context: InputContext,
     private readonly host: SubscriberHost,
   ) {
-    this.session = host.session;
     this.senderOf = senderLookup(settings.topics);
   }
 
   get state(): { url: string; clientId: string; connected: boolean; mqttVersion: string | null } {
     const clientId = this.settings.clientId ?? this.host.defaultClientId;
-    return { url: this.settings.url, clientId, connected: this.link !== undefined, mqttVersion: this.link?.mqttVersion ?? null };
+    return {
+      url: this.settings.url,
+      clientId,
+      connected: this.link !== undefined,
+      mqttVersion: this.link?.mqttVersion ?? null,
+    };
   }
 
   /** Whether these settings can be taken over on the same connection. */
@@ -65,12 +69,12 @@ export class Subscriber implements Subscription {
 
   /** What the store should know of the session now. */
   currentSession(now: Millis): BrokerSession | undefined {
-    if (this.session && this.link && !this.problem && this.context.intake.isIdle && this.link.quietForMs > 100) {
+    if (this.host.session && this.link && !this.problem && this.context.intake.isIdle && this.link.quietForMs > 100) {
       // A dead link looks idle too, until the keepalive gives it away.
       const provenAlive = now - 1500 * this.settings.keepaliveSeconds;
-      this.session = { ...this.session, caughtUpAt: Math.max(this.session.caughtUpAt, provenAlive) };
+      this.host.session = { ...this.host.session, caughtUpAt: Math.max(this.host.session.caughtUpAt, provenAlive) };
     }
-    return this.session;
+    return this.host.session;
   }
 
   sawQos0(topic: Uint8Array): void {
@@ -112,7 +116,13 @@ export class Subscriber implements Subscription {
     const { signal } = this.stopping;
     try {
       const receiverFor = (socket: Duplex): IntakeReceiver => new IntakeReceiver(socket, context, this);
-      return await Link.open(this.settings, { clientId: this.state.clientId, persistent: true, limits: context, receiverFor, signal });
+      return await Link.open(this.settings, {
+        clientId: this.state.clientId,
+        persistent: true,
+        limits: context,
+        receiverFor,
+        signal,
+      });
     } catch (error) {
       if (signal.aborted) return undefined;
       if (refusesLogin(error)) context.counters.refusedLogins.broker++;
@@ -127,11 +137,20 @@ export class Subscriber implements Subscription {
     const { sessionPresent, properties } = link.connack;
     this.link = link;
     counters.brokerConnects++;
-    log.throttled("info", "connected to the broker", { url: this.settings.url, mqtt_version: link.mqttVersion, session_resumed: sessionPresent });
+    log.throttled("info", "connected to the broker", {
+      url: this.settings.url,
+      mqtt_version: link.mqttVersion,
+      session_resumed: sessionPresent,
+    });
     if ((properties?.sessionExpiryInterval ?? NEVER_EXPIRES) < NEVER_EXPIRES) {
-      log.throttled("warn", "the broker limits how long it queues for us", { seconds: properties?.sessionExpiryInterval });
+      log.throttled("warn", "the broker limits how long it queues for us", {
+        seconds: properties?.sessionExpiryInterval,
+      });
     }
-    this.setProblem({ code: "broker_subscribing", message: "connected to the broker, and waiting for it to confirm the subscriptions" });
+    this.setProblem({
+      code: "broker_subscribing",
+      message: "connected to the broker, and waiting for it to confirm the subscriptions",
+    });
     if (!sessionPresent) this.startSession(Date.now());
     let isOpen = true;
     void link.closed.then(() => {
@@ -154,18 +173,22 @@ export class Subscriber implements Subscription {
   }
 
   private startSession(now: Millis): void {
-    const lost = this.session?.filters.length ? { from: this.session.caughtUpAt, to: now } : undefined;
-    this.session = { filters: [], caughtUpAt: now };
+    const lost = this.host.session?.filters.length ? { from: this.host.session.caughtUpAt, to: now } : undefined;
+    this.host.session = { filters: [], caughtUpAt: now };
     if (!lost) return;
     const remedy = "ask the sender to resend what it published in this span, and turn on persistence in the broker";
-    this.context.log.warn("the broker has lost our session", { from: formatMillis(lost.from), to: formatMillis(lost.to), remedy });
-    void this.host.remember({ session_lost: lost, broker_session: this.session });
+    this.context.log.warn("the broker has lost our session", {
+      from: formatMillis(lost.from),
+      to: formatMillis(lost.to),
+      remedy,
+    });
+    void this.host.remember({ session_lost: lost, broker_session: this.host.session });
   }
 
   /** New filters come before old ones go, so that a topic which both cover is never without one. */
   private async subscribe(link: Link, granted: Set<string>): Promise<boolean> {
     const wanted = this.settings.topics.map(({ pattern }) => new TopicPattern(pattern).filter);
-    const obsolete = this.session?.filters.filter((filter) => !wanted.includes(filter)) ?? [];
+    const obsolete = this.host.session?.filters.filter((filter) => !wanted.includes(filter)) ?? [];
     await this.saveFilters([...wanted, ...obsolete]);
     const refusals: string[] = [];
     for (const filter of wanted.filter((candidate) => !granted.has(candidate))) {
@@ -188,9 +211,9 @@ export class Subscriber implements Subscription {
   }
 
   private async saveFilters(filters: string[]): Promise<void> {
-    if (isDeepStrictEqual(filters, this.session?.filters)) return;
-    this.session = { filters, caughtUpAt: this.session?.caughtUpAt ?? Date.now() };
-    await this.host.remember({ broker_session: this.session });
+    if (isDeepStrictEqual(filters, this.host.session?.filters)) return;
+    this.host.session = { filters, caughtUpAt: this.host.session?.caughtUpAt ?? Date.now() };
+    await this.host.remember({ broker_session: this.host.session });
   }
 
   private reportEnd(cause: unknown, looksEvicted: boolean): void {
@@ -198,7 +221,11 @@ export class Subscriber implements Subscription {
       const remedy = `most likely another client uses the same client id (${this.state.clientId}) and takes our session and its messages; stop it, or give it another id`;
       this.report("client_id_conflict", "the broker keeps ending our connection", remedy);
     } else {
-      this.report("broker_disconnected", "disconnected from the broker", cause ? messageOf(cause) : "the connection was closed");
+      this.report(
+        "broker_disconnected",
+        "disconnected from the broker",
+        cause ? messageOf(cause) : "the connection was closed",
+      );
     }
   }
 

@@ -14,8 +14,17 @@ export async function transportFor({ url, tls }: BrokerSettings): Promise<() => 
   const verified = { ...tls, rejectUnauthorized: true };
   if (protocol === "mqtt:") return () => connect({ host, port: Number(port || 1883), noDelay: true });
   if (protocol === "mqtts:") {
-    return () => connectTls({ ...verified, host, port: Number(port || 8883), servername: isIP(host) ? undefined : host }).setNoDelay(true);
+    return () =>
+      connectTls({
+        ...verified,
+        host,
+        port: Number(port || 8883),
+        servername: isIP(host) ? undefined : host,
+      }).setNoDelay(true);
   }
   const { WebSocket, createWebSocketStream } = await import("ws");
-  return () => createWebSocketStream(new WebSocket(url, "mqtt", { ...verified, perMessageDeflate: false, maxPayload: LARGEST_MQTT_PACKET }));
+  return () =>
+    createWebSocketStream(
+      new WebSocket(url, "mqtt", { ...verified, perMessageDeflate: false, maxPayload: LARGEST_MQTT_PACKET }),
+    );
 }

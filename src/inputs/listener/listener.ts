@@ -23,7 +23,9 @@ export class Listener extends Service<ListenSettings> implements Gate {
     const server = endpoint.tls ? createTlsServer({ ...endpoint.tls, handshakeTimeout: LOGIN_MS }) : createServer();
     super("listen", endpoint, server, context.log);
     server.on(endpoint.tls ? "secureConnection" : "connection", (socket: Socket) => this.accept(socket));
-    server.on("drop", () => context.log.throttled("warn", "refused a device", { cause: "listen.max_connections is reached" }));
+    server.on("drop", () =>
+      context.log.throttled("warn", "refused a device", { cause: "listen.max_connections is reached" }),
+    );
   }
 
   get connections(): number {
@@ -37,7 +39,10 @@ export class Listener extends Service<ListenSettings> implements Gate {
     for (const { token, feed, name } of settings.tokens) {
       const key = digest(token).toString("base64");
       const known = this.accounts.get(key);
-      accounts.set(key, known?.feed === feed && known.name === name ? known : new Account(feed, name, this.context.intake));
+      accounts.set(
+        key,
+        known?.feed === feed && known.name === name ? known : new Account(feed, name, this.context.intake),
+      );
     }
     this.accounts = accounts;
     const valid = new Set(accounts.values());

@@ -45,7 +45,8 @@ export class Session implements FrameHandler {
     this.acks = new HeldAcks(context.intake, socket);
     this.parser.on("packet", (packet) => this.handle(packet));
     this.parser.on("error", (error) => {
-      if (!this.account && /protocol version/i.test(error.message)) this.send({ cmd: "connack", sessionPresent: false, ...REFUSED.version });
+      if (!this.account && /protocol version/i.test(error.message))
+        this.send({ cmd: "connack", sessionPresent: false, ...REFUSED.version });
       throw new ProtocolError("a packet is malformed");
     });
     this.timer = setTimeout(() => this.drop(`no login within ${LOGIN_MS / 1000} s`), LOGIN_MS);
@@ -73,8 +74,10 @@ export class Session implements FrameHandler {
 
   admit(type: number, length: number): void {
     if (this.ending) return;
-    if ((type === CONNECT) === (this.account !== undefined)) throw new ProtocolError("CONNECT must be the first packet, and only the first");
-    if (type === CONNECT && length > MAX_CONNECT_BYTES) throw new ProtocolError(`CONNECT is over ${MAX_CONNECT_BYTES} bytes`);
+    if ((type === CONNECT) === (this.account !== undefined))
+      throw new ProtocolError("CONNECT must be the first packet, and only the first");
+    if (type === CONNECT && length > MAX_CONNECT_BYTES)
+      throw new ProtocolError(`CONNECT is over ${MAX_CONNECT_BYTES} bytes`);
   }
 
   publish({ qos, id, topic, payload, truncated }: Publish): void {
@@ -83,7 +86,12 @@ export class Session implements FrameHandler {
     if (qos < 2 || !this.unreleased.has(id)) {
       const { feed, name } = this.account as Account;
       // A sender's retain flag is a wish for the future. It does not make this message an old one.
-      this.context.intake.add({ input: "listen", qos, retained: false, truncated, feed, sender: name }, this.receivedAt, topic, payload);
+      this.context.intake.add(
+        { input: "listen", qos, retained: false, truncated, feed, sender: name },
+        this.receivedAt,
+        topic,
+        payload,
+      );
       this.context.counters.received.listen++;
       this.taken.bytes += topic.length + payload.length;
       this.taken.messages++;
@@ -103,7 +111,8 @@ export class Session implements FrameHandler {
     if (this.account) this.timer?.refresh();
     try {
       this.framer.push(chunk);
-      if (this.socket.writableLength > MAX_UNREAD_BYTES) throw new ProtocolError("the client does not read its acknowledgements");
+      if (this.socket.writableLength > MAX_UNREAD_BYTES)
+        throw new ProtocolError("the client does not read its acknowledgements");
     } catch (error) {
       this.drop(error instanceof ProtocolError ? messageOf(error) : "a packet is malformed");
     }
@@ -119,7 +128,11 @@ export class Session implements FrameHandler {
     else if (packet.cmd === "disconnect") this.end();
     else if (packet.cmd === "subscribe") {
       // ThingsBoard's clients wait for this before they send. Nothing is ever forwarded to a subscriber.
-      this.send({ cmd: "suback", messageId: packet.messageId, granted: packet.subscriptions.map(({ qos }) => Math.min(qos, 1)) });
+      this.send({
+        cmd: "suback",
+        messageId: packet.messageId,
+        granted: packet.subscriptions.map(({ qos }) => Math.min(qos, 1)),
+      });
     } else if (packet.cmd === "unsubscribe") {
       this.send({ cmd: "unsuback", messageId: packet.messageId, granted: packet.unsubscriptions.map(() => 0) });
     } else if (packet.cmd === "pubrel") {
@@ -141,25 +154,40 @@ export class Session implements FrameHandler {
     this.send({ cmd: "connack", sessionPresent: false, returnCode: 0, reasonCode: 0, properties });
     clearTimeout(this.timer);
     // While we hold a client back, its silence is our doing.
-    const expire = (): void => void (this.socket.isPaused() ? this.timer?.refresh() : this.drop("the keepalive ran out"));
+    const expire = (): void =>
+      void (this.socket.isPaused() ? this.timer?.refresh() : this.drop("the keepalive ran out"));
     this.timer = keepalive > 0 ? setTimeout(expire, keepalive * 1500) : undefined;
   }
 
   /** ThingsBoard's gateway sends no telemetry until it has some answer to this; an error will do. */
   private answerRpc(topic: string, payload: Uint8Array): void {
-    if (!topic.startsWith(RPC_REQUEST) || topic.length > 100 || !Buffer.from(payload).includes("getSessionLimits")) return;
+    if (!topic.startsWith(RPC_REQUEST) || topic.length > 100 || !Buffer.from(payload).includes("getSessionLimits"))
+      return;
     const answer = JSON.stringify({ error: "this server sets no session limits" });
-    this.send({ cmd: "publish", topic: topic.replace("/request/", "/response/"), payload: answer, qos: 0, dup: false, retain: false });
+    this.send({
+      cmd: "publish",
+      topic: topic.replace("/request/", "/response/"),
+      payload: answer,
+      qos: 0,
+      dup: false,
+      retain: false,
+    });
   }
 
   private send(packet: Packet): void {
-    if (this.socket.writable) this.socket.write(mqttPacket.generate(packet, { protocolVersion: this.framer.protocolVersion }));
+    if (this.socket.writable)
+      this.socket.write(mqttPacket.generate(packet, { protocolVersion: this.framer.protocolVersion }));
   }
 
   /** The client id is not logged: some clients use their token for it. */
   private drop(cause: string): void {
     if (this.ending) return;
-    this.context.log.throttled("warn", "disconnected a device", { cause, device: this.account?.name, from: this.socket.remoteAddress }, cause);
+    this.context.log.throttled(
+      "warn",
+      "disconnected a device",
+      { cause, device: this.account?.name, from: this.socket.remoteAddress },
+      cause,
+    );
     this.end();
   }
 }

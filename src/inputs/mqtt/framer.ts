@@ -67,14 +67,21 @@ export class Framer {
       const body = this.varintEnd;
       const type = (chunk[at] as number) >> 4;
       this.handler.admit?.(type, length);
-      if (type !== PUBLISH && length > MAX_CONTROL_BYTES) throw new ProtocolError(`a control packet is over ${MAX_CONTROL_BYTES} bytes`);
+      if (type !== PUBLISH && length > MAX_CONTROL_BYTES)
+        throw new ProtocolError(`a control packet is over ${MAX_CONTROL_BYTES} bytes`);
       if (body + length <= chunk.length) {
         this.deliver(chunk, at, body, body + length, body + length);
         at = body + length;
       } else {
         const headerLength = body - at;
         const kept = length > this.limits.maxPayloadBytes + HEADER_ALLOWANCE ? HEADER_ALLOWANCE : length;
-        this.incomplete = { bytes: Buffer.alloc(0), headerLength, totalLength: headerLength + length, keptLength: headerLength + kept, seen: 0 };
+        this.incomplete = {
+          bytes: Buffer.alloc(0),
+          headerLength,
+          totalLength: headerLength + length,
+          keptLength: headerLength + kept,
+          seen: 0,
+        };
         at = this.continuePacket(this.incomplete, chunk, at);
       }
     }
@@ -108,7 +115,8 @@ export class Framer {
     const qos = (first >> 1) & 3;
     const topicEnd = body + 2 > end ? end + 1 : body + 2 + bytes.readUInt16BE(body);
     let payload = qos > 0 ? topicEnd + 2 : topicEnd;
-    if (qos === 3 || payload > end || topicEnd === body + 2) throw new ProtocolError("a PUBLISH is malformed or has no topic");
+    if (qos === 3 || payload > end || topicEnd === body + 2)
+      throw new ProtocolError("a PUBLISH is malformed or has no topic");
     const id = qos > 0 ? bytes.readUInt16BE(topicEnd) : 0;
     if (this.protocolVersion === 5) {
       const properties = this.varint(bytes, payload, keptEnd);
@@ -123,7 +131,8 @@ export class Framer {
       retained: (first & 1) === 1,
       id,
       topic: new Uint8Array(buffer, byteOffset + body + 2, topicEnd - body - 2),
-      payload: payload < payloadEnd ? new Uint8Array(buffer, byteOffset + payload, payloadEnd - payload) : new Uint8Array(0),
+      payload:
+        payload < payloadEnd ? new Uint8Array(buffer, byteOffset + payload, payloadEnd - payload) : new Uint8Array(0),
       truncated,
     });
   }

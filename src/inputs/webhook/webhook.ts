@@ -43,8 +43,13 @@ export class Webhook extends Service<WebhookSettings> {
     const path = request.url?.split("?")[0];
     const route = this.settings?.routes.find((candidate) => candidate.path === path);
     if (!route) sendJson(response, 404, { error: "no feed has this path" }, { Connection: "close" });
-    else if (request.method !== "POST") sendJson(response, 405, { error: "deliveries are sent with POST" }, { Allow: "POST", Connection: "close" });
-    else if (route.credentials.hmacSecret === undefined ? isAuthorized(request.headers.authorization, route.credentials) : request.headers["x-signature-256"]) {
+    else if (request.method !== "POST")
+      sendJson(response, 405, { error: "deliveries are sent with POST" }, { Allow: "POST", Connection: "close" });
+    else if (
+      route.credentials.hmacSecret === undefined
+        ? isAuthorized(request.headers.authorization, route.credentials)
+        : request.headers["x-signature-256"]
+    ) {
       this.receive(request, response, route);
     } else this.refuseLogin(request, response, route);
   }
@@ -85,8 +90,15 @@ export class Webhook extends Service<WebhookSettings> {
       return;
     }
     const text = this.utf8.decode(truncated ? body.subarray(0, KEPT_OF_OVERSIZED) : body);
-    const kept = truncated ? salvage(text, { code: "too_large", message: "the body is over max_payload_bytes" }) : text && withoutPersonalData(this.json, text);
-    intake.add({ input: "webhook", qos: 1, retained: false, truncated, feed, sender: "" }, Date.now(), Buffer.from(path), Buffer.from(kept));
+    const kept = truncated
+      ? salvage(text, { code: "too_large", message: "the body is over max_payload_bytes" })
+      : text && withoutPersonalData(this.json, text);
+    intake.add(
+      { input: "webhook", qos: 1, retained: false, truncated, feed, sender: "" },
+      Date.now(),
+      Buffer.from(path),
+      Buffer.from(kept),
+    );
     counters.received.webhook++;
     const timer = setTimeout(() => this.unavailable(response), PATIENCE_MS);
     intake.afterCommit(() => {
@@ -96,7 +108,9 @@ export class Webhook extends Service<WebhookSettings> {
   }
 
   private unavailable(response: ServerResponse): void {
-    this.log.throttled("error", "told the webhook's sender to try again", { remedy: "five failures in a row switch the sender off; check that it is still on" });
+    this.log.throttled("error", "told the webhook's sender to try again", {
+      remedy: "five failures in a row switch the sender off; check that it is still on",
+    });
     sendJson(response, 503, { error: "the delivery cannot be stored just now" }, { "Retry-After": "30" });
   }
 
@@ -104,6 +118,11 @@ export class Webhook extends Service<WebhookSettings> {
     this.context.counters.refusedLogins.webhook++;
     this.log.throttled("warn", "refused a webhook login", { feed, from: request.socket.remoteAddress }, feed);
     const challenge = credentials.password === undefined ? "Bearer" : 'Basic realm="messwertd"';
-    sendJson(response, 401, { error: "the signature or the credentials are wrong" }, { "WWW-Authenticate": challenge, Connection: "close" });
+    sendJson(
+      response,
+      401,
+      { error: "the signature or the credentials are wrong" },
+      { "WWW-Authenticate": challenge, Connection: "close" },
+    );
   }
 }

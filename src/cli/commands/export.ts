@@ -1,0 +1,58 @@
+import { createWriteStream, fstatSync, fsyncSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { finished } from "node:stream/promises";
+import { codeOf, Failure, UsageError } from "../../common/errors.js";
+import { realPath, replaceFile } from "../../common/files.js";
+import { writeAll } from "../../common/output.js";
+import { cursorAt, readCursor, writeCursor } from "../../export/cursor.js";
+import { Export, type ExportRequest } from "../../export/export.js";
+import type { Context } from "../../reports/selection.js";
+import { type CommonOptions, remark } from "../print.js";
+import { openContext } from "../reading.js";
+
+type Options = CommonOptions & ExportRequest & { cursorFile?: string; output?: string };
+
+export async function run(options: Options): Promise<void> {
+  const { cursorFile, output } = options;
+  if (cursorFile !== undefined && (options.from !== undefined || options.to !== undefined || options.fill)) {
+    throw new UsageError("--cursor-file gives every change, so it does not go with --from, --to or --fill");
+  }
+  const context = openContext(options);
+  if (output !== undefined) refuseToOverwrite(context, output, cursorFile);
+  const checked = new Export(context, options, remark);
+  if (cursorFile === undefined) return deliver(checked.chunks(), output);
+  const { store } = context;
+  const after = readCursor(cursorFile, store, checked.selection);
+  const cursor = cursorAt(store, store.journal.head(), checked.selection);
+  try {
+    await deliver(checked.chunks(after), output);
+  } catch (error) {
+    throw codeOf(error) === "EPIPE"
+      ? new Failure("the reader left before the end, so the cursor was not advanced")
+      : error;
+  }
+  // After a power cut, the cursor must not be ahead of the lines.
+  if (output === undefined && fstatSync(1).isFile()) fsyncSync(1);
+  await replaceFile(cursorFile, (draft) => writeCursor(draft, cursor));
+}
+
+async function deliver(chunks: Iterable<Buffer>, output: string | undefined): Promise<void> {
+  if (output === undefined || output === "-") return writeAll(process.stdout, chunks);
+  const writeTo = async (path: string): Promise<void> => {
+    const file = createWriteStream(path);
+    await writeAll(file, chunks);
+    await finished(file.end());
+  };
+  // A device or a named pipe must be written to, not replaced.
+  return statSync(output, { throwIfNoEntry: false })?.isFile() === false
+    ? writeTo(output)
+    : replaceFile(output, writeTo);
+}
+
+function refuseToOverwrite({ config }: Context, output: string, cursorFile: string | undefined): void {
+  const real = (path: string): string => realPath(resolve(path));
+  const precious = ["", "-wal", "-shm", ".lock"].map((suffix) => real(config.store) + suffix);
+  if ([...precious, real(config.file), cursorFile && real(cursorFile)].includes(real(output))) {
+    throw new UsageError(`output: ${output} is the store, the config or the cursor file; name another file`);
+  }
+}

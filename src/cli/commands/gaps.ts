@@ -1,0 +1,27 @@
+import { EXIT_FAILURE } from "../../common/errors.js";
+import { gaps } from "../../reports/gaps.js";
+import type { Filters } from "../../reports/selection.js";
+import { type CommonOptions, printRows, remark } from "../print.js";
+import { localTime, openContext } from "../reading.js";
+
+export async function run(options: CommonOptions & Filters & { fail?: boolean }): Promise<void> {
+  const context = openContext(options);
+  const rows = gaps(context, options);
+  // Set first, so that it also holds if the reader closes the pipe on the first gap.
+  if (options.fail) process.exitCode = EXIT_FAILURE;
+  const found = await printRows(rows, options.json, {
+    MALO: (gap) => gap.malo,
+    OBIS: (gap) => gap.obis,
+    FROM: (gap) => localTime(context, gap.from) ?? "(no value ever)",
+    TO: (gap) => localTime(context, gap.to),
+    MISSING: (gap) => gap.missing ?? "all",
+  });
+  if (found > 0) return;
+  process.exitCode = 0;
+  if (options.json) return;
+  remark(
+    options.to === undefined
+      ? "No gaps. Values that may still come (expect_within_hours) count only if you give --to, such as --to today."
+      : "No gaps.",
+  );
+}

@@ -1,0 +1,39 @@
+import { clip } from "../../common/text.js";
+import { type RejectFilters, rejectSummary, rejects } from "../../reports/rejects.js";
+import type { Context } from "../../reports/selection.js";
+import { type CommonOptions, print, printRows, remark } from "../print.js";
+import { localTime, openContext } from "../reading.js";
+
+type Options = CommonOptions & RejectFilters & { summary?: boolean };
+
+const ROWS_IN_TABLE = "50";
+
+export async function run(options: Options): Promise<void> {
+  const context = openContext(options);
+  if (options.json)
+    await printRows<object>(options.summary ? rejectSummary(context, options) : rejects(context, options), true, {});
+  else if ((await printSummary(context, options)) === 0) remark("No rejects.");
+  else if (!options.summary) await printNewest(context, { ...options, limit: options.limit ?? ROWS_IN_TABLE });
+}
+
+function printSummary(context: Context, filters: RejectFilters): Promise<number> {
+  return printRows(rejectSummary(context, filters), false, {
+    COUNT: (total) => total.count,
+    CODE: (total) => total.code,
+    FEED: (total) => total.feed,
+    LAST: (total) => localTime(context, total.last_received_at),
+    "LAST CAUSE": (total) => total.last_message,
+  });
+}
+
+async function printNewest(context: Context, filters: RejectFilters): Promise<void> {
+  const rows = rejects(context, filters);
+  await print("", `The newest, up to ${filters.limit}:`);
+  await printRows(rows, false, {
+    RECEIVED: (reject) => localTime(context, reject.received_at),
+    CODE: (reject) => reject.code,
+    TOPIC: (reject) => clip(reject.topic, 80),
+    CAUSE: (reject) => reject.message,
+    PAYLOAD: (reject) => clip(reject.payload, 80),
+  });
+}

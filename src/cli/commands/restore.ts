@@ -1,0 +1,16 @@
+import { formatInstant, toSeconds } from "../../common/time.js";
+import { loadConfig } from "../../config/load.js";
+import { findConfig } from "../../config/locate.js";
+import { restore } from "../../store/backup.js";
+import { type CommonOptions, print } from "../print.js";
+
+export async function run(options: CommonOptions, file: string): Promise<void> {
+  const { store } = loadConfig(findConfig(options.config));
+  const now = Date.now();
+  const { completeUntil, setAside } = await restore(store, file, now);
+  await print(
+    `Restored ${file} as ${store}`,
+    ...(setAside ? [`The store that was there is now ${setAside}`] : []),
+    `Ask the sender to resend what it sent from ${formatInstant(toSeconds(completeUntil))} to ${formatInstant(toSeconds(now) + 1)}.`,
+  );
+}

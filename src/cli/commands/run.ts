@@ -1,0 +1,26 @@
+import { findConfig } from "../../config/locate.js";
+import { KeeperClient } from "../../daemon/keeper-client.js";
+import type { CommonOptions } from "../print.js";
+
+export async function run(options: CommonOptions): Promise<void> {
+  // Listened for at once: until then, each of these signals would end the process.
+  const stopped = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
+  process.on(
+    "SIGHUP",
+    () =>
+      void started.then(
+        (daemon) => daemon.reload(),
+        () => {},
+      ),
+  );
+  const file = findConfig(options.config);
+  const keeper = new KeeperClient();
+  const started = (async () => {
+    const [{ Daemon }, { Log }] = await Promise.all([import("../../daemon/daemon.js"), import("../../common/log.js")]);
+    return Daemon.start(keeper, file, new Log("info"));
+  })();
+  const daemon = await Promise.race([started, keeper.crashed]);
+  await Promise.race([stopped, keeper.crashed]);
+  await daemon.stop();
+  process.exit(0);
+}

@@ -1,0 +1,55 @@
+import { EXIT_FAILURE } from "../../common/errors.js";
+import { count, thousands } from "../../common/text.js";
+import type { Context } from "../../reports/selection.js";
+import { type StatusReport, status } from "../../reports/status.js";
+import { isDaemonRunning } from "../../store/lock.js";
+import { type CommonOptions, print, printRows } from "../print.js";
+import { localTime, openContext } from "../reading.js";
+
+const SERIES_SHOWN = 20;
+
+export async function run(options: CommonOptions & { fail?: boolean }): Promise<void> {
+  const context = openContext(options);
+  const { store } = context;
+  const report = status(context, isDaemonRunning(store.path) ? store.meta.get("daemon") : undefined);
+  if (options.fail && report.problems.length > 0) process.exitCode = EXIT_FAILURE;
+  if (options.json) await printRows([report], true, {});
+  else await print(...describe(context, report));
+}
+
+function describe(context: Context, report: StatusReport): string[] {
+  const { totals, store, problems } = report;
+  const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
+  const connection = report.connected ? `connected with MQTT ${report.mqtt_version}` : "not connected";
+  const listed = (title: string, lines: string[]): string[] => {
+    const more =
+      lines.length > SERIES_SHOWN ? [`and ${thousands(lines.length - SERIES_SHOWN)} more; --json lists all`] : [];
+    return lines.length === 0
+      ? []
+      : ["", title, ...[...lines.slice(0, SERIES_SHOWN), ...more].map((line) => `  ${line}`)];
+  };
+  return [
+    `Daemon        ${report.running ? `running since ${localTime(context, report.started_at)} (pid ${report.pid}), ${report.ready ? "ready" : "not ready"}` : "not running"}`,
+    ...(report.broker ? [`Broker        ${report.broker}, ${connection}, as ${report.client_id}`] : []),
+    `Last message  ${localTime(context, report.last_message_at) ?? "none yet"}`,
+    `Stored        ${count(totals.values, "value")} in ${count(totals.series, "series", "series")}, from ${count(totals.messages, "message")}`,
+    `Not stored    ${count(totals.rejects, "reject")}, ${count(totals.unmapped, "unmapped source")}`,
+    `Store         ${store.path}, ${megabytes(store.bytes)} and ${megabytes(store.wal_bytes)} of WAL`,
+    ...listed(
+      "Silent series",
+      report.silent.map(
+        ({ malo, obis, last_value }) => `${malo}  ${obis}  last value: ${localTime(context, last_value) ?? "never"}`,
+      ),
+    ),
+    ...listed(
+      "Not quarter-hour values",
+      report.irregular.map(({ malo, obis, spacing }) => `${malo}  ${obis}  ${spacing}`),
+    ),
+    ...(problems.length === 0
+      ? ["", "All is well."]
+      : listed(
+          "Needs attention",
+          problems.flatMap(({ message }) => `- ${message}`.split("\n")),
+        )),
+  ];
+}

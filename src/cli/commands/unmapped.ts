@@ -1,0 +1,36 @@
+import { UsageError } from "../../common/errors.js";
+import { writeAll } from "../../common/output.js";
+import { clip, count, thousands } from "../../common/text.js";
+import { type UnmappedFilters, type UnmappedRow, unmapped, unmappedCsv } from "../../reports/unmapped.js";
+import { MAX_UNMAPPED_SOURCES } from "../../store/unmapped.js";
+import { type CommonOptions, printRows, remark } from "../print.js";
+import { localTime, openContext } from "../reading.js";
+
+const REASONS: Record<UnmappedRow["reason"], string> = {
+  no_feed: "no feed takes this topic",
+  no_mapping: "no mapping",
+  outside_validity: "mapped, but not for that time",
+  awaiting_replay: "mapped now; run replay",
+};
+
+export async function run(options: CommonOptions & UnmappedFilters & { csv?: boolean }): Promise<void> {
+  if (options.csv && options.json) throw new UsageError("give --csv or --json, not both");
+  const context = openContext(options);
+  const { unlistedReadings } = context.store.unmapped.totals();
+  if (unlistedReadings > 0) {
+    remark(
+      `The list is full at ${thousands(MAX_UNMAPPED_SOURCES)} sources; ${count(unlistedReadings, "reading")} of others are only in the journal.`,
+    );
+  }
+  if (options.csv) return writeAll(process.stdout, [unmappedCsv(context, options)]);
+  const found = await printRows(unmapped(context, options), options.json, {
+    FEED: (source) => source.feed,
+    SOURCE: (source) => clip(source.topic ?? `${source.device}  ${source.key}`, 120),
+    COUNT: (source) => source.count,
+    FIRST: (source) => localTime(context, source.first_seen),
+    LAST: (source) => localTime(context, source.last_seen),
+    WHY: (source) => REASONS[source.reason],
+    SAMPLE: (source) => clip(source.sample, 60),
+  });
+  if (found === 0 && !options.json) remark("No unmapped sources.");
+}

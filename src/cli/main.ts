@@ -1,0 +1,97 @@
+import { createRequire } from "node:module";
+import type { Command } from "commander";
+import { codeOf, EXIT_FAILURE, EXIT_USAGE, Failure, messageOf } from "../common/errors.js";
+import { packageVersion } from "../common/package.js";
+import { printable } from "../common/text.js";
+
+const commander: typeof import("commander") = createRequire(import.meta.url)("commander");
+
+const TIME = "a date (midnight in the config's timezone), today, yesterday, or an instant with an offset";
+
+const program = new commander.Command("messwertd")
+  .description("Stores smart-meter values from MQTT and webhooks in SQLite, and exports them as canonical JSON lines.")
+  .version(packageVersion())
+  .option("-c, --config <file>", "the config (default: $MESSWERTD_CONFIG, ./config.yaml, /etc/messwertd/config.yaml)")
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride();
+
+/** A command's code is loaded only when it runs, so that none pays for the others' libraries. */
+function command(usage: string, description: string): Command {
+  const added = program.command(usage).description(description);
+  return added.action(async () => {
+    const { run } = await import(`./commands/${added.name()}.js`);
+    await run(added.optsWithGlobals(), ...added.processedArgs);
+  });
+}
+
+function withSeries(added: Command): Command {
+  return added
+    .option("--malo <id>", "only this MaLo; may be repeated", (malo: string, earlier: string[] = []) => [
+      ...earlier,
+      malo,
+    ])
+    .option("--obis <code>", "only this OBIS code")
+    .option("--from <time>", `from this time on: ${TIME}`)
+    .option("--to <time>", "up to, but not including, this time");
+}
+
+function report(usage: string, description: string): Command {
+  return command(usage, description).option("--json", "JSON lines instead of a table");
+}
+
+command("run", "run the daemon");
+command("demo", "try it with no set-up: a broker, the daemon and a sample feed").option(
+  "--once",
+  "exit after printing the result",
+);
+command("init [file]", "write a commented config to start from (default: config.yaml)").option(
+  "--input <input>",
+  "broker (default), or listen for devices that connect straight to messwertd",
+);
+command("check", "load the config as run does").option("--connect", "also try the broker and the subscriptions");
+withSeries(command("export", "write canonical lines, by MaLo and then time"))
+  .option("--kind <kind>", "messwert (default) or zaehlerstand")
+  .option("--format <format>", "jsonl (default), csv, or excel for semicolons and decimal commas")
+  .option("--fill", "add a fehlend row for each gap")
+  .option("--cursor-file <file>", "only what changed since this file's cursor, which is then advanced")
+  .option("-o, --output <file>", "write to this file, which appears only when it is complete");
+report("status", "show whether all is well").option("--fail", "exit with 1 if anything needs attention");
+withSeries(report("gaps", "list missing quarter hours")).option("--fail", "exit with 1 if there are any");
+withSeries(report("history", "show every version of a value, oldest first"))
+  .option("--at <time>", "only this timestamp")
+  .option("--kind <kind>", "only messwert or zaehlerstand")
+  .option("--changed", "only values that have more than one version");
+report("rejects", "list what was refused, and why")
+  .option("--summary", "count by cause")
+  .option("--from <time>", `received from this time on: ${TIME}`)
+  .option("--to <time>", "received before this time")
+  .option("--code <code>", "only this reject code")
+  .option("--feed <name>", "only this feed")
+  .option("--limit <count>", "only this many of the newest (default: 50 in a table, all as JSON)");
+report("unmapped", "list sources that have no mapping")
+  .option("--csv", "rows to complete and use as mappings_file")
+  .option("--feed <name>", "only this feed");
+report("replay", "compare the rows with what the journal gives under today's config").option(
+  "--apply",
+  "make the rows equal to that",
+);
+command("backup <file>", "write a verified copy of the store, also while the daemon runs");
+command("restore <file>", "make a backup the store");
+command("validate [file]", "check canonical JSON lines (default: standard input)").option(
+  "--kind <kind>",
+  "insist on messwert or zaehlerstand",
+);
+command("malo <digits>", "check a MaLo ID, or complete ten digits to one");
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof commander.CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_USAGE;
+  // A reader that has seen enough, as head has, is no failure.
+  else if (codeOf(error) !== "EPIPE") {
+    const isExpected = error instanceof Failure || codeOf(error) !== "";
+    const text = isExpected || !(error instanceof Error) ? messageOf(error) : String(error.stack);
+    process.stderr.write(`${text.split("\n").map(printable).join("\n")}\n`, () => process.exit());
+    process.exitCode = error instanceof Failure ? error.exitCode : EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,78 @@
+import { getOrAdd } from "../common/collections.js";
+import { codeOf, messageOf } from "../common/errors.js";
+import type { Log } from "../common/log.js";
+import type { Millis } from "../common/time.js";
+import type { Counters } from "../http/observer.js";
+import type { Batch } from "../intake/batch.js";
+import type { Committer } from "../intake/intake.js";
+import { emptyTally, type Tally } from "../intake/tally.js";
+import type { Problem } from "../store/meta.js";
+import type { KeeperClient } from "./keeper-client.js";
+
+/** A replay or a backup holds the lock for moments; that is no failure. */
+const LOCK_TOLERATED_MS = 1000;
+
+/** Sends the intake's batches to the writer thread, and accounts for what became of them. */
+export class KeeperCommitter implements Committer {
+  problem: Problem | undefined;
+  lastMessageAt: Millis | null = null;
+  readonly counters: Counters = {
+    received: { broker: 0, listen: 0, webhook: 0 },
+    refusedLogins: { broker: 0, listen: 0, webhook: 0 },
+    brokerConnects: 0,
+    feeds: new Map(),
+    rejects: new Map(),
+    commits: 0,
+    commitSeconds: 0,
+    writeFailures: 0,
+  };
+
+  constructor(
+    private readonly keeper: KeeperClient,
+    private readonly log: Log,
+    private readonly stateChanged: () => void,
+  ) {}
+
+  async commit(batch: Batch): Promise<void> {
+    const startedAt = performance.now();
+    const tally = await this.keeper.call("commit", batch);
+    this.counters.commits++;
+    this.counters.commitSeconds += (performance.now() - startedAt) / 1000;
+    this.lastMessageAt = batch.lastReceived;
+    this.account(tally);
+    if (!this.problem) return;
+    this.problem = undefined;
+    this.log.info("the store can be written again");
+    this.stateChanged();
+  }
+
+  failed(error: unknown, failingForMs: number): void {
+    const code = codeOf(error);
+    const isLocked = code.startsWith("SQLITE_BUSY");
+    if (isLocked && failingForMs < LOCK_TOLERATED_MS) return;
+    this.counters.writeFailures++;
+    const remedy = isLocked ? "another process holds the write lock; end it" : "if the disk is full, make room";
+    const cause = `${messageOf(error)}${code && ` (${code})`}`;
+    this.log.throttled("error", "the store cannot be written", { cause, remedy }, code);
+    this.problem = {
+      code: "store_failing",
+      message: `the store cannot be written, so nothing is acknowledged: ${cause}; ${remedy}`,
+    };
+    this.stateChanged();
+  }
+
+  private account({ feeds, rejects }: Tally): void {
+    for (const [feed, tally] of feeds) {
+      const total = getOrAdd(this.counters.feeds, feed, emptyTally);
+      for (const outcome of ["added", "changed", "unchanged", "unmapped"] as const) total[outcome] += tally[outcome];
+      if (tally.unmapped > 0 && total.unmapped === tally.unmapped)
+        this.log.info("a source has no mapping", { feed, remedy: "messwertd unmapped lists them" });
+    }
+    for (const { feed, code, count, lastMessage } of rejects) {
+      getOrAdd(this.counters.feeds, feed, emptyTally);
+      const byCode = getOrAdd(this.counters.rejects, feed, () => new Map<string, number>());
+      byCode.set(code, (byCode.get(code) ?? 0) + count);
+      this.log.throttled("warn", "rejected", { feed, code, count, cause: lastMessage }, `${code} ${feed}`);
+    }
+  }
+}

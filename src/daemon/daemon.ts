@@ -1,0 +1,236 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { getOrAdd } from "../common/collections.js";
+import { messageOf } from "../common/errors.js";
+import type { Log } from "../common/log.js";
+import { clip, listSome } from "../common/text.js";
+import type { Census, Observer, Readings } from "../http/observer.js";
+import type { SubscriberHost } from "../inputs/broker/subscriber.js";
+import type { InputContext } from "../inputs/context.js";
+import { Intake } from "../intake/intake.js";
+import { emptyTally } from "../intake/tally.js";
+import type { DaemonState, Problem } from "../store/meta.js";
+import { KeeperCommitter } from "./committer.js";
+import type { Loaded, Opened } from "./keeper.js";
+import type { KeeperClient } from "./keeper-client.js";
+import { Notebook } from "./notebook.js";
+import { Services } from "./services.js";
+import { Systemd } from "./systemd.js";
+
+const TICK_MS = 2000;
+const HEARTBEAT_MS = 30_000;
+/** What has not been committed by then is not acknowledged, and comes again. */
+const STOP_WITHIN_MS = 3500;
+
+/** Starts, reloads and stops the parts, and knows how they are doing. */
+export class Daemon implements Observer {
+  /** Resolves when every input is first subscribed or listening. */
+  readonly ready: Promise<void>;
+  private announceReady: (() => void) | undefined;
+  private readonly startedAt = Date.now();
+  private readonly committer: KeeperCommitter;
+  private readonly context: InputContext;
+  private readonly services: Services;
+  private readonly notebook: Notebook;
+  private readonly systemd: Systemd;
+  private sessionLostAt: number | null;
+  private phase: "starting" | "running" | "stopping" = "starting";
+  private reloadProblem: Problem | undefined;
+  private reloading: Promise<void> = Promise.resolve();
+  private ticker: NodeJS.Timeout | undefined;
+  private rate = { perSecond: 0, received: 0, at: performance.now() };
+  private published = { summary: "", at: 0, perSecond: 0 };
+  private census: { result: Census | undefined; staleAt: number } = { result: undefined, staleAt: 0 };
+
+  static async start(keeper: KeeperClient, file: string, log: Log): Promise<Daemon> {
+    const loaded = await keeper.call("load", file);
+    const daemon = new Daemon(keeper, file, log, loaded, await keeper.call("open"));
+    await daemon.begin();
+    return daemon;
+  }
+
+  private constructor(
+    private readonly keeper: KeeperClient,
+    private readonly file: string,
+    private readonly log: Log,
+    private loaded: Loaded,
+    private readonly opened: Opened,
+  ) {
+    this.ready = new Promise((resolve) => {
+      this.announceReady = resolve;
+    });
+    const stateChanged = (): void => void this.publishState();
+    this.committer = new KeeperCommitter(keeper, log, stateChanged);
+    this.committer.lastMessageAt = opened.lastMessageAt;
+    this.sessionLostAt = opened.sessionLostAt;
+    this.context = {
+      intake: new Intake(this.committer),
+      log,
+      maxPayloadBytes: loaded.maxPayloadBytes,
+      counters: this.committer.counters,
+    };
+    this.notebook = new Notebook(keeper);
+    this.systemd = new Systemd(log);
+    const host: SubscriberHost = {
+      // 23 characters, the most that every broker must accept.
+      defaultClientId: `messwertd-${opened.storeId.replaceAll("-", "").slice(-13)}`,
+      session: opened.session,
+      remember: (values) => {
+        this.sessionLostAt = values.session_lost?.to ?? this.sessionLostAt;
+        return this.notebook.remember(values);
+      },
+      stateChanged,
+    };
+    this.services = new Services(this.context, this, host);
+  }
+
+  get addresses(): Services["addresses"] {
+    return this.services.addresses;
+  }
+
+  /** Takes over the config file as it is now, or keeps the old config whole. */
+  reload(): Promise<void> {
+    this.reloading = this.reloading.then(async () => {
+      if (this.phase !== "running") return;
+      void this.systemd.notify("RELOADING=1", `MONOTONIC_USEC=${process.hrtime.bigint() / 1000n}`);
+      try {
+        await this.adopt(await this.keeper.call("load", this.file));
+        this.reloadProblem = undefined;
+        await this.publishState(true);
+        this.log.info("reloaded", { mappings: this.loaded.mappingCount, ...this.addresses });
+      } catch (error) {
+        this.log.error("reload failed, keeping the old config", { cause: clip(messageOf(error), 10_000) });
+        this.reloadProblem = {
+          code: "reload_failed",
+          message: `the last reload failed, so the old config still runs: ${clip(messageOf(error), 1000)}`,
+        };
+        await this.publishState();
+      }
+      void this.systemd.notify("READY=1");
+    });
+    return this.reloading;
+  }
+
+  /** Commits and acknowledges what has been read. It returns in time even if the store cannot be written. */
+  async stop(): Promise<void> {
+    this.phase = "stopping";
+    clearInterval(this.ticker);
+    const notified = this.systemd.notify("STOPPING=1");
+    const closed = this.reloading.then(() => this.services.close());
+    await within(STOP_WITHIN_MS, closed);
+    const unacknowledged = this.context.intake.waitingMessages;
+    const saved = this.publishState(true).then(() => this.keeper.call("close"));
+    await within(1000, Promise.all([saved, notified]));
+    this.log.info("stopped", unacknowledged > 0 ? { unacknowledged } : {});
+  }
+
+  state(): DaemonState {
+    const { subscriber } = this.services;
+    const phase = this.phase === "running" ? undefined : { code: this.phase, message: `the daemon is ${this.phase}` };
+    const obstacles = [phase, this.committer.problem, subscriber?.problem].filter((problem) => problem !== undefined);
+    return {
+      pid: process.pid,
+      startedAt: this.startedAt,
+      seenAt: Date.now(),
+      ready: obstacles.length === 0,
+      problems: this.reloadProblem ? [...obstacles, this.reloadProblem] : obstacles,
+      broker: subscriber?.state ?? null,
+      messagesPerSecond: this.rate.perSecond,
+    };
+  }
+
+  config(): Uint8Array {
+    return this.loaded.serialized;
+  }
+
+  async readings(): Promise<Readings> {
+    await within(2000, this.refreshCensus());
+    const { counters, lastMessageAt } = this.committer;
+    const { waitingMessages } = this.context.intake;
+    const { listenerConnections } = this.services;
+    return {
+      state: this.state(),
+      counters,
+      census: this.census.result,
+      waitingMessages,
+      listenerConnections,
+      lastMessageAt,
+      sessionLostAt: this.sessionLostAt,
+    };
+  }
+
+  private async begin(): Promise<void> {
+    this.log.info("starting", { config: this.file, store: this.opened.path, mappings: this.loaded.mappingCount });
+    await this.adopt(this.loaded);
+    this.phase = "running";
+    // Whatever the broker does: its outage must not count as a failed start.
+    void this.systemd.notify("READY=1");
+    // An answer shows that both threads turn. A full disk does not stop it, because a restart would not mend that.
+    this.systemd.watch(() => this.keeper.call("tidy").catch(() => {}));
+    this.ticker = setInterval(() => this.tick(), TICK_MS);
+    await this.publishState(true);
+  }
+
+  private async adopt(loaded: Loaded): Promise<void> {
+    const switchOver = await this.services.prepare(loaded.connections);
+    // In one turn, so that every message taken under the new settings meets the new mappings.
+    const adopted = loaded === this.loaded ? undefined : this.keeper.call("adopt");
+    this.loaded = loaded;
+    this.context.maxPayloadBytes = loaded.maxPayloadBytes;
+    switchOver();
+    for (const feed of loaded.feedNames) getOrAdd(this.committer.counters.feeds, feed, emptyTally);
+    await adopted;
+    const stale = await this.keeper.call("stale").catch(() => []);
+    if (stale.length > 0)
+      this.log.warn("series are stale", {
+        malos: listSome(stale, 20),
+        remedy: "run messwertd replay, or put the old mapping back",
+      });
+  }
+
+  private tick(): void {
+    const { broker, listen, webhook } = this.committer.counters.received;
+    const [received, at] = [broker + listen + webhook, performance.now()];
+    this.rate = {
+      perSecond: Math.round((10_000 * (received - this.rate.received)) / (at - this.rate.at)) / 10,
+      received,
+      at,
+    };
+    this.keeper.call("tidy").catch(() => {});
+    const startedOrStopped = (this.rate.perSecond === 0) !== (this.published.perSecond === 0);
+    void this.publishState(at - this.published.at >= HEARTBEAT_MS || startedOrStopped || this.notebook.isBehind);
+  }
+
+  /** Tells the store, for `status`, and systemd. Unless forced, it does so only if something has changed. */
+  private async publishState(force = false): Promise<void> {
+    const state = this.state();
+    const summary =
+      state.problems.map(({ message }) => message).join("; ") ||
+      `ready${state.broker ? `, connected to ${state.broker.url}` : ""}`;
+    if (!force && (summary === this.published.summary || this.phase !== "running")) return;
+    this.published = { summary, at: performance.now(), perSecond: state.messagesPerSecond };
+    this.systemd.setStatus(summary);
+    const session = this.services.subscriber?.currentSession(state.seenAt);
+    await this.notebook.remember({ daemon: state, ...(session && { broker_session: session }) });
+    if (!state.ready || !this.announceReady) return;
+    this.log.info("ready", {
+      ...this.addresses,
+      broker: state.broker?.url,
+      mqtt_version: state.broker?.mqttVersion ?? undefined,
+    });
+    this.announceReady();
+    this.announceReady = undefined;
+  }
+
+  /** A census holds up commits, so frequent scrapes may take no more than a fiftieth of the writer's time. */
+  private async refreshCensus(): Promise<void> {
+    const startedAt = performance.now();
+    if (startedAt < this.census.staleAt) return;
+    this.census.staleAt = Number.POSITIVE_INFINITY;
+    const result = await this.keeper.call("census", Date.now()).catch(() => this.census.result);
+    this.census = { result, staleAt: startedAt + Math.min(60_000, 50 * (performance.now() - startedAt)) };
+  }
+}
+
+async function within(millis: number, work: Promise<unknown>): Promise<void> {
+  await Promise.race([work, sleep(millis, undefined, { ref: false })]);
+}

@@ -1,0 +1,25 @@
+import { parentPort } from "node:worker_threads";
+import { codeOf, Failure, messageOf } from "../common/errors.js";
+import { Keeper } from "./keeper.js";
+import type { Call, Reply } from "./keeper-client.js";
+
+// The entry point of the writer thread. Calls are answered one by one, in order.
+
+const keeper = new Keeper();
+
+parentPort?.on("message", ([method, ...parameters]: Call) => {
+  let reply: Reply;
+  try {
+    reply = { result: Reflect.apply(keeper[method], keeper, parameters) };
+  } catch (error) {
+    reply = {
+      error: {
+        message: messageOf(error),
+        code: codeOf(error),
+        exitCode: error instanceof Failure ? error.exitCode : undefined,
+      },
+    };
+  }
+  parentPort?.postMessage(reply);
+  if (method === "close") parentPort?.close();
+});

@@ -1,0 +1,126 @@
+import { serialize } from "node:v8";
+import { Failure } from "../common/errors.js";
+import { formatMillis, type Millis } from "../common/time.js";
+import { loadDaemonConfig } from "../config/connections.js";
+import type { Config, Connections } from "../config/types.js";
+import type { Census } from "../http/observer.js";
+import type { Batch } from "../intake/batch.js";
+import type { Tally } from "../intake/tally.js";
+import { Writer } from "../intake/writer.js";
+import { staleMalos } from "../mapping/recipes.js";
+import { seriesKey } from "../mapping/types.js";
+import { silentSeries } from "../reports/health.js";
+import { lockStore } from "../store/lock.js";
+import type { BrokerSession, MetaValues } from "../store/meta.js";
+import { usedRecipes } from "../store/recipes.js";
+import { Store } from "../store/store.js";
+
+/** A config as the main thread needs it: without the mappings, which stay here. */
+export interface Loaded {
+  connections: Connections;
+  maxPayloadBytes: number;
+  feedNames: string[];
+  mappingCount: number;
+  /** The whole config without secrets, for query processes; empty if there is no HTTP server. */
+  serialized: Uint8Array;
+}
+
+export interface Opened {
+  path: string;
+  storeId: string;
+  session: BrokerSession | undefined;
+  sessionLostAt: Millis | null;
+  lastMessageAt: Millis | null;
+}
+
+/** Short, so that this thread answers the watchdog while another process holds the write lock. The intake retries. */
+const LOCK_PATIENCE_MS = 50;
+
+/** Keeps the config and the store. It runs on a thread of its own, so no disk or decoding work stops a socket being read. */
+export class Keeper {
+  private candidate: Config | undefined;
+  private config!: Config;
+  private lock: { release(): void } | undefined;
+  private store!: Store;
+  private writer!: Writer;
+
+  /** Reads a config, which takes effect with `open` or `adopt`. */
+  load(file: string): Loaded {
+    const [config, connections] = loadDaemonConfig(file);
+    if (this.lock && config.store !== this.config.store)
+      throw new Failure(`${file}: store: a reload cannot move to another store; restart instead`);
+    this.candidate = config;
+    return {
+      connections,
+      maxPayloadBytes: config.maxPayloadBytes,
+      feedNames: config.feeds.map(({ name }) => name),
+      mappingCount: config.feeds.reduce((sum, { mappings }) => sum + mappings.length, 0),
+      serialized: connections.http ? serialize(config) : new Uint8Array(0),
+    };
+  }
+
+  open(): Opened {
+    this.config = this.candidate as Config;
+    const path = this.config.store;
+    const lock = lockStore(path);
+    this.store = Store.create(path);
+    this.lock = lock;
+    const { meta, journal } = this.store;
+    const backup = meta.get("backup");
+    if (backup) {
+      const risk = "running on it would take over the live session, and its messages, from the real daemon";
+      throw new Failure(
+        `${path} is a backup from ${formatMillis(backup.madeAt)}, and ${risk}; to make it the store, run: messwertd restore ${path}`,
+      );
+    }
+    this.store.setLockPatience(LOCK_PATIENCE_MS);
+    this.writer = new Writer(this.store, this.config.feeds);
+    return {
+      path,
+      storeId: meta.get("store_id") as string,
+      session: meta.get("broker_session"),
+      sessionLostAt: meta.get("session_lost")?.to ?? null,
+      lastMessageAt: journal.lastReceived(),
+    };
+  }
+
+  adopt(): void {
+    this.config = this.candidate as Config;
+    this.writer.use(this.config.feeds);
+  }
+
+  commit(batch: Batch): Tally {
+    return this.writer.commit(batch);
+  }
+
+  note(values: Partial<MetaValues>, now: Millis): void {
+    this.writer.note(values, now);
+  }
+
+  tidy(): void {
+    this.store.shrinkWal();
+  }
+
+  stale(): string[] {
+    return staleMalos(this.config.feeds, usedRecipes(this.store.recipes.list()));
+  }
+
+  census(now: Millis): Census {
+    const { feeds } = this.config;
+    const recipes = this.store.recipes.list();
+    const { file, wal } = this.store.sizes();
+    return {
+      mapped: new Set(feeds.flatMap(({ mappings }) => mappings.map(seriesKey))).size,
+      silent: silentSeries(feeds, recipes, now).length,
+      stale: staleMalos(feeds, usedRecipes(recipes)).length,
+      storeBytes: file,
+      walBytes: wal,
+    };
+  }
+
+  close(): void {
+    if (!this.lock) return;
+    this.store.close();
+    this.lock.release();
+  }
+}

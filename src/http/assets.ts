@@ -1,0 +1,44 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { extname } from "node:path";
+import { packageFile } from "../common/package.js";
+
+export interface Asset {
+  type: string;
+  bytes: Buffer;
+}
+
+const TYPES: Record<string, string> = {
+  ".html": "text/html; charset=utf-8",
+  ".css": "text/css; charset=utf-8",
+  ".js": "text/javascript; charset=utf-8",
+  ".svg": "image/svg+xml",
+};
+/** The page's own script picks the view by these paths. */
+const VIEWS = /^\/(|rejects|unmapped|meter\/\d{11})$/;
+
+let assets: Map<string, Asset> | undefined;
+
+/** A request only ever selects from this fixed list; no part of its path reaches the file system. */
+export function findAsset(path: string): Asset | undefined {
+  assets ??= loadAssets();
+  return assets.get(VIEWS.test(path) ? "/assets/index.html" : path);
+}
+
+function loadAssets(): Map<string, Asset> {
+  const { resolve } = createRequire(import.meta.url);
+  const files = new Map([
+    ["uplot.js", resolve("uplot/dist/uPlot.iife.min.js")],
+    ["uplot.css", resolve("uplot/dist/uPlot.min.css")],
+  ]);
+  for (const folder of ["src/web/static", "dist/web"]) {
+    for (const name of readdirSync(packageFile(folder)))
+      if (extname(name) in TYPES) files.set(name, packageFile(`${folder}/${name}`));
+  }
+  return new Map(
+    [...files].map(([name, file]) => [
+      `/assets/${name}`,
+      { type: TYPES[extname(name)] as string, bytes: readFileSync(file) },
+    ]),
+  );
+}

@@ -1,0 +1,43 @@
+import type { Input } from "../feeds/message.js";
+import type { FeedTally } from "../intake/tally.js";
+import type { DaemonState } from "../store/meta.js";
+
+/** What has to be read from the store. */
+export interface Census {
+  mapped: number;
+  silent: number;
+  stale: number;
+  storeBytes: number;
+  walBytes: number;
+}
+
+/** Counted since the daemon started. */
+export interface Counters {
+  received: Record<Input, number>;
+  refusedLogins: Record<Input, number>;
+  brokerConnects: number;
+  feeds: Map<string, FeedTally>;
+  /** By feed, then code. */
+  rejects: Map<string, Map<string, number>>;
+  commits: number;
+  commitSeconds: number;
+  writeFailures: number;
+}
+
+export interface Readings {
+  state: DaemonState;
+  counters: Counters;
+  census: Census | undefined;
+  waitingMessages: number;
+  listenerConnections: number;
+  lastMessageAt: number | null;
+  sessionLostAt: number | null;
+}
+
+/** The daemon, as the HTTP side sees it. */
+export interface Observer {
+  state(): DaemonState;
+  readings(): Promise<Readings>;
+  /** The running config, serialized for a query process. */
+  config(): Uint8Array;
+}
