@@ -1,7 +1,9 @@
-import { type ChildProcess, fork } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import type { ServerResponse } from "node:http";
 import { constants, setPriority } from "node:os";
 import type { Readable } from "node:stream";
+import { fileURLToPath } from "node:url";
+import { serialize } from "node:v8";
 import type { Log } from "../common/log.js";
 import { sendJson } from "../net/http-server.js";
 import type { DaemonState } from "../store/meta.js";
@@ -15,8 +17,9 @@ export interface Query {
   query: string;
 }
 
-export type QueryHead = { type: string; filename: string | undefined } | { status: number; error: string };
+export type QueryHead = { type: string; filename?: string } | { status: number; error: string };
 
+const PROGRAM = fileURLToPath(new URL("./query-process.js", import.meta.url));
 const MAX_RUNNING = 4;
 /** Leaves room for the page while exports run. */
 const MAX_EXPORTS = 2;
@@ -68,47 +71,31 @@ export class Queries {
 
   private start(job: Job): void {
     const { route, query, response } = job;
-    // An empty environment keeps the daemon's secrets out of the process.
-    const env = { PATH: process.env.PATH, TMPDIR: process.env.TMPDIR };
     let child: ChildProcess;
     try {
-      child = fork(new URL("./query-process.js", import.meta.url), {
-        env,
-        execArgv: [],
-        serialization: "advanced",
-        stdio: ["ignore", "pipe", "ignore", "ipc"],
+      // An empty environment keeps the daemon's secrets out of the process.
+      child = spawn(process.execPath, [PROGRAM], {
+        env: { TMPDIR: process.env.TMPDIR },
+        stdio: ["pipe", "pipe", "ignore"],
       });
     } catch (error) {
       this.fail(response, route, error);
       return;
     }
     this.running.set(job, child);
-    child.on("error", (error) => this.log.throttled("error", "a query's process failed", { cause: error.message }));
+    child.on("error", (error) => this.fail(response, route, error));
     child.once("close", (code, signal) => {
       this.running.delete(job);
+      // Ended only on a clean exit, so that a cut-off answer cannot pass for a whole one.
       if (code !== 0) this.fail(response, route, signal ?? `exit code ${code}`);
       else if (!response.writableEnded) response.end();
       this.startWaiting();
     });
     if (child.pid === undefined) return;
     lowerPriority(child.pid);
-    // Node drains the output of a child that has exited unless someone is listening, and the head may come later.
-    const body = (child.stdout as Readable).on("readable", holdBack);
-    child.once("message", (head: QueryHead) => {
-      body.off("readable", holdBack);
-      if ("error" in head) sendJson(response, head.status, { error: head.error });
-      else {
-        const download = head.filename ? { "Content-Disposition": `attachment; filename="${head.filename}"` } : {};
-        response.writeHead(200, { "Content-Type": head.type, ...download });
-        // Ended only on a clean exit, so that a cut-off answer cannot pass for a whole one.
-        body.pipe(response, { end: false });
-      }
-      body.resume();
-    });
-    child.send(
-      { config: this.observer.config(), state: this.observer.state(), route, query } satisfies Query,
-      () => {},
-    );
+    const input: Query = { config: this.observer.config(), state: this.observer.state(), route, query };
+    child.stdin?.on("error", () => {}).end(serialize(input));
+    relay(child.stdout as Readable, response);
   }
 
   private fail(response: ServerResponse, route: Route, cause: unknown): void {
@@ -119,7 +106,17 @@ export class Queries {
   }
 }
 
-function holdBack(): void {}
+function relay(output: Readable, response: ServerResponse, earlier: Buffer[] = []): void {
+  output.once("data", (chunk: Buffer) => {
+    const end = chunk.indexOf("\n");
+    if (end < 0) return relay(output, response, [...earlier, chunk]);
+    const head: QueryHead = JSON.parse(Buffer.concat([...earlier, chunk.subarray(0, end)]).toString());
+    if ("error" in head) return sendJson(response, head.status, { error: head.error });
+    if (head.filename) response.setHeader("Content-Disposition", `attachment; filename="${head.filename}"`);
+    response.writeHead(200, { "Content-Type": head.type }).write(chunk.subarray(end + 1));
+    output.pipe(response, { end: false });
+  });
+}
 
 function lowerPriority(pid: number): void {
   try {

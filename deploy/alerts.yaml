@@ -1,0 +1,72 @@
+# Prometheus alert rules. They expect the scrape job to be named messwertd.
+groups:
+  - name: messwertd
+    rules:
+      - alert: MesswertdDown
+        expr: up{job="messwertd"} == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: messwertd does not answer. See systemctl status messwertd.
+      - alert: MesswertdDisconnected
+        expr: messwertd_broker_connected == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: messwertd has no connection to the broker, whose queue is filling. messwertd status names the cause.
+      - alert: MesswertdNotReady
+        expr: messwertd_ready == 0 unless messwertd_broker_connected == 0 unless messwertd_store_writable == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: messwertd is connected but not subscribed. messwertd status names the cause.
+      - alert: MesswertdReconnecting
+        expr: increase(messwertd_broker_connects_total[15m]) > 10
+        labels: { severity: critical }
+        annotations:
+          summary: The broker keeps ending the connection. Another client may be using the same id and taking the messages.
+      - alert: MesswertdSessionLost
+        expr: time() - messwertd_session_lost_timestamp_seconds < 86400 and messwertd_session_lost_timestamp_seconds > 0
+        labels: { severity: critical }
+        annotations:
+          summary: The broker lost its queue. messwertd status gives the time span to ask the sender for again.
+      - alert: MesswertdWritesFail
+        expr: messwertd_store_writable == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The store cannot be written, so nothing is acknowledged. The disk may be full.
+      # A sender with one burst a day is quiet for 24 hours. Lower this for one that sends all day.
+      - alert: MesswertdNothingArrives
+        expr: >-
+          time() - (messwertd_last_message_timestamp_seconds > 0 or messwertd_start_timestamp_seconds) > 30 * 3600
+        labels: { severity: critical }
+        annotations:
+          summary: No message for 30 hours. Check that the sender is switched on, and the broker's ACL.
+      - alert: MesswertdSeriesSilent
+        expr: messwertd_series_silent > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: Some meters have stopped sending. messwertd status lists them.
+      - alert: MesswertdRejects
+        expr: increase(messwertd_rejects_total[1h]) > 0 or (messwertd_rejects_total > 0 unless messwertd_rejects_total offset 1h)
+        labels: { severity: warning }
+        annotations:
+          summary: Values were refused. messwertd rejects shows why.
+      - alert: MesswertdLoginsRefused
+        expr: increase(messwertd_refused_logins_total{input="webhook"}[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The webhook refused a login. Five in a row switch the sender off.
+      - alert: MesswertdNeedsReplay
+        expr: messwertd_malos_stale > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: A mapping has changed, and its MaLo cannot be exported until messwertd replay --apply.
+      - alert: MesswertdReloadFailed
+        expr: messwertd_config_loaded == 0
+        labels: { severity: warning }
+        annotations:
+          summary: The config on disk was refused, and the next restart will fail. Run messwertd check.

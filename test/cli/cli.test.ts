@@ -1,0 +1,82 @@
+import { statSync } from "node:fs";
+import { expect, test } from "vitest";
+import { parseMesswert } from "../../src/canonical/index.js";
+import { Desk } from "../support/desk.js";
+import { enerchartFeed } from "../support/feeds.js";
+import { BIN, execute, Site } from "../support/site.js";
+
+test("malo completes ten digits and checks eleven", async () => {
+  const site = new Site();
+  expect(
+    await Promise.all(
+      ["6828356155", "68283561554", "68283561555", "0123456789"].map((digits) => site.run("malo", digits)),
+    ),
+  ).toMatchObject([
+    { code: 0, stdout: "68283561554\n" },
+    { code: 0, stdout: "68283561554\n" },
+    { code: 1, stderr: expect.stringContaining("expected 4") },
+    { code: 1, stderr: expect.stringContaining("not 0") },
+  ]);
+});
+
+test("validate names line, field and rule", async () => {
+  const good = '{"malo":"68283561554","timestamp":"2026-03-29T00:47:13Z","value":"1"}';
+  const input = [
+    good,
+    good.replace('"1"', '"1.0"'),
+    good.replace("}", ',"status":"wahr"}'),
+    "x".repeat(200_000),
+    `${good}\r`,
+  ].join("\n");
+  const { code, stdout, stderr } = await execute(process.execPath, [BIN, "validate"], { input });
+  expect(stdout.trimEnd().split("\n")).toEqual([
+    expect.stringMatching(/^stdin:2: value: .*\[format\]$/),
+    expect.stringMatching(/^stdin:3: resolution: .*\[missing_key\]$/),
+    expect.stringMatching(/^stdin:4: the line is over/),
+  ]);
+  expect([code, stderr]).toEqual([1, "3 of 5 lines invalid\n"]);
+});
+
+test("init writes a private config that loads, and never overwrites one", async () => {
+  const site = new Site();
+  expect((await site.run("check", "--config", "config.yaml")).code).toBe(78);
+  await site.run("init");
+  expect(await site.run("check")).toMatchObject({ code: 0, stdout: "config.yaml is valid: 1 feed, 1 mapping\n" });
+  expect(statSync(site.path("config.yaml")).mode & 0o007).toBe(0);
+  expect((await site.run("init")).code).toBe(1);
+});
+
+test("init --input listen makes a fresh token each time", async () => {
+  const site = new Site();
+  const tokens = [];
+  for (const file of ["a.yaml", "b.yaml"]) {
+    await site.run("init", file, "--input", "listen");
+    tokens.push(/meter-1: "([0-9a-f]{32})"/.exec(site.read(file))[1]);
+  }
+  expect(tokens[0]).not.toBe(tokens[1]);
+  site.env.MESSWERTD_CONFIG = "b.yaml";
+  expect((await site.run("check")).stdout).toContain("b.yaml is valid");
+});
+
+test("wrong usage exits with 2 and names the cause, without a stack trace", async () => {
+  const desk = new Desk([enerchartFeed()]);
+  const calls = [
+    [["exprot"], "export"],
+    [["export", "--from", "2026-02-30"], "not a date in the calendar"],
+    [["export", "--from", "today", "--to", "today"], "later than"],
+    [["export", "--malo", "68283561555"], "check digit"],
+    [["export", "--kind", "strom"], "messwert, zaehlerstand"],
+  ];
+  for (const [args, cause] of calls) {
+    const { code, stdout, stderr } = await desk.run(...args);
+    expect([code, stdout, stderr]).toEqual([2, "", expect.stringContaining(cause)]);
+    expect(stderr).not.toContain("    at ");
+  }
+});
+
+test("demo --once prints canonical lines and exits", async () => {
+  const { code, stdout, stderr } = await new Site().run("demo", "--once");
+  expect(code).toBe(0);
+  expect(stdout.trimEnd().split("\n").map(parseMesswert)).toHaveLength(4);
+  expect(stderr).toMatch(/12 corrected values, 4 gaps, 3 rejects, 2 unmapped sources/);
+});

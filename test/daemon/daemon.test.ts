@@ -1,0 +1,182 @@
+import { once } from "node:events";
+import { statSync } from "node:fs";
+import { expect, test } from "vitest";
+import { freePort, malo, range, until } from "../support/basics.js";
+import { startAedes, startScriptedBroker } from "../support/brokers.js";
+import { Desk } from "../support/desk.js";
+import { enerchartFeed, value } from "../support/feeds.js";
+import { Site } from "../support/site.js";
+
+async function setUp(options = {}) {
+  const broker = await startScriptedBroker();
+  const site = new Site({ broker: { url: broker.url }, http: { address: "127.0.0.1:0" }, feeds: [enerchartFeed()] });
+  const daemon = await site.start(options);
+  return { broker, site, daemon, wire: await broker.connection(0) };
+}
+
+test("a second daemon on the same store refuses to start, and a killed one leaves no lock behind", async () => {
+  const { site, daemon } = await setUp();
+  expect(await site.run("run")).toMatchObject({ code: 1, stderr: expect.stringContaining("already running") });
+  await daemon.kill();
+  await site.start();
+});
+
+test("a reload in mid-stream loses nothing and applies the new mappings", async () => {
+  const { broker, site, daemon, wire } = await setUp();
+  const stream = wire.publishAll(
+    range(3000).map((n) => value(n, 1)),
+    3,
+  );
+  site.configure({ feeds: [enerchartFeed(2)] });
+  await daemon.reload();
+  expect(await stream).toBe(3000);
+  await wire.publishAll([value(0, 2, 1)]);
+  expect(await site.values()).toEqual([...Array(3000).fill("1"), "2"]);
+  expect(broker.connections).toHaveLength(1);
+});
+
+test("a broken config, a port that is taken and another store each leave the old config running", async () => {
+  const { broker, site, daemon, wire } = await setUp();
+  const good = { ...site.config, listen: undefined };
+  const faults = [
+    [{ feeds: [enerchartFeed(1, { unit: "Watt" })] }, /config.yaml:\d+: feeds\[0\].unit/],
+    [
+      { feeds: [enerchartFeed(1, { unit: "Wh" })], listen: { address: new URL(broker.url).host } },
+      /listen.address: cannot listen/,
+    ],
+    [{ store: "other.db" }, /restart/],
+  ];
+  for (const [change, cause] of faults) {
+    site.configure({ ...good, ...change });
+    expect((await daemon.reload("reload failed, keeping the old config")).cause).toMatch(cause);
+  }
+  site.configure(good);
+  await wire.publishAll([value(0, 5)]);
+  expect([await site.values(), await daemon.metric("config_loaded"), await daemon.metric("ready")]).toEqual([
+    ["5"],
+    0,
+    1,
+  ]);
+  expect((await site.status()).problems.map(({ code }) => code)).toContain("reload_failed");
+  await daemon.reload();
+  expect(await daemon.metric("config_loaded")).toBe(1);
+});
+
+test("a reload can move to another broker and another port", async () => {
+  const { site, daemon, wire } = await setUp();
+  const [other, port] = [await startScriptedBroker(), await freePort()];
+  site.configure({ broker: { url: other.url }, http: { address: `127.0.0.1:${port}` } });
+  await daemon.reload();
+  await wire.next("disconnect");
+  await (await other.connection(0)).publishAll([value(0, 1)]);
+  expect([await site.values(), (await fetch(`http://127.0.0.1:${port}/healthz`)).status]).toEqual([["1"], 200]);
+  await expect(daemon.get("/healthz")).rejects.toThrow();
+});
+
+test("silence, rejects and values show in status and in the metrics, with no label for a meter", async () => {
+  const { site, daemon, wire } = await setUp();
+  expect((await site.status()).problems.map(({ code }) => code)).toEqual(["nothing_arrives", "silent"]);
+  expect((await site.run("status", "--fail")).code).toBe(1);
+  expect([await daemon.metric("last_message_timestamp_seconds"), await daemon.metric("series_silent")]).toEqual([0, 1]);
+  await wire.publishAll([value(0, 1), value(0, 2), value(0, "null"), value(0, 1, 9)]);
+  const text = await (await daemon.get("/metrics")).text();
+  expect(text.split("\n")).toEqual(
+    expect.arrayContaining([
+      'messwertd_messages_total{input="broker"} 4',
+      'messwertd_values_total{feed="energiedaten",outcome="changed"} 1',
+      'messwertd_rejects_total{feed="energiedaten",code="no_value"} 1',
+      'messwertd_unmapped_total{feed="energiedaten"} 1',
+    ]),
+  );
+  expect(text).not.toMatch(new RegExp(`${malo(0)}|AT000`));
+  expect(await daemon.metric("last_message_timestamp_seconds")).toBeGreaterThan(Date.now() / 1000 - 60);
+});
+
+test("with a clock far in the past the cause is named, and replay brings the values in", async () => {
+  const { site, daemon, wire } = await setUp({ nodeArgs: ["--import", "data:text/javascript,Date.now=()=>86400000"] });
+  await wire.publishAll([value(0, 1), value(0, 2)]);
+  expect((await site.lines("rejects", "--json"))[0].message).toMatch(/this machine's clock \(1970-01-02.*run replay/);
+  await daemon.stop();
+  await site.start();
+  await site.run("replay", "--apply");
+  expect([await site.values(), await site.lines("rejects", "--json")]).toEqual([["2"], []]);
+});
+
+test("replay --apply refuses beside a daemon with another config, and works after the reload", async () => {
+  const { site, daemon, wire } = await setUp();
+  await wire.publishAll([value(0, 310)]);
+  site.configure({ feeds: [enerchartFeed(1, { unit: "Wh" })] });
+  expect(await site.run("replay", "--apply")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("another config"),
+  });
+  expect((await site.run("check")).stdout).toContain(
+    `stale, holding rows from a mapping that has since changed: ${malo(0)}`,
+  );
+  await daemon.reload();
+  const stream = wire.publishAll(
+    range(2000).map((n) => value(1, n + 1)),
+    1,
+  );
+  expect(await site.lines("replay", "--apply", "--json")).toEqual([
+    { malo: malo(0), added: 0, changed: 1, withdrawn: 0 },
+  ]);
+  await stream;
+  expect(await site.values()).toEqual(["0.31", "2"]);
+});
+
+test("a replay that is killed between two turns leaves every MaLo either mended or stale", async () => {
+  const desk = new Desk([enerchartFeed(3)]);
+  desk.sendAll(range(3).map((meter) => value(0, 1000, meter)));
+  desk.remap(enerchartFeed(3, { unit: "Wh" }));
+  // A clock that jumps makes each turn one MaLo long, and the second report of progress ends the process.
+  const dieMidway = `let now = 0; performance.now = () => (now += 5000);
+    process.stderr.write = (text) => /comparing 66/.test(text) && process.kill(process.pid, "SIGKILL");`;
+  desk.env.NODE_OPTIONS = `--import data:text/javascript,${encodeURIComponent(dieMidway)}`;
+  expect((await desk.run("replay", "--apply")).code).toBe("SIGKILL");
+  desk.env.NODE_OPTIONS = "";
+  expect([(await desk.status()).stale, desk.sql("SELECT value FROM messwerte")]).toEqual([
+    [malo(2)],
+    [{ value: "1" }, { value: "1" }],
+  ]);
+  expect(await desk.lines("replay", "--apply", "--json")).toMatchObject([{ malo: malo(2), changed: 1 }]);
+  expect(await desk.values()).toEqual(["1", "1", "1"]);
+});
+
+test("intake goes on beside a stalled export, and the WAL shrinks afterwards", async () => {
+  const { site, wire } = await setUp();
+  await wire.publishAll(range(20_000).map((n) => value(n, 1)));
+  const stalled = site.spawn(["export"]);
+  await once(stalled.stdout, "readable");
+  const walBytes = () => statSync(`${site.store}-wal`).size;
+  for (let round = 2; walBytes() < 20e6; round++)
+    expect(
+      await wire.publishAll(
+        range(200).map((n) => value(n * 96, round)),
+        1,
+      ),
+    ).toBe(200);
+  stalled.stdout.resume();
+  expect(await stalled.exited).toBe(0);
+  await until(() => walBytes() < 1e6);
+});
+
+test("a retained replay does not undo a correction", async () => {
+  const broker = await startAedes();
+  const site = new Site({ broker: { url: broker.url }, feeds: [enerchartFeed()] });
+  await broker.publish(value(0, 1, 0, { retain: true }));
+  const daemon = await site.start();
+  await site.untilJournalled(1);
+  await broker.publish(value(0, 2));
+  await site.untilJournalled(2);
+  await daemon.stop();
+  broker.aedes.persistence.cleanSubscriptions({
+    id: (await site.sql("SELECT value ->> '$.broker.clientId' AS id FROM meta WHERE key = 'daemon'"))[0].id,
+  });
+  await site.start();
+  await site.untilJournalled(3);
+  expect([await site.values(), await site.lines("rejects", "--json")]).toMatchObject([
+    ["2"],
+    [{ code: "retained_conflict" }],
+  ]);
+});

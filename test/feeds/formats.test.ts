@@ -1,0 +1,131 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { TopicPattern } from "../../src/feeds/topic-pattern.js";
+import { unmapped } from "../../src/reports/unmapped.js";
+import { iso, malo, slot, T0 } from "../support/basics.js";
+import { Desk } from "../support/desk.js";
+import { enerchartFeed, telemetry, topicOf, value } from "../support/feeds.js";
+
+const mappings = [{ device: "d", key: "e", obis: "1-1:1.9.0", malo: malo(0) }];
+const thingsboard = (topic = "tb/{device}/#", extra = {}) => ({
+  name: "tb",
+  format: "thingsboard",
+  topic,
+  unit: "kWh",
+  mappings,
+  ...extra,
+});
+const gateway = { name: "gw", format: "thingsboard-gateway", topic: "v1/gateway/#", unit: "kWh", mappings };
+const codes = (desk) => desk.rejects().map(({ code }) => code);
+const unmappedOf = (desk) => desk.report((context) => unmapped(context, {}));
+
+describe("a ThingsBoard payload", () => {
+  test.each([
+    ["quoted milliseconds", `{"ts":"${T0}000","values":{"e":1.5}}`],
+    ["seconds with a fraction", `{"ts":${T0}.9999999999999999,"values":{"e":1.5}}`],
+    ["an exponent in ts", '{"ts":1.7420796e12,"values":{"e":15e-1}}'],
+    ["ISO 8601 with an offset", '{"ts":"2025-03-16T00:00:00.250+01:00","e":" +1.50 "}'],
+    ["values before ts, and extra members", `{"values":{"e":1.5},"meta":{"e":9},"ts":${T0}}`],
+    ["an escaped key", `{"ts":${T0},"values":{"\\u0065":1.5}}`],
+    ["a byte order mark", `\ufeff{"ts":${T0},"e":1.5}`],
+    ["a neighbour that is not UTF-8", Buffer.from(`{"ts":${T0},"Z\xe4hler":1,"e":1.5}`, "latin1")],
+  ])("is read with %s", (_, payload) => {
+    const desk = new Desk([thingsboard()]);
+    desk.send({ topic: "tb/d/t", payload });
+    expect([desk.table(), codes(desk)]).toEqual([{ [iso(T0)]: "1.5" }, []]);
+  });
+
+  test.each([
+    ["not_json", `{"ts":${T0},"e":nan}`, "nan"],
+    ["not_json", `{ts:${T0},e:1}`, "double quotes"],
+    ["bad_shape", "42", "a number"],
+    ["bad_shape", `{"ts":${T0},"values":[1]}`, "an array"],
+    ["no_timestamp", '{"ts":null,"values":{"e":1}}', "no ts"],
+    ["bad_timestamp", '{"ts":0,"e":1}', "before 2000"],
+    ["bad_timestamp", '{"ts":"2025-03-16T00:00:00","e":1}', "offset"],
+    ["bad_timestamp", '{"ts":"2025-02-30T00:00:00Z","e":1}', "ISO 8601"],
+    ["bad_timestamp", `{"ts":${T0}000000,"e":1}`, "ahead"],
+    ["bad_timestamp", `{"ts":${T0},"ts":${slot(1)},"e":1}`, "twice"],
+    ["bad_value", `{"ts":${T0},"e":true}`, "a boolean"],
+    ["bad_value", `{"ts":${T0},"e":"1,5"}`, "comma"],
+    ["bad_value", `{"ts":${T0},"e":"0x10"}`, "not a number"],
+    ["bad_value", `{"ts":${T0},"e":""}`, "not a number"],
+    ["out_of_range", `{"ts":${T0},"e":999999999999.9999995}`, "12 integer digits"],
+    ["out_of_range", `{"ts":${T0},"e":1e99999999999999999999}`, "12 integer digits"],
+    ["too_large", `{"ts":${T0},"e":0.${"1".repeat(63)}}`, "64 characters"],
+    ["too_large", "[".repeat(33), "32 levels"],
+  ])("is refused as %s: %s", (code, payload, cause) => {
+    const desk = new Desk([thingsboard()]);
+    desk.send({ topic: "tb/d/t", payload });
+    expect(desk.rows()).toEqual([]);
+    expect(desk.rejects()).toMatchObject([
+      { code, feed: "tb", topic: "tb/d/t", payload, message: expect.stringContaining(cause) },
+    ]);
+  });
+});
+
+test("a flat payload takes its time from the topic", () => {
+  const desk = new Desk([thingsboard("tb/{device}/{ts}")]);
+  desk.send({ topic: `tb/d/${T0}000`, payload: '{"e":"2"}' });
+  expect(desk.table()).toEqual({ [iso(T0)]: "2" });
+});
+
+test("a gateway's device may be an object, may come twice, and does not suffer from a broken neighbour", () => {
+  const desk = new Desk([gateway]);
+  const [first, second] = [telemetry(0, { e: 1 }), [7, telemetry(1, { e: 2 })]].map((part) => JSON.stringify(part));
+  desk.send({ topic: "v1/gateway/telemetry", payload: `{"d":${first},"other":5,"d":${second}}` });
+  expect([Object.values(desk.table()), codes(desk)]).toEqual([["1", "2"], ["bad_shape"]]);
+});
+
+test("attributes and other ThingsBoard topics never become rows, rejects or unmapped sources", () => {
+  const desk = new Desk([gateway, { ...thingsboard(), mappings: [{ ...mappings[0], malo: malo(1) }] }]);
+  desk.send(
+    { topic: "v1/gateway/attributes", payload: JSON.stringify({ d: telemetry(0, { e: 1 }) }) },
+    { topic: "v1/gateway/connect", payload: '{"device":"d"}' },
+    { topic: "tb/d/v1/devices/me/attributes", payload: JSON.stringify(telemetry(0, { e: 1 })) },
+    { topic: "tb/d/t", payload: "" },
+  );
+  expect([desk.rows(), desk.rejects(), unmappedOf(desk), desk.journalled()]).toEqual([[], [], [], 4]);
+});
+
+test("a source without a mapping is no reject, whatever it sends", () => {
+  const desk = new Desk([enerchartFeed()]);
+  desk.send({ topic: "energiedaten/status", payload: "online" }, value(0, '"n/a"', 7), value(1, 2, 7), {
+    topic: "elsewhere",
+    payload: "1",
+  });
+  expect(desk.rejects()).toEqual([]);
+  expect(unmappedOf(desk)).toMatchObject([
+    { feed: null, topic: "elsewhere", reason: "no_feed" },
+    { feed: "energiedaten", topic: topicOf(7), count: 2, reason: "no_mapping" },
+    { topic: "energiedaten/status", sample: "online" },
+  ]);
+});
+
+test("one message lists at most 10,000 rejects, and its good values are stored all the same", () => {
+  const desk = new Desk([thingsboard()]);
+  desk.send({ topic: "tb/d/t", payload: `[${"1,".repeat(20_000)}{"ts":${T0},"e":3}]` });
+  expect(desk.table()).toEqual({ [iso(T0)]: "3" });
+  expect(desk.sql("SELECT code, count FROM reject_totals")).toEqual([
+    { code: "bad_shape", count: 10_000 },
+    { code: "too_large", count: 1 },
+  ]);
+});
+
+test("two topic patterns overlap exactly if some topic matches both", () => {
+  const pattern = fc
+    .tuple(fc.array(fc.constantFrom("a", "b.", "+"), { maxLength: 3 }), fc.boolean())
+    .map(([levels, open]) => new TopicPattern([...levels, ...(open || levels.length === 0 ? ["#"] : [])].join("/")));
+  const longer = (topics) => topics.flatMap((topic) => [`${topic}/a`, `${topic}/b.`]);
+  const topics = [["a", "b."], longer(["a", "b."]), longer(longer(["a", "b."]))].flat();
+  const property = fc.property(
+    pattern,
+    pattern,
+    (one, other) => one.overlaps(other) === topics.some((topic) => one.match(topic) && other.match(topic)),
+  );
+  fc.assert(property, { seed: 3, numRuns: 1000 });
+  expect(["bx", "$SYS/x"].map((topic) => new TopicPattern(topic === "bx" ? "b." : "#").match(topic))).toEqual([
+    undefined,
+    undefined,
+  ]);
+});

@@ -1,0 +1,113 @@
+import { createHmac } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { malo } from "../support/basics.js";
+import { delivery, METERING_POINT, record, webhookFeed } from "../support/feeds.js";
+import { Site } from "../support/site.js";
+
+const BEARER = { Authorization: "Bearer hook-token" };
+const sign = (secret, body) => ({
+  "X-Signature-256": `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`,
+});
+const basic = (pair) => ({ Authorization: `Basic ${btoa(pair)}` });
+
+async function setUp(feed = webhookFeed(), config = {}) {
+  const site = new Site({ webhook: { address: "127.0.0.1:0" }, feeds: [feed], ...config });
+  const daemon = await site.start();
+  const post = async (body, headers = BEARER, path = "/hook") =>
+    (await fetch(`http://${daemon.addresses.webhook}${path}`, { method: "POST", body, headers })).status;
+  return { site, daemon, post };
+}
+
+test.each([
+  [{ hmac_secret: "right" }, (secret, body) => sign(secret, body)],
+  [{ bearer_token: "right" }, (secret) => ({ Authorization: `Bearer ${secret}` })],
+  [{ username: "u", password: "right" }, (secret) => basic(`u:${secret}`)],
+])(
+  "with %j, a failed login gets 401 and stores nothing, and a kill after 200 loses nothing",
+  async (auth, headersFor) => {
+    const { site, daemon, post } = await setUp(webhookFeed(auth));
+    const body = delivery([record(0, 0.42)]);
+    const refused = [headersFor("wrong", body), {}, basic("undefined:undefined"), sign("right", `${body} `)];
+    expect(await Promise.all(refused.map((headers) => post(body, headers)))).toEqual([401, 401, 401, 401]);
+    expect([await post(body, headersFor("right", body), "/other"), site.journalled()]).toEqual([404, 0]);
+    expect(await post(body, headersFor("right", body), "/hook?attempt=1")).toBe(200);
+    await daemon.kill();
+    expect(await site.lines("export")).toMatchObject([{ malo: malo(0), value: "0.42", status: "wahr" }]);
+  },
+);
+
+test("quality sets the status, and a worse one never replaces a better one", async () => {
+  const { site, post } = await setUp();
+  for (const [val, quality] of [
+    [1, 3],
+    [2, 2],
+    [3, 3],
+    [2, 1],
+    [4, 2],
+    [5, 1],
+  ])
+    await post(delivery([record(0, val, quality)]));
+  const versions = (await site.lines("history", "--json")).map(({ value, status }) => `${value} ${status}`);
+  expect(versions).toEqual(["1 vorlaeufig", "2 ersatzwert", "2 wahr", "5 wahr"]);
+  expect((await site.run("replay")).stderr).toContain("No row differs");
+});
+
+test("unit and interval are checked record by record, and the delivery still gets 200", async () => {
+  const { site, post } = await setUp();
+  const bad = [
+    { unit: "m3" },
+    { unit: undefined },
+    { timestamp_end: record(95, 1).timestamp_end },
+    { timestamp_end: undefined },
+    { data_quality: 7 },
+  ];
+  const body = delivery([...bad.map((change) => record(0, 1, 1, change)), 5, record(1, "EXACT", 1, { unit: "Wh" })]);
+  expect(await post(body.replace('"EXACT"', "999999999999999.999"))).toBe(200);
+  expect((await site.lines("rejects", "--json")).map(({ code }) => code)).toEqual([
+    "bad_unit",
+    "bad_unit",
+    "bad_interval",
+    "bad_interval",
+    "bad_shape",
+    "bad_shape",
+  ]);
+  expect(await site.values()).toEqual(["999999999999.999999"]);
+});
+
+test("a mapping's kind overrules a register's code", async () => {
+  const { site, post } = await setUp(
+    webhookFeed(undefined, {
+      mappings: [{ device: METERING_POINT, key: "1-1:1.8.0", kind: "messwert", malo: malo(0) }],
+    }),
+  );
+  await post(delivery([record(0, 1, 2, { obis_code: "1-1:1.8.0" })]));
+  expect(await site.lines("export")).toMatchObject([{ value: "1", status: "ersatzwert", richtung: "bezug" }]);
+});
+
+test("names and addresses reach neither store nor log, even from a broken or oversized body", async () => {
+  const { site, daemon, post } = await setUp(undefined, { max_payload_bytes: 2000 });
+  const person = { name: "PRIVATE", value: "PRIVATE", unit: "PRIVATE 4", zip: 90_210_555 };
+  const body = delivery([record(0, 0.42, 1, { note: "PRIVATE" }), "PRIVATE"], {
+    customer: person,
+    location: [person],
+    version: person,
+  });
+  const bodies = [body, body.slice(0, -5), body + " ".repeat(100_000), JSON.stringify({ customer: person }), "PRIVATE"];
+  for (const sent of bodies) expect(await post(sent)).toBe(200);
+  const rejects = await site.lines("rejects", "--json");
+  expect(rejects.map(({ code }) => code)).toEqual(["bad_shape", "not_json", "too_large", "bad_shape", "not_json"]);
+  expect(rejects[1].payload).toContain("0.42");
+  expect(daemon.stderr + readFileSync(site.store) + readFileSync(`${site.store}-wal`)).not.toMatch(
+    /PRIVATE|90210555|hook-token/,
+  );
+});
+
+test("a delivery gets 503 only while the store cannot be written", async () => {
+  const { site, daemon, post } = await setUp();
+  const unlock = site.lock();
+  expect(await post(delivery([record(0, 1)]))).toBe(503);
+  unlock();
+  await daemon.logged("the store can be written again");
+  expect([await post(delivery([record(0, 2)])), await site.values()]).toEqual([200, ["2"]]);
+});

@@ -1,0 +1,202 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { history } from "../../src/reports/history.js";
+import { status } from "../../src/reports/status.js";
+import { unmapped } from "../../src/reports/unmapped.js";
+import { iso, malo, range, slot } from "../support/basics.js";
+import { cleanUp } from "../support/cleanup.js";
+import { Desk } from "../support/desk.js";
+import { enerchartFeed, telemetry, topicOf, value } from "../support/feeds.js";
+
+const statusOf = (desk) => desk.report((context) => status(context, undefined));
+const withFirst = (change) =>
+  enerchartFeed(2, {
+    mappings: [
+      { topic: topicOf(0), malo: malo(0), ...change },
+      { topic: topicOf(1), malo: malo(1) },
+    ],
+  });
+
+test("a wrong unit makes its MaLo stale until replay, and no other", async () => {
+  const desk = new Desk([enerchartFeed(2)]);
+  desk.send(value(0, 310), value(1, 0), value(0, 7, 1));
+  desk.remap(withFirst({ unit: "Wh" }));
+  desk.send(value(2, 330));
+  expect(() => desk.rows()).toThrow(new RegExp(`stale.*${malo(0)}`));
+  expect(desk.rows({ malo: [malo(1)] })).toHaveLength(1);
+  expect(desk.sql("SELECT malo FROM messwerte")).toEqual([{ malo: malo(1) }]);
+
+  const expected = [{ malo: malo(0), added: 0, changed: 1, withdrawn: 0 }];
+  expect((await desk.replay(false)).differences).toEqual(expected);
+  expect(statusOf(desk).stale).toEqual([malo(0)]);
+  expect((await desk.replay()).differences).toEqual(expected);
+  expect(Object.values(desk.table({ malo: [malo(0)] }))).toEqual(["0.31", "0", "0.33"]);
+  expect(desk.sql("SELECT * FROM messwerte")).toHaveLength(4);
+  expect(desk.report((context) => history(context, { changed: true }))).toMatchObject([
+    { value: "310", replayed_at: null, sequence: 1 },
+    { value: "0.31", replayed_at: expect.any(String), sequence: 1, topic: topicOf(0) },
+  ]);
+  const head = desk.journalled();
+  expect((await desk.replay()).differences).toEqual([]);
+  expect([desk.journalled(), statusOf(desk).totals.messages]).toEqual([head, 4]);
+});
+
+test("putting the old mapping back is enough only if the new one made no row", () => {
+  const desk = new Desk([enerchartFeed(2)]);
+  desk.send(value(0, 1));
+  desk.remap(withFirst({ factor: 2 }));
+  desk.remap(enerchartFeed(2));
+  expect(desk.sql("SELECT value FROM messwerte")).toEqual([{ value: "1" }]);
+  desk.remap(withFirst({ factor: 2 }));
+  desk.send(value(1, 1));
+  desk.remap(enerchartFeed(2));
+  expect(statusOf(desk).stale).toEqual([malo(0)]);
+});
+
+test.each([
+  ["retiring it after its last value", { valid_to: iso(slot(2)) }, false],
+  ["another expect_within_hours", { expect_within_hours: 3 }, false],
+  ["another spelling of its OBIS code", { obis: "01-01:01.09.00*255" }, false],
+  ["retiring it before its last value", { valid_to: iso(slot(1)) }, true],
+  ["another MaLo", { malo: malo(5) }, true],
+  ["another profiltyp", { profiltyp: "gewerbe" }, true],
+  ["a received_to in the past", { received_to: "2020-01-01" }, true],
+])("%s: stale is %s", (_, change, isStale) => {
+  const desk = new Desk([enerchartFeed(2)]);
+  desk.send(value(0, 1), value(1, 1));
+  desk.remap({ ...withFirst(change), name: "renamed", topic: "energiedaten/+/+" });
+  expect(statusOf(desk).stale).toEqual(isStale ? [malo(0)] : []);
+});
+
+test("a forgotten meter is pointed out, and replay brings it in and clears its leftovers", async () => {
+  const desk = new Desk([enerchartFeed(1)]);
+  desk.send(value(0, 1, 1), value(0, 2, 1), { topic: topicOf(0), payload: `{"val":3,"ts":${slot(0) + 13}}` });
+  desk.remap(enerchartFeed(2, { tolerance_seconds: 30 }));
+  expect(statusOf(desk).problems.map(({ code }) => code)).toContain("awaiting_replay");
+  expect((await desk.replay()).rejects).toEqual({ before: 1, after: 0 });
+  expect(desk.rows().map((row) => row.value)).toEqual(["3", "2"]);
+  expect([desk.rejects(), desk.report((context) => unmapped(context, {}))]).toEqual([[], []]);
+  expect(statusOf(desk).totals).toMatchObject({ values: 2, rejects: 0, unmapped: 0 });
+});
+
+test("a message that arrives during a replay beats the older one in the journal", async () => {
+  const desk = new Desk([enerchartFeed(2)]);
+  desk.send(value(0, 100), value(1, 100));
+  desk.remap(enerchartFeed(2, { unit: "Wh" }));
+  await desk.replay(true, (phase) => desk.send(value(phase === "reading" ? 0 : 2, 200)));
+  expect(Object.values(desk.table())).toEqual(["0.2", "0.1", "0.2"]);
+  expect(statusOf(desk)).toMatchObject({ stale: [], totals: { values: 3 } });
+});
+
+test("a value from the future stays refused, unless our own clock may have been behind", async () => {
+  const desk = new Desk([enerchartFeed()]);
+  desk.now = slot(0) * 1000;
+  desk.send(value(200, 1));
+  for (const minute of range(150)) desk.writer.note({}, (slot(0) + minute * 60) * 1000);
+  desk.now = slot(10) * 1000;
+  expect((await desk.replay()).differences).toEqual([]);
+  desk.now = slot(30) * 1000;
+  expect((await desk.replay()).differences).toMatchObject([{ added: 1 }]);
+});
+
+test("the journal keeps a feed's device name, so old messages stay with the old meter", async () => {
+  const mappings = ["old", "new"].map((device, i) => ({ device, key: "consumption", malo: malo(i) }));
+  const feed = (device) => ({ name: "tb", format: "thingsboard", topic: "tb", device, unit: "kWh", mappings });
+  const desk = new Desk([feed("old")]);
+  desk.send({ topic: "tb", payload: JSON.stringify(telemetry(0, { consumption: 1 })), sender: "old" });
+  desk.remap(feed("new"));
+  expect((await desk.replay()).differences).toEqual([]);
+  expect(desk.rows()).toMatchObject([{ malo: malo(0) }]);
+});
+
+test("a direct feed keeps its history under former_names", async () => {
+  const feed = {
+    name: "a",
+    input: "listen",
+    format: "thingsboard",
+    unit: "kWh",
+    mappings: [{ device: "d", key: "consumption", malo: malo(0) }],
+  };
+  const desk = new Desk([feed]);
+  desk.send({
+    input: "listen",
+    feed: "a",
+    sender: "d",
+    topic: "v2/t",
+    payload: JSON.stringify(telemetry(0, { consumption: 1 })),
+  });
+  desk.remap({ ...feed, name: "b" });
+  expect(statusOf(desk).stale).toEqual([malo(0)]);
+  desk.remap({ ...feed, name: "b", former_names: ["a"] });
+  expect([statusOf(desk).stale, (await desk.replay()).differences]).toEqual([[], []]);
+});
+
+const optional = (...choices) => fc.constantFrom(undefined, ...choices);
+const fields = fc.record({
+  unit: optional("Wh"),
+  status: optional("wahr"),
+  profiltyp: optional("gewerbe"),
+  stamped: optional("end"),
+  export: optional(false),
+});
+/** Three topics, each mapped or not. The first two share a MaLo and take turns at exporting; the third wanders. */
+const configs = fc
+  .record({
+    fields: fc.array(fields, { minLength: 3, maxLength: 3 }),
+    kept: fc.subarray([0, 1, 2]),
+    turn: fc.constantFrom(2, 5, 99),
+    third: fc.constantFrom(1, 2),
+  })
+  .map(({ fields, kept, turn, third }) => {
+    const places = [
+      { malo: malo(0), obis: "1-1:1.9.0 G.01", valid_to: fields[1].export === false ? undefined : iso(slot(turn)) },
+      { malo: malo(0), obis: "1-1:1.9.0 P.01", valid_from: fields[0].export === false ? undefined : iso(slot(turn)) },
+      { malo: malo(third) },
+    ];
+    return enerchartFeed(0, {
+      mappings: kept.map((meter) => ({ topic: topicOf(meter), ...places[meter], ...fields[meter] })),
+    });
+  });
+const messages = fc.array(
+  fc
+    .tuple(fc.oneof(fc.nat(8), fc.nat(120)), fc.nat(3), fc.nat(2), fc.nat(9))
+    .map(([n, val, meter, dice]) => value(n, val, meter, { retained: dice === 0 })),
+  { minLength: 1, maxLength: 25, size: "max" },
+);
+
+test("after any config change and replay, the export equals a fresh store's, and so does a cursor's follower", async () => {
+  const rounds = fc.array(fc.record({ feed: configs, sent: messages, follows: fc.boolean() }), {
+    minLength: 2,
+    maxLength: 4,
+  });
+  const property = fc.asyncProperty(rounds, (steps) =>
+    cleanUp(async () => {
+      const desk = new Desk([steps[0].feed]);
+      const follower = new Map();
+      let cursor = 0;
+      for (const [index, { feed, sent, follows }] of steps.entries()) {
+        desk.remap(feed);
+        desk.sendAll(sent);
+        await desk.replay();
+        const fresh = new Desk([feed]);
+        fresh.sendAll(steps.slice(0, index + 1).flatMap((step) => step.sent));
+        expect(desk.text()).toBe(fresh.text());
+        expect(desk.text({ obis: "1-1:1.9.0 P.01" })).toBe(fresh.text({ obis: "1-1:1.9.0 P.01" }));
+        expect(statusOf(desk).totals).toEqual(statusOf(fresh).totals);
+        if (!follows && index < steps.length - 1) continue;
+        const changes = desk.rows({}, cursor);
+        cursor = desk.journalled();
+        expect(new Set(changes.map((row) => row.malo + row.timestamp)).size).toBe(changes.length);
+        for (const row of changes) follower.set(row.malo + row.timestamp, row);
+        expect(
+          [...follower.keys()]
+            .sort()
+            .map((key) => follower.get(key))
+            .filter((row) => row.status !== "fehlend"),
+        ).toEqual(fresh.rows());
+      }
+      expect((await desk.replay()).differences).toEqual([]);
+    }),
+  );
+  await fc.assert(property, { seed: 6, numRuns: 50 });
+});

@@ -1,0 +1,111 @@
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import Sqlite from "better-sqlite3";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { pack, packOrigins, unpack } from "../../src/store/entries.js";
+import { Store } from "../../src/store/store.js";
+import { iso, malo, range, T0 } from "../support/basics.js";
+import { Desk } from "../support/desk.js";
+import { enerchartFeed, topicOf, value } from "../support/feeds.js";
+import { Site } from "../support/site.js";
+
+test("any entries survive packing", () => {
+  const entry = fc
+    .record({
+      slot: fc.nat(3599),
+      value: fc.constantFrom("", "0", "-999999999999.999999"),
+      traits: fc.nat(127),
+      sequence: fc.nat().map((n) => n * 4099),
+      lag: fc.nat(2),
+    })
+    .map(({ lag, ...rest }) => ({ ...rest, changed: rest.sequence + lag * 2 ** 33 }));
+  fc.assert(
+    fc.property(
+      fc.array(entry),
+      (entries) => void expect(unpack(pack(entries), packOrigins(entries))).toEqual(entries),
+    ),
+    { seed: 7 },
+  );
+});
+
+test("commits are synced, and the files are not world-readable", () => {
+  const desk = new Desk([enerchartFeed()]);
+  desk.send(value(0, 1));
+  expect(["journal_mode", "synchronous", "user_version"].map((name) => desk.opened.db.value(`PRAGMA ${name}`))).toEqual(
+    ["wal", 2, 1],
+  );
+  expect(["", "-wal", "-shm"].map((suffix) => statSync(desk.store + suffix).mode & 0o007)).toEqual([0, 0, 0]);
+});
+
+test("a trickle of single messages is packed like a burst, and each can be read back", () => {
+  const desk = new Desk([enerchartFeed()]);
+  desk.opened.db.exec("PRAGMA synchronous = OFF");
+  const sent = range(3000).map((n) => value(n, n));
+  for (const message of sent.slice(0, 2900)) desk.send(message);
+  desk.sendAll([...sent.slice(2900), ...sent]);
+  const [{ bytes, chunks }] = desk.sql("SELECT sum(length(records)) AS bytes, count(*) AS chunks FROM journal");
+  expect(chunks).toBeLessThan(10);
+  expect(bytes / 6000).toBeLessThan(12);
+  expect(range(6000).map((i) => desk.opened.journal.message(i + 1).payload)).toEqual(
+    [...sent, ...sent].map(({ payload }) => payload),
+  );
+});
+
+test("a failed commit leaves no trace, and the next one starts clean", () => {
+  const desk = new Desk([enerchartFeed(2)]);
+  desk.opened.db.exec("CREATE TRIGGER fault BEFORE INSERT ON recipe_use BEGIN SELECT RAISE(ABORT, 'no room'); END");
+  expect(() => desk.send(value(0, 1, 1), value(0, "null"))).toThrow("no room");
+  desk.opened.db.exec("DROP TRIGGER fault");
+  desk.send(value(0, 2), value(1, 3, 1));
+  expect([desk.rows().map((row) => row.value), desk.rejects(), desk.journalled()]).toEqual([["2", "3"], [], 2]);
+});
+
+test("the views show register readings, and series that are not exported", () => {
+  const mappings = [
+    { topic: topicOf(0), malo: malo(0), obis: "1.8.0" },
+    { topic: topicOf(1), malo: malo(0), obis: "1-1:2.9.0 G.01", export: false, status: "wahr", profiltyp: "industrie" },
+  ];
+  const desk = new Desk([enerchartFeed(0, { mappings })]);
+  desk.send({ topic: topicOf(0), payload: `{"val":999999999999.999999,"ts":${T0 + 3599}}` }, value(0, 1, 1));
+  expect(desk.sql("SELECT * FROM zaehlerstaende")).toEqual([
+    {
+      malo: malo(0),
+      obis: "1-0:1.8.0",
+      timestamp: iso(T0 + 3599),
+      value: "999999999999.999999",
+      exported: 1,
+      unix_time: T0 + 3599,
+    },
+  ]);
+  expect(desk.sql("SELECT * FROM messwerte")).toMatchObject([
+    { obis: "1-1:2.9.0 G.01", status: "wahr", profiltyp: "industrie", richtung: "einspeisung", exported: 0 },
+  ]);
+});
+
+test.each([
+  ["another program's database", (path) => new Sqlite(path).exec("CREATE TABLE t (a)").close()],
+  [
+    "newer messwertd",
+    (path) => new Sqlite(path).exec("PRAGMA application_id = 1836283748; PRAGMA user_version = 2").close(),
+  ],
+  [
+    "nor any SQLite database",
+    (_, site) => site.write("messwerte.db", "just some text, long enough to have a header".repeat(9)),
+  ],
+])("a file is refused untouched: %s", (cause, make) => {
+  const site = new Site();
+  make(site.store, site);
+  const before = readFileSync(site.store);
+  expect(() => Store.create(site.store)).toThrow(cause);
+  expect([readFileSync(site.store), readdirSync(site.folder)]).toEqual([before, ["messwerte.db"]]);
+});
+
+test("a reading command never makes a store", async () => {
+  const site = new Site({ broker: { url: "mqtt://127.0.0.1:1" }, feeds: [enerchartFeed()] });
+  for (const { code, stderr } of await Promise.all(
+    [["export"], ["status"], ["replay", "--apply"], ["backup", "b.db"]].map((args) => site.run(...args)),
+  )) {
+    expect([code, stderr]).toEqual([1, expect.stringContaining("no store")]);
+  }
+  expect(existsSync(site.store)).toBe(false);
+});

@@ -1,0 +1,111 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { expect, test } from "vitest";
+import { freePort, parseLines, ROOT, until } from "../support/basics.js";
+import { startMosquitto } from "../support/brokers.js";
+import { Desk } from "../support/desk.js";
+import { enerchartFeed, value } from "../support/feeds.js";
+import { BIN, execute, launch, Site } from "../support/site.js";
+
+const DEPLOY = `${ROOT}deploy`;
+
+async function startUnderStandIn() {
+  const site = new Site({ broker: { url: `mqtt://127.0.0.1:${await freePort()}` }, feeds: [enerchartFeed()] });
+  const heard = { text: "" };
+  launch("socat", ["-u", `UNIX-RECV:${site.path("notify")}`, "-"]).stdout.on("data", (text) => {
+    heard.text += text;
+  });
+  await until(() => existsSync(site.path("notify")));
+  const env = { NOTIFY_SOCKET: site.path("notify"), WATCHDOG_USEC: "400000" };
+  return { site, heard, env };
+}
+
+test("systemd hears of readiness despite a broker outage, and of status, reload and stop", async () => {
+  const { site, heard, env } = await startUnderStandIn();
+  const daemon = site.launch({ env });
+  await until(
+    () =>
+      /READY=1.*STATUS=cannot connect to the broker/s.test(heard.text) && /WATCHDOG=1.*WATCHDOG=1/s.test(heard.text),
+  );
+  await daemon.reload();
+  await until(() => /RELOADING=1.*READY=1/s.test(heard.text));
+  expect(await daemon.stop()).toBe(0);
+  await until(() => heard.text.includes("STOPPING=1"));
+  expect(daemon.entries("cannot notify systemd")).toEqual([]);
+});
+
+test("the watchdog starves while the writer thread hangs, though the main thread still turns", async () => {
+  const { site, heard, env } = await startUnderStandIn();
+  site.configure({ http: { address: "127.0.0.1:0" }, broker: { url: (await startMosquitto()).url } });
+  const daemon = await site.start({ env });
+  const feedings = () => heard.text.split("WATCHDOG=1").length;
+  await until(() => feedings() > 2);
+  // The writer thread reads the config, and a named pipe keeps it waiting.
+  const config = site.read("config.yaml");
+  await execute("sh", ["-c", "rm config.yaml && mkfifo config.yaml"], { cwd: site.folder });
+  daemon.child.kill("SIGHUP");
+  await until(() => heard.text.includes("RELOADING=1"));
+  const before = feedings();
+  // A scrape gives up on the writer only after many rounds of the watchdog.
+  expect(await daemon.metric("ready")).toBe(1);
+  expect(feedings()).toBeLessThanOrEqual(before + 1);
+  site.write("config.yaml", config);
+  await until(() => feedings() > before + 2);
+});
+
+test("the units verify, and the service's exposure is at most 1.5", async () => {
+  const units = readdirSync(DEPLOY).filter((name) => /\.(service|timer)$/.test(name));
+  const verified = await execute("systemd-analyze", ["verify", ...units.map((name) => `${DEPLOY}/${name}`)]);
+  expect([
+    units.length,
+    verified.code,
+    verified.stderr.split("\n").filter((line) => line.includes("messwertd")),
+  ]).toEqual([5, 0, []]);
+  const { stdout } = await execute("systemd-analyze", ["security", "--offline=true", `${DEPLOY}/messwertd.service`]);
+  expect(Number(/Overall exposure level.*: ([\d.]+)/.exec(stdout)[1])).toBeLessThanOrEqual(1.5);
+});
+
+test("the timers' commands make a backup and an export", async () => {
+  const desk = new Desk([enerchartFeed()]);
+  desk.send(value(0, 1));
+  mkdirSync(desk.path("bin"));
+  symlinkSync(BIN, desk.path("bin/messwertd"));
+  for (const name of ["backup", "export", "export"]) {
+    mkdirSync(desk.path(`messwertd-${name}`), { recursive: true });
+    const [, line] = /^ExecStart=(.*)$/m.exec(readFileSync(`${DEPLOY}/messwertd-${name}.service`, "utf8"));
+    const command = line.replace(/([$%])\1/g, "$1").replace(/\/etc\/messwertd|\/var\/lib/g, desk.folder);
+    expect(
+      (await execute("sh", ["-c", command], { env: { PATH: `${desk.path("bin")}:${process.env.PATH}` } })).code,
+    ).toBe(0);
+  }
+  expect(readdirSync(desk.path("messwertd-backup"))).toEqual([expect.stringMatching(/^messwerte-[1-7]\.db$/)]);
+  const exports = readdirSync(desk.path("messwertd-export")).filter((name) => name.startsWith("changes-"));
+  expect(exports.sort().map((name) => parseLines(desk.read(`messwertd-export/${name}`)).length)).toEqual([1, 0]);
+});
+
+test("the alert rules name real metrics, and fire when they should", async () => {
+  const site = new Site({
+    broker: { url: (await startMosquitto()).url },
+    http: { address: "127.0.0.1:0" },
+    feeds: [enerchartFeed()],
+  });
+  const metrics = await (await (await site.start()).get("/metrics")).text();
+  for (const [name] of readFileSync(`${DEPLOY}/alerts.yaml`, "utf8").matchAll(/messwertd_\w+/g))
+    expect(metrics).toMatch(new RegExp(`^${name}[ {]`, "m"));
+  expect(await execute("promtool", ["check", "metrics"], { input: metrics })).toMatchObject({ code: 0 });
+  expect(await execute("promtool", ["test", "rules", `${ROOT}test/system/alerts.test.yaml`])).toMatchObject({
+    code: 0,
+  });
+});
+
+test("the log is readable on a terminal", async () => {
+  const site = new Site({ broker: { url: (await startMosquitto()).url }, feeds: [enerchartFeed()] });
+  const terminal = launch("socat", ["-u", `EXEC:${process.execPath} ${BIN} run,pty,stderr`, "-"], { cwd: site.folder });
+  let text = "";
+  terminal.stdout.on("data", (chunk) => {
+    text += chunk;
+  });
+  await until(() => text.includes("ready"));
+  process.kill((await site.status()).pid, "SIGTERM");
+  await terminal.exited;
+  expect(text).toMatch(/^\[[\d:.]+\] INFO: ready /m);
+});
