@@ -7,11 +7,16 @@ import { enerchartFeed, value } from "../support/feeds.js";
 import { BIN, execute, launch, Site } from "../support/site.js";
 
 const DEPLOY = `${ROOT}deploy`;
+/** Node has no Unix datagram sockets. */
+const STAND_IN = `import socket, sys
+notify = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+notify.bind(sys.argv[1])
+while True: print(notify.recv(4096).decode())`;
 
 async function startUnderStandIn() {
   const site = new Site({ broker: { url: `mqtt://127.0.0.1:${await freePort()}` }, feeds: [enerchartFeed()] });
   const heard = { text: "" };
-  launch("socat", ["-u", `UNIX-RECV:${site.path("notify")}`, "-"]).stdout.on("data", (text) => {
+  launch("python3", ["-uc", STAND_IN, site.path("notify")]).stdout.on("data", (text) => {
     heard.text += text;
   });
   await until(() => existsSync(site.path("notify")));

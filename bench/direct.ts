@@ -1,0 +1,147 @@
+import { once } from "node:events";
+import { Agent, request } from "node:http";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { iso, malo, range, tempFolder } from "../test/support/basics.js";
+import { startScriptedBroker } from "../test/support/brokers.js";
+import { cleanUp } from "../test/support/cleanup.js";
+import { webhookFeed } from "../test/support/feeds.js";
+import { Site } from "../test/support/site.js";
+import { encodePublish, Wire } from "../test/support/wire.js";
+import { checkExport, Fleet, QUARTERS_A_DAY } from "./fleet.js";
+import { alternate, check, figure, heading, median, row, seconds, times } from "./measure.js";
+
+const DEVICES = 1000;
+const IDLE_SAMPLES = 1000;
+const PAUSE_MS = 2;
+const LOOPBACK = { address: "127.0.0.1:0" };
+
+/** Blocks rather than sleeps, so that the pause ends when it should. */
+const idle = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, PAUSE_MS);
+
+async function bareCommits(pause) {
+  const db = new Sqlite(join(tempFolder(), "bare.db"));
+  db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t (n INTEGER PRIMARY KEY, value REAL)");
+  const insert = db.prepare("INSERT INTO t VALUES (NULL, 1.5)");
+  // A WAL that still grows is slower to sync than one that is being reused.
+  for (const _ of range(1500)) insert.run();
+  const samples = [];
+  for (const _ of range(IDLE_SAMPLES)) {
+    pause();
+    samples.push(await seconds(() => insert.run()));
+  }
+  db.close();
+  return median(samples);
+}
+
+async function idleAck(fleet) {
+  const broker = await startScriptedBroker();
+  const site = new Site({ broker: { url: broker.url }, feeds: [fleet.feed()] });
+  await site.start();
+  const { socket } = await broker.connection(0);
+  socket.removeAllListeners("data");
+  const readings = fleet.byMeter(30, -QUARTERS_A_DAY);
+  const samples = [];
+  for (const [n, message] of fleet.enerchart(readings).entries()) {
+    const packet = encodePublish(message, n, 5);
+    if (n >= readings.length - IDLE_SAMPLES) idle();
+    samples.push(await seconds(() => socket.write(packet) && once(socket, "data")));
+  }
+  await checkExport(site, readings);
+  return median(samples.slice(-IDLE_SAMPLES));
+}
+
+async function devices(fleet) {
+  const { mappings } = fleet.feed("thingsboard");
+  const tokens = Object.fromEntries(fleet.points.map((point) => [point, `token-${point}`]));
+  const site = new Site({
+    listen: LOOPBACK,
+    feeds: [{ name: "direct", input: "listen", format: "thingsboard", unit: "kWh", tokens, mappings }],
+  });
+  const daemon = await site.start();
+  const wires = await Promise.all(
+    fleet.points.map((point) => Wire.login(daemon.port("listen"), { username: tokens[point] })),
+  );
+  const readings = fleet.byMeter(DEVICES, -QUARTERS_A_DAY);
+  const packets = readings.map(({ ts, wh }, n) =>
+    encodePublish(
+      { topic: "v1/devices/me/telemetry", payload: `{"ts":${ts}000,"values":{"consumption":${wh / 1000}}}` },
+      n,
+    ),
+  );
+  const sendDay = ({ socket }, device) =>
+    new Promise((resolve) => {
+      let sent = 0;
+      const next = () => (sent < QUARTERS_A_DAY ? socket.write(packets[device * QUARTERS_A_DAY + sent++]) : resolve());
+      socket.removeAllListeners("data").on("data", next);
+      next();
+    });
+  const time = await seconds(() => Promise.all(wires.map(sendDay)));
+  await checkExport(site, readings);
+  return readings.length / time;
+}
+
+async function deliveries(fleet) {
+  const mappings = fleet.points.map((device, meter) => ({ device, key: "1-1:1.9.0 P.01", malo: malo(meter) }));
+  const site = new Site({ webhook: LOOPBACK, feeds: [webhookFeed(undefined, { mappings })] });
+  const daemon = await site.start();
+  const readings = fleet.byMeter(DEVICES, -QUARTERS_A_DAY);
+  const bodies = fleet.points.map((metering_point_number, meter) => {
+    const records = readings.slice(meter * QUARTERS_A_DAY, (meter + 1) * QUARTERS_A_DAY).map(({ ts, wh }) => {
+      return {
+        obis_code: "1-1:1.9.0 P.01",
+        timestamp: iso(ts),
+        timestamp_end: iso(ts + 900),
+        value: wh / 1000,
+        data_quality: 1,
+        unit: "kWh",
+      };
+    });
+    return JSON.stringify({ smart_meter: { metering_point_number }, customer: { name: "x" }, records });
+  });
+  const target = {
+    agent: new Agent({ keepAlive: true, maxSockets: 8 }),
+    method: "POST",
+    headers: { Authorization: "Bearer hook-token" },
+  };
+  const post = async (body) => {
+    const [response] = await once(request(`http://${daemon.addresses.webhook}/hook`, target).end(body), "response");
+    check("the status", response.resume().statusCode, 200);
+  };
+  const time = await seconds(() => Promise.all(bodies.map(post)));
+  await checkExport(site, readings);
+  return readings.length / time;
+}
+
+export async function direct({ seed, runs }) {
+  const fleet = new Fleet(DEVICES, seed);
+  const contestants = {
+    idleAck,
+    devices,
+    deliveries,
+    idleCommit: () => bareCommits(idle),
+    busyCommit: () => bareCommits(() => {}),
+  };
+  const results = await alternate(
+    runs,
+    Object.fromEntries(
+      Object.entries(contestants).map(([name, measure]) => [name, () => cleanUp(() => measure(fleet))]),
+    ),
+  );
+  const micros = (time) => `${figure(time * 1e6)} µs`;
+  const bareRate = 1 / results.busyCommit;
+  heading("Senders that wait for each ack", "messwertd", "Bare synced commits", "Ratio");
+  row(
+    "One message to its ack, when idle",
+    micros(results.idleAck),
+    micros(results.idleCommit),
+    times(results.idleAck, results.idleCommit),
+  );
+  row(
+    "1,000 devices on the listener",
+    `${figure(results.devices)} messages/s`,
+    `${figure(bareRate)}/s`,
+    times(results.devices, bareRate),
+  );
+  row("Webhook, 96 records a delivery, 8 connections", `${figure(results.deliveries)} values/s`, "", "");
+}

@@ -1,0 +1,66 @@
+import { execFileSync } from "node:child_process";
+import { closeSync, openSync, rmSync } from "node:fs";
+import { BIN, launch } from "../test/support/site.js";
+import { Fleet } from "./fleet.js";
+import { alternate, check, figure, heading, millis, row, seconds, times } from "./measure.js";
+
+const PLAIN_TABLE = `ATTACH 'messwerte.db' AS store;
+  CREATE TABLE plain (malo TEXT, ts INTEGER, value TEXT, PRIMARY KEY (malo, ts)) WITHOUT ROWID;
+  INSERT INTO plain SELECT malo, unix_time, value FROM store.messwerte ORDER BY 1, 2; SELECT count(*) FROM plain`;
+const SAME_LINES = `SELECT json_object('malo', malo, 'timestamp', strftime('%Y-%m-%dT%H:%M:%SZ', ts, 'unixepoch'),
+  'resolution', 'PT15M', 'value', value, 'status', 'vorlaeufig', 'herkunft', 'fremd', 'profiltyp', 'haushalt', 'richtung', 'bezug')
+  FROM plain ORDER BY malo, ts`;
+export const REPORT_PEAK = `data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))`;
+
+/** Times a whole process that writes to a file. */
+export async function timeProcess(site, file, program, args) {
+  rmSync(site.path(file), { force: true });
+  const output = openSync(site.path(file), "w");
+  let stderr;
+  const time = await seconds(async () => {
+    const child = launch(program, args, { cwd: site.folder, env: site.env, stdio: ["ignore", output, "pipe"] });
+    stderr = String(Buffer.concat(await child.stderr.toArray()));
+    check(`the exit code of ${args.join(" ")} (${stderr})`, await child.exited, 0);
+  });
+  closeSync(output);
+  return { time, stderr };
+}
+
+export async function exporting({ seed, runs }) {
+  heading("Export of 3 M rows to a file", "messwertd", "sqlite3 shell", "Ratio", "As CSV", "Peak memory");
+  for (const [meters, days] of [
+    [1000, 32],
+    [10_000, 3],
+  ]) {
+    const desk = new Fleet(meters, seed).history(days);
+    const rows = Number(execFileSync("sqlite3", ["plain.db", PLAIN_TABLE], { cwd: desk.folder }));
+    const ours = async (file, ...flags) => {
+      const { time, stderr } = await timeProcess(desk, file, process.execPath, [
+        "--import",
+        REPORT_PEAK,
+        BIN,
+        "export",
+        ...flags,
+      ]);
+      return { time, megabytes: (Number(stderr) * 1024) / 1e6 };
+    };
+    const { jsonl, shell, csv } = await alternate(runs, {
+      jsonl: () => ours("ours"),
+      shell: async () => {
+        const { time } = await timeProcess(desk, "theirs", "sqlite3", ["plain.db", SAME_LINES]);
+        execFileSync("cmp", ["ours", "theirs"], { cwd: desk.folder });
+        for (const file of ["ours", "theirs"]) rmSync(desk.path(file));
+        return time;
+      },
+      csv: () => ours("ours", "--format", "csv"),
+    });
+    row(
+      `${figure(meters)} meters, ${figure(rows)} rows`,
+      millis(jsonl.time),
+      millis(shell),
+      times(shell, jsonl.time),
+      millis(csv.time),
+      `${figure(jsonl.megabytes)} MB`,
+    );
+  }
+}

@@ -1,0 +1,35 @@
+import { cpus, tmpdir, totalmem } from "node:os";
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { cleanUp } from "../test/support/cleanup.js";
+import { direct } from "./direct.js";
+import { exporting } from "./export.js";
+import { intake } from "./intake.js";
+import { config, large, queries } from "./scale.js";
+
+const PARTS = { intake, export: exporting, direct, config, large, queries };
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    peer: { type: "string" },
+    scratch: { type: "string", default: join(tmpdir(), "messwertd-bench-node-red") },
+    runs: { type: "string", default: "5" },
+    seed: { type: "string", default: String(Date.now() % 1_000_000) },
+  },
+});
+const unknown = positionals.find((name) => !(name in PARTS));
+if (unknown) throw new Error(`${unknown} is not one of ${Object.keys(PARTS).join(", ")}`);
+const options = {
+  peer: values.peer,
+  scratch: resolve(values.scratch),
+  runs: Number(values.runs),
+  seed: Number(values.seed),
+};
+
+process.once("SIGINT", () => void cleanUp().then(() => process.exit(130)));
+console.log(
+  `${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}; seed ${options.seed}, medians of ${options.runs}`,
+);
+if (!options.peer) console.log("Node-RED is left out. To include it, give the folder of its flow: --peer FOLDER");
+for (const name of positionals.length > 0 ? positionals : Object.keys(PARTS)) await cleanUp(() => PARTS[name](options));

@@ -1,0 +1,80 @@
+import { once } from "node:events";
+import { copyFileSync, rmSync } from "node:fs";
+import { get } from "node:http";
+import { iso, malo, range } from "../test/support/basics.js";
+import { startScriptedBroker } from "../test/support/brokers.js";
+import { BIN } from "../test/support/site.js";
+import { timeProcess } from "./export.js";
+import { alternate, check, seconds } from "./measure.js";
+
+/** Times every command and every route on one store. */
+export async function timeQueries(fleet, desk, runs) {
+  const ago = (days) => iso(fleet.today - days * 86_400);
+  const meter = malo(fleet.size >> 1);
+  const command =
+    (...args) =>
+    async () =>
+      (await timeProcess(desk, "output", process.execPath, [BIN, ...args])).time;
+  // A cursor at today's head, without exporting everything to get there.
+  const [{ id }] = desk.sql("SELECT value ->> '$' AS id FROM meta WHERE key = 'store_id'");
+  const sequence = desk.journalled();
+  const filters = { kind: "messwert", obis: null, malo: null };
+  desk.write(
+    "start",
+    JSON.stringify({ store: id, sequence, received_at: desk.opened.journal.message(sequence).receivedAt, filters }),
+  );
+  const quarters = Math.floor((fleet.today - desk.sql("SELECT min(start) AS first FROM blocks")[0].first) / 900);
+  desk.sendAll(
+    fleet.enerchart(
+      range(1000).map((i) => ({ ...fleet.reading(i % fleet.size, -1 - fleet.random(quarters)), wh: 300_000 + i })),
+    ),
+  );
+
+  const commands = await alternate(runs, {
+    "--version": command("--version"),
+    "check (loads the config)": command("check"),
+    "export: one MaLo's month": command("export", "--malo", meter, "--from", ago(30), "--to", ago(0)),
+    "export: 1,000 changes by cursor": () => {
+      copyFileSync(desk.path("start"), desk.path("cursor"));
+      return command("export", "--cursor-file", "cursor")();
+    },
+    "gaps: yesterday": command("gaps", "--from", "yesterday", "--to", "today"),
+    status: command("status"),
+    "history: one MaLo's month": command("history", "--malo", meter, "--from", ago(30)),
+    rejects: command("rejects"),
+    unmapped: command("unmapped"),
+    "gaps: all time": command("gaps"),
+  });
+  const whole = await alternate(1, {
+    "export: everything": command("export", "--output", "/dev/null"),
+    "export: everything, with --fill": command("export", "--fill", "--output", "/dev/null"),
+    "export: everything, by a new cursor": command("export", "--cursor-file", "new-cursor", "--output", "/dev/null"),
+    backup: command("backup", "backup.db"),
+  });
+  rmSync(desk.path("backup.db"));
+
+  desk.configure({ broker: { url: (await startScriptedBroker()).url }, http: { address: "127.0.0.1:0" } });
+  const daemon = await desk.start();
+  const route = (path) => () => seconds(() => download(daemon, path));
+  const curve = (days) => route(`/api/curve?malo=${meter}&from=${ago(days)}&to=${ago(0)}`);
+  const routes = await alternate(runs, {
+    "/metrics": route("/metrics"),
+    "/api/status": route("/api/status"),
+    "/api/completeness": route("/api/completeness"),
+    "/api/curve: a day": curve(1),
+    "/api/curve: a year": curve(365),
+    "/api/history: a year's corrections": route(`/api/history?malo=${meter}&changed=true`),
+    "/api/gaps: yesterday": route("/api/gaps?from=yesterday&to=today"),
+    "/api/rejects": route("/api/rejects?limit=100"),
+    "/api/unmapped": route("/api/unmapped?limit=100"),
+    "/api/export: one MaLo's year": route(`/api/export?malo=${meter}`),
+  });
+  await daemon.stop();
+  return { ...commands, ...whole, ...routes };
+}
+
+async function download(daemon, path) {
+  const [response] = await once(get(`http://${daemon.addresses.http}${path}`), "response");
+  check(path, response.statusCode, 200);
+  await once(response.resume(), "end");
+}

@@ -1,0 +1,101 @@
+import { statSync } from "node:fs";
+import { freePort, malo, range } from "../test/support/basics.js";
+import { cleanUp } from "../test/support/cleanup.js";
+import { BIN, launch, Site } from "../test/support/site.js";
+import { drain, messwertd } from "./consumers.js";
+import { REPORT_PEAK, timeProcess } from "./export.js";
+import { Fleet, QUARTERS_A_DAY } from "./fleet.js";
+import { alternate, check, figure, heading, millis, row, times } from "./measure.js";
+import { timeQueries } from "./queries.js";
+
+const YEAR = 365;
+
+export async function queries({ seed, runs }) {
+  const columns = [];
+  for (const [meters, days] of [
+    [100, YEAR],
+    [1000, YEAR],
+    [10_000, 36],
+  ]) {
+    const fleet = new Fleet(meters, seed);
+    columns.push(await cleanUp(() => timeQueries(fleet, fleet.history(days), runs)));
+  }
+  heading(
+    "Command or route",
+    "100 meters, a year (3.5 M values)",
+    "1,000 meters, a year (35 M)",
+    "10,000 meters, 36 days (35 M)",
+  );
+  for (const name of Object.keys(columns[0])) row(name, ...columns.map((column) => millis(column[name])));
+}
+
+/** Intake and replay on 1,000 meters with a year of values. */
+export async function large({ seed, runs }) {
+  const fleet = new Fleet(1000, seed);
+  let daysLeft = 4 * runs;
+  const desk = fleet.history(YEAR, daysLeft);
+  const { values } = (await desk.status()).totals;
+  const bytes = statSync(desk.store).size / values;
+  const port = await freePort();
+  const settings = { listen: undefined, webhook: undefined, http: { address: `127.0.0.1:${port}` } };
+  desk.configure(settings);
+  const backlog = (site, onQueued = undefined) =>
+    cleanUp(async () => {
+      const readings = fleet.byMeter(fleet.size, -daysLeft * QUARTERS_A_DAY, 2 * QUARTERS_A_DAY);
+      if (site === desk) daysLeft -= 2;
+      return readings.length / (await drain(messwertd(site, readings), fleet.enerchart(readings), onQueued)).time;
+    });
+  const exportOverHttp = () => {
+    launch("sh", [
+      "-c",
+      `for try in $(seq 2000); do curl -sf --noproxy '*' -o /dev/null http://127.0.0.1:${port}/api/export; [ $? = 7 ] || break; sleep 0.005; done`,
+    ]);
+  };
+  const rates = await alternate(runs, {
+    empty: () => cleanUp(() => backlog(new Site({ ...settings, feeds: [fleet.feed()] }))),
+    full: () => backlog(desk),
+    exporting: () => backlog(desk, exportOverHttp),
+  });
+
+  desk.configure({ feeds: [{ ...fleet.feed(), unit: "Wh" }] });
+  const { time, stderr } = await timeProcess(desk, "output", process.execPath, [
+    "--import",
+    REPORT_PEAK,
+    BIN,
+    "replay",
+    "--apply",
+  ]);
+  check("the MaLos that replay mended", desk.read("output").trim().split("\n").length - 1, fleet.size);
+  const replayRate = desk.journalled() / time;
+
+  heading(`A store of ${figure(values)} values, ${figure(bytes)} bytes each`, "Messages/s", "Against an empty store");
+  row("Backlog into an empty store", figure(rates.empty), "");
+  row("Backlog into this store", figure(rates.full), times(rates.full, rates.empty));
+  row("The same during a full export over HTTP", figure(rates.exporting), times(rates.exporting, rates.empty));
+  row(
+    `\`replay --apply\` that changes every value, in ${figure((Number(stderr.trim().split("\n").at(-1)) * 1024) / 1e6)} MB`,
+    figure(replayRate),
+    times(replayRate, rates.empty),
+  );
+}
+
+export async function config({ seed, runs }) {
+  heading("`check`", "From CSV", "From YAML");
+  for (const meters of [10_000, 100_000]) {
+    const fleet = new Fleet(meters, seed);
+    const broker = { url: "mqtt://127.0.0.1" };
+    const sites = {
+      csv: new Site({ broker, feeds: [{ ...fleet.feed(), mappings: undefined, mappings_file: "meters.csv" }] }),
+      yaml: new Site({ broker, feeds: [fleet.feed()] }),
+    };
+    sites.csv.write(
+      "meters.csv",
+      `topic;malo;factor;valid_from\r\n${range(meters)
+        .map((meter) => `${fleet.topic(meter)};${malo(meter)};1,5;${1 + (meter % 28)}.03.2025\r\n`)
+        .join("")}`,
+    );
+    const load = (site) => async () => (await timeProcess(site, "output", process.execPath, [BIN, "check"])).time;
+    const { csv, yaml } = await alternate(runs, { csv: load(sites.csv), yaml: load(sites.yaml) });
+    row(`${figure(meters)} mappings`, millis(csv), millis(yaml));
+  }
+}
