@@ -26,6 +26,9 @@ export interface CompletenessRow {
 
 export interface Completeness {
   dates: string[];
+  /** The length of each day: 92, 96 or 100. */
+  quarter_hours: number[];
+  today: string;
   /** Of all series that match the search. */
   total: number;
   incomplete: number;
@@ -59,6 +62,8 @@ export function completeness(context: Context, filters: CompletenessFilters): Co
   const page = Math.min(pages, parseCount("page", filters.page, 1, 1_000_000) ?? 1);
   return {
     dates: days.map(({ date }) => date),
+    quarter_hours: days.map((day) => (day.to - day.from) / QUARTER_HOUR),
+    today: calendar.format(toSeconds(now)).slice(0, 10),
     total: rows.length,
     incomplete: rows.filter((row) => row.missing_total > 0).length,
     page,

@@ -1,6 +1,6 @@
 import type { Kind } from "../canonical/types.js";
 import { UsageError } from "../common/errors.js";
-import { DAY, type Seconds, type Span } from "../common/time.js";
+import { ALL_TIME, DAY, type Seconds, type Span } from "../common/time.js";
 import { staleMalos } from "../mapping/recipes.js";
 import { seriesKey } from "../mapping/types.js";
 import { sumExactly } from "../mapping/values.js";
@@ -8,7 +8,7 @@ import { GEOMETRY, unpack } from "../store/entries.js";
 import { usedRecipes } from "../store/recipes.js";
 import type { Series } from "../store/series.js";
 import { countByDay } from "./completeness.js";
-import { type MappedSeries, mappedSeries } from "./coverage.js";
+import { dueStretches, type MappedSeries, mappedSeries, missingStretches, storedRuns } from "./coverage.js";
 import { versionsOf } from "./history.js";
 import { type Context, type Filters, matcher, select, storedSeries } from "./selection.js";
 
@@ -37,6 +37,8 @@ export interface Curve extends Span {
   thinned: boolean;
   /** The times that have more than one version. */
   corrected: Seconds[];
+  /** Where Messwerte are due and missing. Other holes in `times` are not due yet, or not expected. */
+  gaps: Span[];
   days: CurveDay[];
   /** The exact sum of all Messwerte. */
   total: string | null;
@@ -77,6 +79,7 @@ export function curve(context: Context, filters: Filters): Curve {
     last_time: Number.isFinite(lastTime) ? lastTime : null,
     ...points,
     corrected: shown ? Array.from(versionsOf(context, shown, span, true), ({ time }) => time) : [],
+    gaps: series.kind === "messwert" ? gapsWithin(context, series, span) : [],
     days,
     total:
       series.kind === "messwert" && points.times.length > 0
@@ -92,6 +95,12 @@ function seriesOfMalo(context: Context, malo: string[]): MappedSeries[] {
     (stored) => !mapped.some((series) => seriesKey(series) === seriesKey(stored)),
   );
   return [...mapped, ...retired.map((stored) => ({ ...stored, stored, mappings: [] }))];
+}
+
+function gapsWithin(context: Context, series: MappedSeries, span: Span): Span[] {
+  return missingStretches(dueStretches(context, series, ALL_TIME), storedRuns(context, series.stored, span))
+    .map(({ from, to }) => ({ from: Math.max(from, span.from), to: Math.min(to, span.to) }))
+    .filter(({ from, to }) => from < to);
 }
 
 /** Also fills in each day's count and value. */
@@ -114,7 +123,7 @@ function readPoints(
       day.stored++;
       day.value = value;
       if (series.kind === "messwert") addends[index]?.push(value);
-      if (time - (points.times.at(-1) ?? span.from - closest) < closest) points.thinned = true;
+      if (time - (points.times.at(-1) ?? Number.NEGATIVE_INFINITY) < closest) points.thinned = true;
       else {
         points.times.push(time);
         points.values.push(value);
