@@ -1,0 +1,58 @@
+import type { Seconds } from "../common/time.js";
+import type { Day } from "./dates.js";
+
+export const QUARTER_HOUR = 900;
+export const HOUR = 3600;
+
+export function secondsOf(instant: string): Seconds {
+  return Math.floor(Date.parse(instant) / 1000);
+}
+
+export function instantOf(time: Seconds): string {
+  return new Date(time * 1000).toISOString();
+}
+
+/** Tells the time in the config's zone, whichever zone the browser is in. */
+export class Clock {
+  private readonly format: Intl.DateTimeFormat;
+
+  constructor(zone: string) {
+    this.format = new Intl.DateTimeFormat("en-GB", {
+      timeZone: zone,
+      timeZoneName: "short",
+      hourCycle: "h23",
+      year: "numeric",
+      month: "2-digit",
+      day: "2-digit",
+      hour: "2-digit",
+      minute: "2-digit",
+      second: "2-digit",
+    });
+  }
+
+  day(time: Seconds): Day {
+    const { year, month, day } = this.parts(time);
+    return `${year}-${month}-${day}`;
+  }
+
+  /** `02:15`, with seconds only if there are any. */
+  time(time: Seconds): string {
+    const { hour, minute, second } = this.parts(time);
+    return `${hour}:${minute}${second === "00" ? "" : `:${second}`}`;
+  }
+
+  /** `02:15 CEST`: one hour of the year comes twice, and only the zone's name tells the two apart. */
+  zonedTime(time: Seconds): string {
+    return `${this.time(time)} ${this.parts(time).timeZoneName}`;
+  }
+
+  /** `2025-10-26 02:15 CEST` */
+  moment(at: Seconds | string): string {
+    const time = typeof at === "string" ? secondsOf(at) : at;
+    return `${this.day(time)} ${this.zonedTime(time)}`;
+  }
+
+  private parts(time: Seconds): Record<string, string> {
+    return Object.fromEntries(this.format.formatToParts(time * 1000).map(({ type, value }) => [type, value]));
+  }
+}

@@ -1,0 +1,70 @@
+import type { Seconds } from "../common/time.js";
+import type { Curve } from "../reports/curve.js";
+import type { Version } from "../reports/history.js";
+import { getLines } from "./api.js";
+import { type Clock, instantOf } from "./clock.js";
+import { longDay } from "./dates.js";
+import { type Child, h } from "./dom.js";
+import { Region } from "./region.js";
+import { count, foreign, sentence } from "./text.js";
+import { card, note, table } from "./widgets.js";
+
+/** The longest day's quarter hours. A resent year has 35,000 corrections, and each costs a look into the journal. */
+const MAX_AT_ONCE = 100;
+const MAX_VERSIONS = 1000;
+const COLUMNS = [
+  { name: "Time" },
+  { name: "kWh", numeric: true },
+  { name: "Status" },
+  { name: "Received" },
+  { name: "Feed" },
+];
+
+/** A few corrections are listed at once. Many are listed by day, and fetched when a day is opened. */
+export function corrections(curve: Curve, clock: Clock, signal: AbortSignal): Child {
+  const { corrected, days } = curve;
+  if (corrected.length === 0) return false;
+  const historyOf = (times: Seconds[]): HTMLElement => {
+    const region = new Region();
+    void region.load(signal, () => history(curve, times, clock, signal));
+    return region.element;
+  };
+  if (corrected.length <= MAX_AT_ONCE || days.length === 1) return card("Corrections", historyOf(corrected));
+  const byDay = days.map(({ date, from, to }) => {
+    const times = corrected.filter((time) => time >= from && time < to);
+    if (times.length === 0) return false;
+    const details = h("details", {}, h("summary", {}, `${longDay(date)}: ${count(times.length, "correction")}`));
+    details.addEventListener("toggle", () => details.append(historyOf(times)), { once: true });
+    return details;
+  });
+  return card("Corrections", h("div", { class: "scroller" }, byDay));
+}
+
+async function history(
+  { malo, obis, kind }: Curve,
+  times: Seconds[],
+  clock: Clock,
+  signal: AbortSignal,
+): Promise<Child> {
+  const asked = times.slice(0, MAX_AT_ONCE);
+  const span = { from: instantOf(asked[0] as Seconds), to: instantOf((asked.at(-1) as Seconds) + 1) };
+  const versions = await getLines<Version>("history", { malo, obis, kind, ...span, changed: true }, signal);
+  const rows = versions.slice(0, MAX_VERSIONS).map((version, index) => {
+    const { timestamp, status, received_at: received, replayed_at: replayed, feed, input } = version;
+    const isFirst = versions[index - 1]?.timestamp !== timestamp;
+    const isCurrent = versions[index + 1]?.timestamp !== timestamp;
+    const value = version.value ?? "withdrawn";
+    return [
+      h("span", { class: !isFirst && "hidden" }, clock.moment(timestamp)),
+      isCurrent ? h("strong", {}, value) : [h("s", {}, value), h("span", { class: "hidden" }, " (replaced)")],
+      status ?? "–",
+      [clock.moment(received), replayed && note(`replayed ${clock.moment(replayed)}`)],
+      foreign(feed ?? input),
+    ];
+  });
+  const isCut = asked.length < times.length || rows.length < versions.length;
+  return [
+    table("Versions of the corrected values", COLUMNS, rows),
+    isCut && note(sentence("These are only the first; messwertd history lists all.")),
+  ];
+}

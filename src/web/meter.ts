@@ -1,0 +1,63 @@
+import type { Curve } from "../reports/curve.js";
+import { getJson, Trouble } from "./api.js";
+import { Clock } from "./clock.js";
+import { type Day, isDay, PERIODS, type Period, periodAround, periodName } from "./dates.js";
+import { announce, type Child, fill, h } from "./dom.js";
+import { meterReport } from "./meter-report.js";
+import { PeriodPicker } from "./period-picker.js";
+import { Region } from "./region.js";
+import type { View } from "./router.js";
+import { foreign, KIND_NAMES } from "./text.js";
+import { meterUrl, type SeriesAddress } from "./urls.js";
+import { dotted, linkButton, pageHeading } from "./widgets.js";
+
+export function meterView(malo: string): View {
+  const title = `MaLo ${malo}`;
+  const heading = h("div", {}, pageHeading(title, "\u00a0"));
+  const picker = new PeriodPicker();
+  const report = new Region();
+  return {
+    title,
+    content: [heading, picker.element, report.element],
+    show: (query, signal) =>
+      report.load(signal, async () => {
+        const series = { malo, obis: query.get("obis") || undefined, kind: query.get("kind") || undefined };
+        const { period, date = await latestDay(series, signal) } = readPeriod(query);
+        picker.show(period, date);
+        const curve = await getJson<Curve>("curve", { ...series, ...periodAround(period, date) }, signal);
+        fill(heading, pageHeading(title, origin(curve), otherSeries(curve, period, date)));
+        announce(periodName(period, date));
+        return meterReport(curve, period, date, signal);
+      }),
+  };
+}
+
+function readPeriod(query: URLSearchParams): { period: Period; date: Day | undefined } {
+  const date = query.get("date") || undefined;
+  if (date && !isDay(date)) throw Trouble.badAddress(`date: "${date}" is not a date such as 2026-12-31`);
+  const name = query.get("period") || (date ? "day" : "week");
+  const period = PERIODS.find((candidate) => candidate === name);
+  if (!period) throw Trouble.badAddress(`period: "${name}" is not one of ${PERIODS.join(", ")}`);
+  return { period, date };
+}
+
+/** Values tend to come a day late, so today is a poor place to start. */
+async function latestDay(series: SeriesAddress, signal: AbortSignal): Promise<Day> {
+  const today = await getJson<Curve>("curve", { ...series, from: "today", to: "tomorrow" }, signal);
+  return new Clock(today.timezone).day(today.last_time ?? today.from);
+}
+
+function origin({ kind, obis, sources }: Curve): Child {
+  const from = sources.length === 0 ? ["no longer mapped"] : [...new Set(sources)].map(foreign);
+  return dotted(KIND_NAMES[kind], obis, ...from);
+}
+
+function otherSeries({ malo, others }: Curve, period: Period, date: Day): Child {
+  const links = others.map(({ obis, kind }) =>
+    linkButton(`${KIND_NAMES[kind]} ${obis}`, meterUrl({ malo, obis, kind }, period, date)),
+  );
+  const label = "Other series";
+  return (
+    links.length > 0 && h("nav", { class: "buttons", "aria-label": label }, h("span", { class: "note" }, label), links)
+  );
+}

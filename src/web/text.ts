@@ -1,0 +1,49 @@
+import type { Kind } from "../canonical/types.js";
+import { type Child, h } from "./dom.js";
+
+/** Control characters, direction overrides and all else that is invisible, and so could mislead a reader. */
+const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+/** A fixed list, so that foreign text quoted in a sentence cannot pass for a command of its own making. */
+const COMMAND = /(systemctl start messwertd|messwertd (?:replay(?: --apply)?|gaps|history|rejects|run)\b|--apply\b)/;
+
+export const KIND_NAMES: Record<Kind, string> = { messwert: "Messwerte", zaehlerstand: "Zaehlerstaende" };
+
+export function printable(text: string): string {
+  return text.replace(INVISIBLE, (character) =>
+    character
+      .split("")
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+      .join(""),
+  );
+}
+
+function printableLines(text: string): string {
+  return text.split(/\r?\n/).map(printable).join("\n");
+}
+
+/** A name that a sender chose. It is isolated, so that right-to-left letters do not reorder its neighbours. */
+export function foreign(text: string): HTMLElement {
+  return h("bdi", {}, printable(text));
+}
+
+export function payload(text: string): HTMLElement {
+  return h("pre", {}, text === "" ? h("i", {}, "empty") : printableLines(text));
+}
+
+/** A message of the daemon's, with its commands set apart. */
+export function sentence(message: string): Child {
+  const parts = printableLines(message).split(COMMAND);
+  return parts.map((part, index) => (index % 2 === 1 ? h("code", {}, part) : part));
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function thousands(amount: number): string {
+  return amount.toLocaleString("en-US");
+}
+
+export function count(amount: number, singular: string, plural = `${singular}s`): string {
+  return `${thousands(amount)} ${amount === 1 ? singular : plural}`;
+}
