@@ -6,7 +6,7 @@ import { freePort, ROOT, tempFolder, until } from "../test/support/basics.js";
 import { startMosquitto } from "../test/support/brokers.js";
 import { onCleanup } from "../test/support/cleanup.js";
 import { launch } from "../test/support/site.js";
-import { checkExport, checksum } from "./fleet.js";
+import { checkExport, checksum, QUARTERS_A_DAY } from "./fleet.js";
 import { check } from "./measure.js";
 
 const PLAIN_TABLE = `PRAGMA journal_mode = WAL;
@@ -82,21 +82,20 @@ function plainConsumer(schema, fleet, readings, spawn) {
     },
     watch: () => () => hasLast.get() && db.prepare("SELECT count(*) FROM readings").pluck().get() === readings.length,
     check: () =>
-      check(
-        "the peer's table",
-        checksum(db.prepare("SELECT ts, round(val * 1000) AS wh FROM readings").all()),
-        checksum(readings),
-      ),
+      check("the peer's table", checksum(db.prepare("SELECT ts, val AS wh FROM readings").all()), checksum(readings)),
   };
 }
 
-export function commitEach(fleet, readings) {
-  return plainConsumer(PLAIN_TABLE, fleet, readings, (broker, file) => {
+/** Messages a second for a consumer that makes one synced commit for each. */
+export async function commitEachRate(fleet) {
+  const readings = fleet.byMeter(200, -QUARTERS_A_DAY);
+  const consumer = plainConsumer(PLAIN_TABLE, fleet, readings, (broker, file) => {
     return launch(process.execPath, ["--import", "tsx", join(ROOT, "bench/commit-each.ts"), broker.url, file], {
       cwd: ROOT,
       stdio: "ignore",
     });
   });
+  return readings.length / (await drain(consumer, fleet.enerchart(readings))).time;
 }
 
 export function nodeRed({ peer, scratch }, fleet, readings) {

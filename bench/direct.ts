@@ -8,6 +8,7 @@ import { cleanUp } from "../test/support/cleanup.js";
 import { webhookFeed } from "../test/support/feeds.js";
 import { Site } from "../test/support/site.js";
 import { encodePublish, Wire } from "../test/support/wire.js";
+import { commitEachRate } from "./consumers.js";
 import { checkExport, Fleet, QUARTERS_A_DAY } from "./fleet.js";
 import { alternate, check, figure, heading, median, row, seconds, times } from "./measure.js";
 
@@ -119,6 +120,7 @@ export async function direct({ seed, runs }) {
     idleAck,
     devices,
     deliveries,
+    commitEachRate,
     idleCommit: () => bareCommits(idle),
     busyCommit: () => bareCommits(() => {}),
   };
@@ -129,19 +131,25 @@ export async function direct({ seed, runs }) {
     ),
   );
   const micros = (time) => `${figure(time * 1e6)} µs`;
-  const bareRate = 1 / results.busyCommit;
-  heading("Senders that wait for each ack", "messwertd", "Bare synced commits", "Ratio");
+  const rate = `${figure(results.devices)} messages/s`;
+  heading("Senders that wait for each ack", "messwertd", "Compared with", "Ratio");
   row(
     "One message to its ack, when idle",
     micros(results.idleAck),
-    micros(results.idleCommit),
+    `a bare synced commit, ${micros(results.idleCommit)}`,
     times(results.idleAck, results.idleCommit),
   );
   row(
     "1,000 devices on the listener",
-    `${figure(results.devices)} messages/s`,
-    `${figure(bareRate)}/s`,
-    times(results.devices, bareRate),
+    rate,
+    `a consumer with one synced commit per message, ${figure(results.commitEachRate)}/s`,
+    times(results.devices, results.commitEachRate),
+  );
+  row(
+    "The same",
+    rate,
+    `bare synced commits in a loop, ${figure(1 / results.busyCommit)}/s`,
+    times(results.devices, 1 / results.busyCommit),
   );
   row("Webhook, 96 records a delivery, 8 connections", `${figure(results.deliveries)} values/s`, "", "");
 }

@@ -10,7 +10,10 @@ const PLAIN_TABLE = `ATTACH 'messwerte.db' AS store;
 const SAME_LINES = `SELECT json_object('malo', malo, 'timestamp', strftime('%Y-%m-%dT%H:%M:%SZ', ts, 'unixepoch'),
   'resolution', 'PT15M', 'value', value, 'status', 'vorlaeufig', 'herkunft', 'fremd', 'profiltyp', 'haushalt', 'richtung', 'bezug')
   FROM plain ORDER BY malo, ts`;
-export const REPORT_PEAK = `data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))`;
+/** Not `maxRSS`, which a process inherits from its parent. */
+const PEAK_SCRIPT = `import { readFileSync } from "node:fs";
+  process.on("exit", () => console.error(readFileSync("/proc/self/status", "utf8").match(/VmHWM:\\s+(\\d+)/)[1]))`;
+export const REPORT_PEAK = `data:text/javascript,${encodeURIComponent(PEAK_SCRIPT)}`;
 
 /** Times a whole process that writes to a file. */
 export async function timeProcess(site, file, program, args) {

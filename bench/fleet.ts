@@ -40,7 +40,7 @@ export class Fleet {
   enerchart(readings) {
     return readings.map(({ meter, ts, wh }) => ({
       topic: this.topic(meter),
-      payload: `{"val": ${wh / 1000}, "ts": ${ts}}`,
+      payload: `{"val": ${wh}.0, "ts": ${ts}}`,
     }));
   }
 
@@ -60,7 +60,7 @@ export class Fleet {
       name: "fleet",
       format,
       topic: format === "enerchart" ? "energiedaten/#" : "v1/gateway/telemetry",
-      unit: "kWh",
+      unit: format === "enerchart" ? "Wh" : "kWh",
       profiltyp: "haushalt",
       mappings,
     };

@@ -2,18 +2,17 @@ import { statSync } from "node:fs";
 import { cleanUp } from "../test/support/cleanup.js";
 import { Desk } from "../test/support/desk.js";
 import { Site } from "../test/support/site.js";
-import { commitEach, drain, messwertd, nodeRed } from "./consumers.js";
+import { commitEachRate, drain, messwertd, nodeRed } from "./consumers.js";
 import { Fleet, QUARTERS_A_DAY } from "./fleet.js";
 import { alternate, figure, heading, row, times } from "./measure.js";
 
 const METERS = 10_000;
-/** 192,000 values. */
-const METERS_IN_BACKLOG = 2000;
+const METERS_IN_SMALL_BACKLOG = 2000;
 const YESTERDAY = -QUARTERS_A_DAY;
 
 export async function intake(options) {
   const fleet = new Fleet(METERS, options.seed);
-  const day = (meters = METERS_IN_BACKLOG) => fleet.byMeter(meters, YESTERDAY);
+  const day = (meters = METERS) => fleet.byMeter(meters, YESTERDAY);
   const ours = ({ readings, format = "enerchart", before = undefined }) =>
     cleanUp(async () => {
       const site = before ? new Desk([fleet.feed()]) : new Site({ feeds: [fleet.feed(format)] });
@@ -26,19 +25,33 @@ export async function intake(options) {
         bytes: before ? 0 : statSync(site.store).size / readings.length,
       };
     });
-  const theirs = (make, readings) =>
-    cleanUp(async () => readings.length / (await drain(make(readings), fleet.enerchart(readings))).time);
+  const peer = (readings) =>
+    cleanUp(
+      async () => readings.length / (await drain(nodeRed(options, fleet, readings), fleet.enerchart(readings))).time,
+    );
   const results = await alternate(options.runs, {
+    small: () => ours({ readings: day(METERS_IN_SMALL_BACKLOG) }),
+    ...(options.peer && { nodeRed: () => peer(day(METERS_IN_SMALL_BACKLOG)) }),
+    commitEach: () => cleanUp(() => commitEachRate(fleet)),
     byMeter: () => ours({ readings: day() }),
-    ...(options.peer && { nodeRed: () => theirs((readings) => nodeRed(options, fleet, readings), day()) }),
-    byQuarter: () => ours({ readings: fleet.byQuarter(YESTERDAY, 20) }),
+    byQuarter: () => ours({ readings: fleet.byQuarter(YESTERDAY, QUARTERS_A_DAY) }),
     corrections: () => ours({ before: day(), readings: day() }),
-    gateway: () => ours({ readings: day(METERS), format: "thingsboard-gateway" }),
-    commitEach: () => theirs((readings) => commitEach(fleet, readings), day(200)),
+    gateway: () => ours({ readings: day(), format: "thingsboard-gateway" }),
   });
 
-  const { byMeter } = results;
-  heading("Backlog, 10,000 mappings", "Values/s", "Against the first row", "Peak memory", "Disk per value");
+  const { small, byMeter } = results;
+  heading("A backlog of EnerChart messages", "Messages/s", "messwertd is");
+  row(`messwertd (192,000, in ${figure(small.megabytes)} MB)`, figure(small.rate), "");
+  if (results.nodeRed) row("Tuned Node-RED (192,000)", figure(results.nodeRed), times(small.rate, results.nodeRed));
+  row("One synced commit per message (19,200)", figure(results.commitEach), times(small.rate, results.commitEach));
+
+  heading(
+    "A day of 10,000 meters (960,000 values)",
+    "Values/s",
+    "Against the first row",
+    "Peak memory",
+    "Disk per value",
+  );
   const show = (name, { rate, megabytes, bytes }) =>
     row(
       name,
@@ -47,23 +60,8 @@ export async function intake(options) {
       `${figure(megabytes)} MB`,
       bytes ? `${figure(bytes)} bytes` : "",
     );
-  show("EnerChart, a day per meter (192,000)", byMeter);
-  show("EnerChart, a quarter hour of all meters at a time (200,000)", results.byQuarter);
-  show("EnerChart, all corrections (192,000)", results.corrections);
-  show("Gateway batches of 96 (960,000 values)", results.gateway);
-  if (results.nodeRed)
-    row(
-      "Tuned Node-RED (192,000)",
-      figure(results.nodeRed),
-      `messwertd is ${times(byMeter.rate, results.nodeRed)}`,
-      "",
-      "",
-    );
-  row(
-    "One synced commit per message (19,200)",
-    figure(results.commitEach),
-    `messwertd is ${times(byMeter.rate, results.commitEach)}`,
-    "",
-    "",
-  );
+  show("EnerChart, meter by meter", byMeter);
+  show("EnerChart, quarter hour by quarter hour", results.byQuarter);
+  show("EnerChart, all corrections", results.corrections);
+  show("Gateway batches of 96", results.gateway);
 }

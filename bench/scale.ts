@@ -57,7 +57,7 @@ export async function large({ seed, runs }) {
     exporting: () => backlog(desk, exportOverHttp),
   });
 
-  desk.configure({ feeds: [{ ...fleet.feed(), unit: "Wh" }] });
+  desk.configure({ feeds: [{ ...fleet.feed(), factor: 60 }] });
   const { time, stderr } = await timeProcess(desk, "output", process.execPath, [
     "--import",
     REPORT_PEAK,

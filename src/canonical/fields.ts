@@ -8,6 +8,7 @@ export type Members = Record<string, unknown>;
 
 export const MAX_INTEGER_DIGITS = 12;
 export const MAX_DECIMALS = 6;
+const CANONICAL_VALUE = shortestDecimal(`{0,${MAX_INTEGER_DIGITS - 1}}`, `{0,${MAX_DECIMALS - 1}}`);
 export const MESSWERT_KEYS = [
   "malo",
   "timestamp",
@@ -96,17 +97,23 @@ function timestamp(members: Members, step: number): string {
   return member;
 }
 
+export function isCanonicalValue(text: string): boolean {
+  return CANONICAL_VALUE.test(text);
+}
+
 function value(members: Members): string {
   const member = text(members, "value");
-  const [, integer, decimals = ""] = /^-?(0|[1-9]\d*)(?:\.(\d*[1-9]))?$/.exec(member) ?? [];
-  if (integer === undefined || member === "-0") {
+  if (isCanonicalValue(member)) return member;
+  if (!shortestDecimal("*", "*").test(member)) {
     throw new ValidationError("value", "format", `${quote(member)} is not a decimal in its shortest form, such as 1.5`);
   }
-  if (integer.length > MAX_INTEGER_DIGITS || decimals.length > MAX_DECIMALS) {
-    const limits = `${MAX_INTEGER_DIGITS} integer digits or ${MAX_DECIMALS} decimals`;
-    throw new ValidationError("value", "range", `${quote(member)} has more than ${limits}`);
-  }
-  return member;
+  const limits = `${MAX_INTEGER_DIGITS} integer digits or ${MAX_DECIMALS} decimals`;
+  throw new ValidationError("value", "range", `${quote(member)} has more than ${limits}`);
+}
+
+/** The arguments say how many digits may follow the first, and precede the last. */
+function shortestDecimal(integerDigits: string, decimals: string): RegExp {
+  return new RegExp(`^(?!-0$)-?(?:0|[1-9]\\d${integerDigits})(?:\\.\\d${decimals}[1-9])?$`);
 }
 
 /** Respells what code may pass in other forms. Whatever would need rounding is left as it is, and so refused. */

@@ -202,8 +202,9 @@ export class Json {
   }
 
   private digits(start: number): number {
+    const { source } = this;
     let at = start;
-    for (let c = this.code(at); c >= 48 && c <= 57; c = this.code(at)) at++;
+    while (at < source.length && (source.charCodeAt(at) - 48) >>> 0 <= 9) at++;
     return at === start ? this.fail(at, "a digit is expected") : at;
   }
 }

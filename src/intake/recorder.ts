@@ -9,6 +9,7 @@ import type { Feed } from "../mapping/types.js";
 import { type Entry, GEOMETRY } from "../store/entries.js";
 import type { Use } from "../store/recipes.js";
 import type { Store } from "../store/store.js";
+import { Arrivals, type Chain, END_OF_CHAIN } from "./arrivals.js";
 import { Leftovers } from "./leftovers.js";
 import { emptyTally, type FeedTally, type Tally } from "./tally.js";
 import { upsert } from "./upsert.js";
@@ -25,14 +26,10 @@ interface Target {
   latest: PendingBlock | undefined;
 }
 
-interface Arrival extends Entry {
-  target: Target;
-}
-
-interface PendingBlock {
+interface PendingBlock extends Chain {
   series: number;
   start: Seconds;
-  arrivals: Arrival[];
+  lowestSlot: number;
 }
 
 /** Enough for every hour until the year 2448. */
@@ -48,6 +45,7 @@ export class Recorder implements Outcomes {
   private targets: (Target | undefined)[] = [];
   private generation = -1;
   private touched: Target[] = [];
+  private readonly arrivals = new Arrivals();
   private pending = new Map<number, PendingBlock>();
   /** The arrival times of this transaction's retained messages. */
   private retained = new Map<number, Millis>();
@@ -87,6 +85,7 @@ export class Recorder implements Outcomes {
     } finally {
       this.touched = [];
       this.pending = new Map();
+      this.arrivals.clear();
       this.retained.clear();
     }
   }
@@ -104,18 +103,14 @@ export class Recorder implements Outcomes {
       target.latest = getOrAdd(this.pending, series * HOURS_PER_SERIES + start / HOUR, () => ({
         series,
         start,
-        arrivals: [],
+        lowestSlot: target.span,
+        first: END_OF_CHAIN,
+        last: END_OF_CHAIN,
       }));
     }
-    const { sequence } = this;
-    target.latest.arrivals.push({
-      slot: (time - start) / target.step,
-      value,
-      traits,
-      sequence,
-      changed: sequence,
-      target,
-    });
+    const slot = (time - start) / target.step;
+    if (slot < target.latest.lowestSlot) target.latest.lowestSlot = slot;
+    this.arrivals.add(target.latest, slot, value, traits, this.sequence, by.index);
   }
 
   offRaster(by: Resolved, time: Seconds): void {
@@ -133,12 +128,14 @@ export class Recorder implements Outcomes {
     this.leftovers.unmapped(this.message, source, outsideValidity, reading);
   }
 
-  private apply({ series, start, arrivals }: PendingBlock): void {
-    const block = this.store.blocks.open(series, start);
+  private apply({ series, start, lowestSlot, first }: PendingBlock): void {
+    const block = this.store.blocks.open(series, start, lowestSlot);
     const superseded: Entry[] = [];
     let changed = 0;
-    for (const arrival of arrivals) {
-      const { target, sequence } = arrival;
+    for (let index = first; index !== END_OF_CHAIN; index = this.arrivals.next(index)) {
+      const arrival = this.arrivals.entry(index);
+      const target = this.targets[this.arrivals.owner(index)] as Target;
+      const { sequence } = arrival;
       const retainedAt = this.retained.size > 0 ? this.retained.get(sequence) : undefined;
       const outcome = upsert(block.entries, arrival, retainedAt !== undefined, superseded);
       if (typeof outcome === "string") {

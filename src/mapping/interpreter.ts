@@ -9,7 +9,7 @@ import { NOT_TELEMETRY, Router } from "./router.js";
 import { packTraits, type Traits, withQuality } from "./traits.js";
 import type { Feed, Mapping } from "./types.js";
 import { parseUnit, type Unit, unitsFor } from "./units.js";
-import { Converters, toTime } from "./values.js";
+import { type Convert, Converters, toTime } from "./values.js";
 
 /** A mapping made ready for use. */
 export interface Resolved {
@@ -19,6 +19,8 @@ export interface Resolved {
   /** Its place among all mappings, for callers that keep state for each. */
   index: number;
   convert: Convert | undefined;
+  /** The same source's mapping for another time. */
+  next: Resolved | undefined;
 }
 
 export interface UnmappedSource {
@@ -39,13 +41,14 @@ export interface Outcomes {
   unmapped(source: UnmappedSource, outsideValidity: boolean, reading?: Reading): void;
 }
 
-type Convert = (value: Sent) => string | Reject;
-type Sources = Map<string, Map<string, Resolved[]>>;
+/** By key and then device, as a feed has few keys and many devices. */
+type Sources = Map<string, Map<string, Resolved>>;
 
 /** Decodes, resolves and normalises. Live intake and replay both come through here, which is why they agree. */
 export class Interpreter implements ReadingSink {
   private readonly router: Router;
   private readonly sourcesByFeed = new Map<Feed, Sources>();
+  private readonly devicesByFeed = new Map<Feed, Set<string>>();
   private readonly converters = new Converters();
   private readonly json = new Json();
   private message!: Message;
@@ -62,12 +65,11 @@ export class Interpreter implements ReadingSink {
     for (const feed of feeds) {
       const sources: Sources = new Map();
       this.sourcesByFeed.set(feed, sources);
-      for (const mapping of feed.mappings) {
+      for (const mapping of feed.mappings.toReversed()) {
         const convert = mapping.unit && this.converters.for(mapping.unit, mapping.factor);
-        const keys = getOrAdd(sources, mapping.device, () => new Map<string, Resolved[]>());
-        const resolved = { feed, mapping, traits: packTraits(mapping), index: index++, convert };
-        if (keys.has(mapping.key)) keys.get(mapping.key)?.push(resolved);
-        else keys.set(mapping.key, [resolved]);
+        const devices = getOrAdd(sources, mapping.key, () => new Map<string, Resolved>());
+        const next = devices.get(mapping.device);
+        devices.set(mapping.device, { feed, mapping, traits: packTraits(mapping), index: index++, convert, next });
       }
     }
   }
@@ -110,16 +112,17 @@ export class Interpreter implements ReadingSink {
   }
 
   unreadable(device: string | undefined, reject: Reject): void {
-    if (device === undefined || this.sources.has(device)) this.outcomes.reject(this.feed.name, reject);
+    const mapped = getOrAdd(this.devicesByFeed, this.feed, () => new Set(this.feed.mappings.map((one) => one.device)));
+    if (device === undefined || mapped.has(device)) this.outcomes.reject(this.feed.name, reject);
     else this.unmapped(device, "", false);
   }
 
   reading(reading: Reading): void {
-    const candidates = this.sources.get(reading.device)?.get(reading.key);
-    if (candidates) {
+    const first = this.sources.get(reading.key)?.get(reading.device);
+    if (first) {
       const arrival = toSeconds(this.message.receivedAt);
       const stamp = toTime(reading.ts, this.now);
-      for (const by of candidates) {
+      for (let by: Resolved | undefined = first; by; by = by.next) {
         if (!holds(by.mapping.received, arrival)) continue;
         const time = typeof stamp === "number" ? rowTime(by.mapping, stamp) : stamp;
         if (typeof time === "number" && !holds(by.mapping.valid, time)) continue;
@@ -128,7 +131,7 @@ export class Interpreter implements ReadingSink {
         return;
       }
     }
-    this.unmapped(reading.device, reading.key, candidates !== undefined, reading);
+    this.unmapped(reading.device, reading.key, first !== undefined, reading);
   }
 
   private normalise(by: Resolved, reading: Reading, time: Seconds, stamp: Seconds): Reject | undefined {

@@ -1,5 +1,6 @@
 import { Decimal } from "decimal.js";
-import { MAX_DECIMALS, MAX_INTEGER_DIGITS } from "../canonical/fields.js";
+import { isCanonicalValue, MAX_DECIMALS, MAX_INTEGER_DIGITS } from "../canonical/fields.js";
+import { getOrAdd } from "../common/collections.js";
 import { quote } from "../common/text.js";
 import { formatInstant, HOUR, parseInstant, type Seconds } from "../common/time.js";
 import type { Reject, Sent } from "../feeds/reading.js";
@@ -15,38 +16,42 @@ const YEAR_2000 = 946_684_800;
 const MILLISECONDS_FROM = 1e11;
 const MAX_HOURS_AHEAD = 48;
 
-const REMEMBERED_VALUES = 50_000;
+const REMEMBERED_VALUES = 20_000;
 /** V8 makes a longer slice a view of its parent, and remembering it would keep a whole payload alive. */
 const REMEMBERED_LENGTH = 12;
 
+export type Convert = (value: Sent) => string | Reject;
+
 /** Turns numbers as sent into canonical kWh. Meters repeat their values, so recent results are remembered. */
 export class Converters {
-  private readonly byScale = new Map<string, { scale: Decimal; results: Map<string, string> }>();
+  private readonly byScale = new Map<string, Convert>();
+  private readonly memories: Map<string, string>[] = [];
   private remembered = 0;
 
-  for(unit: Unit, factor: string): (value: Sent) => string | Reject {
-    const name = `${unit} ${factor}`;
-    const converter = this.byScale.get(name) ?? {
-      scale: new Exact(factor).times(KWH_PER_UNIT[unit]),
-      results: new Map(),
-    };
-    this.byScale.set(name, converter);
+  for(unit: Unit, factor: string): Convert {
+    return getOrAdd(this.byScale, `${unit} ${factor}`, () => this.make(new Exact(factor).times(KWH_PER_UNIT[unit])));
+  }
+
+  private make(scale: Decimal): Convert {
+    const isKwh = scale.equals(1);
+    const memory = new Map<string, string>();
+    this.memories.push(memory);
     return (value) => {
       if (value === undefined) return { code: "no_value", message: "the value is null or absent" };
       if (typeof value !== "string") return { code: "bad_value", message: `the value is ${value.is}` };
-      const known = converter.results.get(value);
+      const known = isKwh && isCanonicalValue(value) ? value : memory.get(value);
       if (known !== undefined) return known;
-      const result = toKwh(value, converter.scale);
+      const result = toKwh(value, scale);
       if (typeof result === "string" && value.length <= REMEMBERED_LENGTH) {
         if (++this.remembered > REMEMBERED_VALUES) this.forget();
-        converter.results.set(value, result);
+        memory.set(value, result);
       }
       return result;
     };
   }
 
   private forget(): void {
-    for (const { results } of this.byScale.values()) results.clear();
+    for (const memory of this.memories) memory.clear();
     this.remembered = 0;
   }
 }

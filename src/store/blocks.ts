@@ -1,7 +1,8 @@
 import type { Kind } from "../canonical/types.js";
 import type { Seconds, Span } from "../common/time.js";
 import type { Database } from "./database.js";
-import { type Entry, GEOMETRY, type Packed, pack, packOrigins, slotAt, unpack } from "./entries.js";
+import { type Entry, GEOMETRY, NO_PREFIX, type Packed, type Prefix, pack, slotAt, unpackFrom } from "./entries.js";
+import { START_OF_TRAIL, writeOrigins } from "./origins.js";
 import type { Series } from "./series.js";
 
 export interface Block extends Packed {
@@ -13,11 +14,12 @@ export interface OpenBlock {
   id: number | undefined;
   series: number;
   start: Seconds;
+  prefix: Prefix;
   entries: Entry[];
 }
 
 export type Slots = Pick<Block, "start" | "count" | "slots">;
-type Stored = [count: number, slots: string | null, traits: string, vals: string, origins: Buffer, id: number];
+type Stored = [count: number, slots: string | null, traits: string, vals: string, origins: string, id: number];
 
 const PAGE_SIZE = 256;
 
@@ -25,16 +27,18 @@ const PAGE_SIZE = 256;
 export class Blocks {
   constructor(private readonly db: Database) {}
 
-  open(series: number, start: Seconds): OpenBlock {
+  /** The entries before `fromSlot` stay packed. */
+  open(series: number, start: Seconds, fromSlot = 0): OpenBlock {
     const sql = "SELECT count, slots, traits, vals, origins, id FROM blocks WHERE series = ? AND start = ?";
     const [row] = this.db.tuples<Stored>(sql, series, start);
-    return { id: row?.[5], series, start, entries: row ? unpackRow(row) : [] };
+    const { prefix, entries } = row ? unpackRow(row, fromSlot) : { prefix: NO_PREFIX, entries: [] };
+    return { id: row?.[5], series, start, prefix, entries };
   }
 
   /** `changed` is the sequence number of the last change; `superseded` are the versions taken out, oldest first. */
   save(block: OpenBlock, superseded: Entry[], changed: number): void {
-    const { count, slots, traits, vals } = pack(block.entries);
-    const origins = packOrigins(block.entries);
+    const { count, slots, traits, vals } = pack(block.entries, block.prefix);
+    const origins = block.prefix.origins + writeOrigins(block.entries, block.prefix.trail);
     if (block.id === undefined) {
       const sql = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
       block.id = Number(
@@ -47,7 +51,16 @@ export class Blocks {
     if (superseded.length === 0) return;
     const old = pack(superseded);
     const sql = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
-    this.db.run(sql, block.id, changed, old.count, old.slots, old.traits, old.vals, packOrigins(superseded));
+    this.db.run(
+      sql,
+      block.id,
+      changed,
+      old.count,
+      old.slots,
+      old.traits,
+      old.vals,
+      writeOrigins(superseded, START_OF_TRAIL),
+    );
   }
 
   /** The versions that were taken out of a block after a sequence number, oldest first. */
@@ -55,7 +68,7 @@ export class Blocks {
     if (block.id === undefined) return [];
     const sql =
       "SELECT count, slots, traits, vals, origins FROM revisions WHERE block = ? AND changed > ? ORDER BY changed, id";
-    return this.db.tuples<Stored>(sql, block.id, after).flatMap(unpackRow);
+    return this.db.tuples<Stored>(sql, block.id, after).flatMap((row) => unpackRow(row, 0).entries);
   }
 
   /** The blocks that touch a span, in order. They are fetched page by page, so the caller may write in between. */
@@ -117,6 +130,9 @@ export class Blocks {
   }
 }
 
-function unpackRow([count, slots, traits, vals, origins]: Stored): Entry[] {
-  return unpack({ count, slots, traits, vals }, origins);
+function unpackRow(
+  [count, slots, traits, vals, origins]: Stored,
+  fromSlot: number,
+): Pick<OpenBlock, "prefix" | "entries"> {
+  return unpackFrom({ count, slots, traits, vals, origins }, fromSlot);
 }

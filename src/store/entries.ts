@@ -1,6 +1,7 @@
 import type { Kind } from "../canonical/types.js";
 import { DAY, HOUR, QUARTER_HOUR, type Seconds } from "../common/time.js";
 import type { Traits } from "../mapping/traits.js";
+import { type Origin, readOrigins, START_OF_TRAIL, type Trail } from "./origins.js";
 
 /** How long a block is, and how far apart its slots are. */
 export const GEOMETRY: Record<Kind, { span: Seconds; step: Seconds }> = {
@@ -11,16 +12,12 @@ export const GEOMETRY: Record<Kind, { span: Seconds; step: Seconds }> = {
 /** Stands for a value that was withdrawn or is missing. */
 export const NO_VALUE = "";
 
-export interface Entry {
+export interface Entry extends Origin {
   /** Steps from the start of the block. */
   slot: number;
   /** Canonical kWh, or `NO_VALUE`. */
   value: string;
   traits: Traits;
-  /** The message that it came from. */
-  sequence: number;
-  /** When it took effect: its message, or the mark of the replay that put it here. */
-  changed: number;
 }
 
 /** Entries as they are stored: as text, so that the SQL views can read them and export can copy them. */
@@ -34,8 +31,20 @@ export interface Packed {
   vals: string;
 }
 
+/** With the sequence numbers, which only intake, history and the cursor need. */
+export interface PackedWithOrigins extends Packed {
+  origins: string;
+}
+
+/** The first entries of a block, left packed, and what it takes to pack more behind them. */
+export interface Prefix extends PackedWithOrigins {
+  trail: Trail;
+}
+
 /** Added to a slot or to traits to make a character that SQLite takes as text. */
 const CHARACTER_BASE = 32;
+
+export const NO_PREFIX: Prefix = { count: 0, slots: null, traits: "", vals: "", origins: "", trail: START_OF_TRAIL };
 
 export function slotAt({ slots }: Pick<Packed, "slots">, index: number): number {
   return slots === null ? index : slots.charCodeAt(index) - CHARACTER_BASE;
@@ -45,88 +54,76 @@ export function traitsAt({ traits }: Pick<Packed, "traits">, index: number): Tra
   return traits.charCodeAt(traits.length === 1 ? 0 : index) - CHARACTER_BASE;
 }
 
-export function pack(entries: Entry[]): Packed {
-  const firstTraits = entries[0]?.traits ?? 0;
-  const values: string[] = [];
-  let consecutive = true;
-  let uniform = true;
+export function pack(entries: Entry[], prefix: Packed = NO_PREFIX): Packed {
+  const firstTraits = prefix.count > 0 ? traitsAt(prefix, 0) : (entries[0]?.traits ?? 0);
+  const values = prefix.count > 0 ? [prefix.vals] : [];
+  let count = prefix.count;
+  let consecutive = prefix.slots === null;
+  let uniform = prefix.traits.length <= 1;
   for (const { slot, traits, value } of entries) {
-    consecutive &&= slot === values.length;
+    consecutive &&= slot === count;
     uniform &&= traits === firstTraits;
     values.push(value);
+    count++;
   }
+  const spell = (read: typeof slotAt | typeof traitsAt, field: "slot" | "traits"): string =>
+    characters(count, (i) => (i < prefix.count ? read(prefix, i) : (entries[i - prefix.count] as Entry)[field]));
   return {
-    count: entries.length,
-    slots: consecutive ? null : characters(entries.map(({ slot }) => slot + CHARACTER_BASE)),
-    traits: characters(uniform ? [firstTraits + CHARACTER_BASE] : entries.map(({ traits }) => traits + CHARACTER_BASE)),
+    count,
+    slots: consecutive ? null : spell(slotAt, "slot"),
+    traits: uniform ? String.fromCharCode(firstTraits + CHARACTER_BASE) : spell(traitsAt, "traits"),
     vals: values.join(","),
   };
 }
 
-function characters(codes: number[]): string {
-  const atOnce = 4096;
-  if (codes.length <= atOnce) return String.fromCharCode(...codes);
+function characters(count: number, numberAt: (index: number) => number): string {
   let text = "";
-  for (let at = 0; at < codes.length; at += atOnce) text += characters(codes.slice(at, at + atOnce));
+  for (let index = 0; index < count; ) {
+    // In portions, as a call takes only so many arguments.
+    const codes: number[] = [];
+    while (index < count && codes.length < 4096) codes.push(numberAt(index++) + CHARACTER_BASE);
+    text += String.fromCharCode(...codes);
+  }
   return text;
 }
 
-/** Without `origins`, each entry's `sequence` and `changed` are 0. */
-export function unpack(packed: Packed, origins?: Uint8Array): Entry[] {
-  if (packed.count === 0) return [];
-  const entries = packed.vals.split(",").map((value, index): Entry => {
-    return { slot: slotAt(packed, index), value, traits: traitsAt(packed, index), sequence: 0, changed: 0 };
-  });
-  if (origins) readOrigins(origins, entries);
-  return entries;
+/** Each entry's `sequence` and `changed` are 0. It starts at the entry `first`, whose value starts at `valuesFrom`. */
+export function unpack(packed: Packed, first = 0, valuesFrom = 0): Entry[] {
+  if (first === packed.count) return [];
+  return packed.vals
+    .slice(valuesFrom)
+    .split(",")
+    .map((value, i) => ({
+      slot: slotAt(packed, first + i),
+      value,
+      traits: traitsAt(packed, first + i),
+      sequence: 0,
+      changed: 0,
+    }));
 }
 
-/*
- * Origins are varints, one for each entry: four times the distance from the previous entry's sequence number, plus 2
- * if that distance is negative, plus 1 if a second varint follows with the distance from `sequence` to `changed`.
- * They use arithmetic rather than bit operations, because sequence numbers outgrow 32 bits.
- */
-const MAX_ENTRY_BYTES = 16;
-const reusedBytes = new Uint8Array(4096 * MAX_ENTRY_BYTES);
-
-/** The result is only valid until the next call. */
-export function packOrigins(entries: Entry[]): Uint8Array {
-  const needed = entries.length * MAX_ENTRY_BYTES;
-  const bytes = needed <= reusedBytes.length ? reusedBytes : new Uint8Array(needed);
-  let at = 0;
-  let previous = 0;
-  for (const { sequence, changed } of entries) {
-    const distance = sequence - previous;
-    at = writeVarint(bytes, at, (distance < 0 ? 2 - 4 * distance : 4 * distance) + (changed === sequence ? 0 : 1));
-    if (changed !== sequence) at = writeVarint(bytes, at, changed - sequence);
-    previous = sequence;
-  }
-  return bytes.subarray(0, at);
-}
-
-function writeVarint(bytes: Uint8Array, offset: number, value: number): number {
-  let at = offset;
-  let rest = value;
-  for (; rest >= 128; rest = Math.floor(rest / 128)) bytes[at++] = rest | 128;
-  bytes[at] = rest;
-  return at + 1;
-}
-
-function readOrigins(bytes: Uint8Array, entries: Entry[]): void {
-  let at = 0;
-  const varint = (): number => {
-    let value = 0;
-    for (let weight = 1; ; weight *= 128) {
-      const byte = bytes[at++] ?? 0;
-      value += (byte & 127) * weight;
-      if (byte < 128) return value;
-    }
+/** Unpacks the entries from a slot on. A value that is added to the end of a block so costs the same however full it is. */
+export function unpackFrom(packed: PackedWithOrigins, slot: number): { prefix: Prefix; entries: Entry[] } {
+  let count = slot === 0 ? 0 : packed.count;
+  let valuesEnd = slot === 0 ? -1 : packed.vals.length;
+  for (; count > 0 && slotAt(packed, count - 1) >= slot; count--)
+    valuesEnd = packed.vals.lastIndexOf(",", valuesEnd - 1);
+  const entries = unpack(packed, count, valuesEnd + 1);
+  const { length, trail } = readOrigins(packed.origins, count, entries);
+  if (count === 0) return { prefix: NO_PREFIX, entries };
+  const prefix = {
+    count,
+    slots: packed.slots === null || slotAt(packed, count - 1) === count - 1 ? null : packed.slots.slice(0, count),
+    traits: packed.traits.slice(0, count),
+    vals: packed.vals.slice(0, valuesEnd),
+    origins: packed.origins.slice(0, length),
+    trail,
   };
-  let sequence = 0;
-  for (const entry of entries) {
-    const code = varint();
-    sequence += code & 2 ? -Math.floor(code / 4) : Math.floor(code / 4);
-    entry.sequence = sequence;
-    entry.changed = code & 1 ? sequence + varint() : sequence;
-  }
+  if (isUniform(prefix.traits)) prefix.traits = prefix.traits.slice(0, 1);
+  return { prefix, entries };
+}
+
+function isUniform(traits: string): boolean {
+  for (let i = 1; i < traits.length; i++) if (traits[i] !== traits[0]) return false;
+  return true;
 }

@@ -56,14 +56,15 @@ export class Recipes {
     const [row] = this.db.tuples<UseRow>(sql, series, recipe, bounds);
     if (row) return { id: row[7] as number, use: toUse(row) };
     const { lastInsertRowid } = this.db.run("INSERT INTO recipes VALUES (NULL, ?, ?, ?)", series, recipe, bounds);
+    this.db.run("INSERT INTO recipe_use (recipe, added, off_raster_minutes) VALUES (?, 0, 0)", lastInsertRowid);
     return { id: Number(lastInsertRowid), use: unused() };
   }
 
   save(id: number, use: Use): void {
     const time = (value: Seconds): Maybe => (Number.isFinite(value) ? value : null);
     this.db.run(
-      "INSERT OR REPLACE INTO recipe_use VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-      id,
+      `UPDATE recipe_use SET added = ?, first_time = ?, last_time = ?, first_received = ?, last_received = ?,
+        off_raster_minutes = ?, off_raster_time = ? WHERE recipe = ?`,
       use.added,
       time(use.firstTime),
       time(use.lastTime),
@@ -71,6 +72,7 @@ export class Recipes {
       time(use.lastReceived),
       use.offRasterMinutes,
       time(use.offRasterTime),
+      id,
     );
   }
 

@@ -56,7 +56,7 @@ CREATE TABLE blocks (
   slots TEXT,
   traits TEXT NOT NULL,
   vals TEXT NOT NULL,
-  origins BLOB NOT NULL
+  origins TEXT NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX blocks_by_time ON blocks (series, start);
 CREATE INDEX blocks_by_change ON blocks (changed);
@@ -70,7 +70,7 @@ CREATE TABLE revisions (
   slots TEXT,
   traits TEXT NOT NULL,
   vals TEXT NOT NULL,
-  origins BLOB NOT NULL
+  origins TEXT NOT NULL
 ) STRICT;
 CREATE INDEX revisions_by_block ON revisions (block, changed);
 

@@ -2,30 +2,37 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { pack, packOrigins, unpack } from "../../src/store/entries.js";
+import { pack, unpackFrom } from "../../src/store/entries.js";
+import { START_OF_TRAIL, writeOrigins } from "../../src/store/origins.js";
 import { Store } from "../../src/store/store.js";
 import { iso, malo, range, T0 } from "../support/basics.js";
 import { Desk } from "../support/desk.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
 import { Site } from "../support/site.js";
 
-test("any entries survive packing", () => {
-  const entry = fc
-    .record({
-      slot: fc.nat(3599),
-      value: fc.constantFrom("", "0", "-999999999999.999999"),
-      traits: fc.nat(127),
-      sequence: fc.nat().map((n) => n * 4099),
-      lag: fc.nat(2),
-    })
-    .map(({ lag, ...rest }) => ({ ...rest, changed: rest.sequence + lag * 2 ** 33 }));
-  fc.assert(
-    fc.property(
-      fc.array(entry),
-      (entries) => void expect(unpack(pack(entries), packOrigins(entries))).toEqual(entries),
-    ),
-    { seed: 7 },
-  );
+test("any entries survive packing, and packing behind a prefix gives the same text as packing all", () => {
+  const fields = {
+    slot: fc.oneof(fc.nat(5), fc.nat(3599)),
+    value: fc.constantFrom("0", "-999999999999.999999"),
+    traits: fc.constantFrom(0, 0, 127),
+  };
+  const entry = fc.record({ ...fields, sequence: fc.nat().map((n) => 1 + n * 4099), lag: fc.nat(2) });
+  const blocks = fc
+    .uniqueArray(entry, { selector: ({ slot }) => slot })
+    .map((entries) =>
+      entries
+        .map(({ lag, ...rest }) => ({ ...rest, changed: rest.sequence + lag * 2 ** 33 }))
+        .sort((a, b) => a.slot - b.slot),
+    );
+  const packAll = (entries) => ({ ...pack(entries), origins: writeOrigins(entries, START_OF_TRAIL) });
+  const property = fc.property(blocks, blocks, fields.slot, (stored, other, slot) => {
+    const { prefix, entries } = unpackFrom(packAll(stored), slot);
+    expect(entries).toEqual(stored.filter((one) => one.slot >= slot));
+    const tail = other.filter((one) => one.slot >= slot);
+    const joined = { ...pack(tail, prefix), origins: prefix.origins + writeOrigins(tail, prefix.trail) };
+    expect(joined).toEqual(packAll([...stored.filter((one) => one.slot < slot), ...tail]));
+  });
+  fc.assert(property, { seed: 7, numRuns: 2000 });
 });
 
 test("commits are synced, and the files are not world-readable", () => {

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { finished } from "node:stream/promises";
 import { codeOf, Failure, UsageError } from "../../common/errors.js";
 import { realPath, replaceFile } from "../../common/files.js";
+import { keepHeapSmall } from "../../common/heap.js";
 import { writeAll } from "../../common/output.js";
 import { cursorAt, readCursor, writeCursor } from "../../export/cursor.js";
 import { Export, type ExportRequest } from "../../export/export.js";
@@ -13,6 +14,7 @@ import { openContext } from "../reading.js";
 type Options = CommonOptions & ExportRequest & { cursorFile?: string; output?: string };
 
 export async function run(options: Options): Promise<void> {
+  keepHeapSmall();
   const { cursorFile, output } = options;
   if (cursorFile !== undefined && (options.from !== undefined || options.to !== undefined || options.fill)) {
     throw new UsageError("--cursor-file gives every change, so it does not go with --from, --to or --fill");

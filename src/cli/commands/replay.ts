@@ -1,3 +1,4 @@
+import { keepHeapSmall } from "../../common/heap.js";
 import { count, thousands } from "../../common/text.js";
 import { loadConfig } from "../../config/load.js";
 import { findConfig } from "../../config/locate.js";
@@ -6,6 +7,7 @@ import { Store } from "../../store/store.js";
 import { type CommonOptions, printRows, remark } from "../print.js";
 
 export async function run(options: CommonOptions & { apply?: boolean }): Promise<void> {
+  keepHeapSmall();
   const config = loadConfig(findConfig(options.config));
   const apply = options.apply === true;
   const store = Store.open(config.store, apply ? "write" : "read");

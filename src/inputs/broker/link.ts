@@ -74,7 +74,7 @@ export class Link {
     const control = controlStream(socket);
     const receiver = options.receiverFor(socket);
     const framer = new Framer(
-      { publish: (publish) => receiver.publish(publish), control: (packet) => control.push(packet) },
+      { publish: (publish) => receiver.publish(publish), control: (packet) => control.push(Buffer.from(packet)) },
       options.limits,
     );
     framer.protocolVersion = protocolVersion;
