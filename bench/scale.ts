@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { freePort, malo, range } from "../test/support/basics.js";
 import { cleanUp } from "../test/support/cleanup.js";
-import { BIN, launch, Site } from "../test/support/site.js";
+import { BIN, execute, Site } from "../test/support/site.js";
 import { drain, messwertd } from "./consumers.js";
 import { REPORT_PEAK, timeProcess } from "./export.js";
 import { Fleet, QUARTERS_A_DAY } from "./fleet.js";
@@ -29,6 +29,16 @@ export async function queries({ seed, runs }) {
   for (const name of Object.keys(columns[0])) row(name, ...columns.map((column) => millis(column[name])));
 }
 
+/** Starts as soon as the port is open, and counts until the daemon stops. */
+async function downloadedBytes(url) {
+  const attempt = `bytes=$(curl -sf --noproxy '*' -o /dev/null -w '%{size_download}' ${url})`;
+  const { stdout } = await execute("sh", [
+    "-c",
+    `for try in $(seq 2000); do ${attempt}; [ $? = 7 ] || break; sleep 0.005; done; echo $bytes`,
+  ]);
+  return Number(stdout);
+}
+
 /** Intake and replay on 1,000 meters with a year of values. */
 export async function large({ seed, runs }) {
   const fleet = new Fleet(1000, seed);
@@ -39,22 +49,26 @@ export async function large({ seed, runs }) {
   const port = await freePort();
   const settings = { listen: undefined, webhook: undefined, http: { address: `127.0.0.1:${port}` } };
   desk.configure(settings);
-  const backlog = (site, onQueued = undefined) =>
+  const backlog = (site, whileExporting = false) =>
     cleanUp(async () => {
       const readings = fleet.byMeter(fleet.size, -daysLeft * QUARTERS_A_DAY, 2 * QUARTERS_A_DAY);
       if (site === desk) daysLeft -= 2;
-      return readings.length / (await drain(messwertd(site, readings), fleet.enerchart(readings), onQueued)).time;
+      let exported;
+      const startExport = () => {
+        exported = downloadedBytes(`http://127.0.0.1:${port}/api/export`);
+      };
+      const { time } = await drain(
+        messwertd(site, readings),
+        fleet.enerchart(readings),
+        whileExporting ? startExport : undefined,
+      );
+      if (whileExporting) check("whether the export ran beside the backlog", (await exported) > 1e6, true);
+      return readings.length / time;
     });
-  const exportOverHttp = () => {
-    launch("sh", [
-      "-c",
-      `for try in $(seq 2000); do curl -sf --noproxy '*' -o /dev/null http://127.0.0.1:${port}/api/export; [ $? = 7 ] || break; sleep 0.005; done`,
-    ]);
-  };
   const rates = await alternate(runs, {
     empty: () => cleanUp(() => backlog(new Site({ ...settings, feeds: [fleet.feed()] }))),
     full: () => backlog(desk),
-    exporting: () => backlog(desk, exportOverHttp),
+    exporting: () => backlog(desk, true),
   });
 
   desk.configure({ feeds: [{ ...fleet.feed(), factor: 60 }] });

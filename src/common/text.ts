@@ -1,8 +1,10 @@
-/** Control characters, line separators and direction overrides: all that can steer a terminal or mislead a reader. */
-const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+// The page loads this file too, so it must import nothing.
+
+/** Control characters, direction overrides and all else that is invisible, and so could steer a terminal or mislead. */
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 export function unicodeEscape(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** Makes foreign text safe for a terminal. Valid JSON stays valid and keeps its meaning. */
@@ -24,7 +26,7 @@ export function count(amount: number, singular: string, plural = `${singular}s`)
 }
 
 export function thousands(amount: number): string {
-  return String(amount).replace(/\B(?=(\d{3})+$)/g, ",");
+  return String(amount).replace(/^\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
 }
 
 /** "a, b, c and 7 more" */

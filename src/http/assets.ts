@@ -27,18 +27,16 @@ export function findAsset(path: string): Asset | undefined {
 
 function loadAssets(): Map<string, Asset> {
   const { resolve } = createRequire(import.meta.url);
-  const files = new Map([
-    ["uplot.js", resolve("uplot/dist/uPlot.iife.min.js")],
-    ["uplot.css", resolve("uplot/dist/uPlot.min.css")],
-  ]);
+  const files: [path: string, file: string][] = [
+    ["/assets/uplot.js", resolve("uplot/dist/uPlot.iife.min.js")],
+    ["/assets/uplot.css", resolve("uplot/dist/uPlot.min.css")],
+    ["/common/text.js", packageFile("dist/common/text.js")],
+  ];
   for (const folder of ["src/web/static", "dist/web"]) {
-    for (const name of readdirSync(packageFile(folder)))
-      if (extname(name) in TYPES) files.set(name, packageFile(`${folder}/${name}`));
+    const names = readdirSync(packageFile(folder)).filter((name) => extname(name) in TYPES);
+    for (const name of names) files.push([`/assets/${name}`, packageFile(`${folder}/${name}`)]);
   }
   return new Map(
-    [...files].map(([name, file]) => [
-      `/assets/${name}`,
-      { type: TYPES[extname(name)] as string, bytes: readFileSync(file) },
-    ]),
+    files.map(([path, file]) => [path, { type: TYPES[extname(path)] as string, bytes: readFileSync(file) }]),
   );
 }

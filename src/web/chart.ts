@@ -1,10 +1,10 @@
 import type Plot from "uplot";
+import { count } from "../common/text.js";
 import type { Curve } from "../reports/curve.js";
 import { describeAt, plotPoints, timeTicks } from "./chart-data.js";
 import { drawCorrections, drawGaps, themeColour } from "./chart-marks.js";
 import type { Clock } from "./clock.js";
 import { type Child, fill, h } from "./dom.js";
-import { count } from "./text.js";
 import { legend } from "./widgets.js";
 
 /** Loaded as a classic script. */

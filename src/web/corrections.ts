@@ -1,3 +1,4 @@
+import { count } from "../common/text.js";
 import type { Seconds } from "../common/time.js";
 import type { Curve } from "../reports/curve.js";
 import type { Version } from "../reports/history.js";
@@ -6,7 +7,7 @@ import { type Clock, instantOf } from "./clock.js";
 import { longDay } from "./dates.js";
 import { type Child, h } from "./dom.js";
 import { Region } from "./region.js";
-import { count, foreign, sentence } from "./text.js";
+import { foreign, sentence } from "./text.js";
 import { card, note, table } from "./widgets.js";
 
 /** The longest day's quarter hours. A resent year has 35,000 corrections, and each costs a look into the journal. */

@@ -1,8 +1,9 @@
+import { count, printable, thousands } from "../common/text.js";
 import type { Completeness, CompletenessRow } from "../reports/completeness.js";
 import { type Day, dayOfMonth, longDay, shortMonth, weekdayOf } from "./dates.js";
 import { type Child, fill, h } from "./dom.js";
 import { steerByArrowKeys } from "./grid-keys.js";
-import { count, foreign, printable, thousands } from "./text.js";
+import { foreign } from "./text.js";
 import { meterUrl } from "./urls.js";
 import { legend } from "./widgets.js";
 

@@ -1,3 +1,4 @@
+import { thousands } from "../common/text.js";
 import type { Curve } from "../reports/curve.js";
 import { apiUrl } from "./api.js";
 import { chart } from "./chart.js";
@@ -6,7 +7,7 @@ import { corrections } from "./corrections.js";
 import { type Day, type Period, periodAround, periodName } from "./dates.js";
 import { type Child, h } from "./dom.js";
 import { daysCard, gapsCard, valuesCard } from "./meter-tables.js";
-import { sentence, thousands } from "./text.js";
+import { sentence } from "./text.js";
 import { meterUrl } from "./urls.js";
 import { linkButton, note, notice, tile } from "./widgets.js";
 

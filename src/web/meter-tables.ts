@@ -1,8 +1,9 @@
+import { thousands } from "../common/text.js";
 import type { Curve } from "../reports/curve.js";
 import { type Clock, QUARTER_HOUR } from "./clock.js";
 import { longDay } from "./dates.js";
 import { type Child, h } from "./dom.js";
-import { sentence, thousands } from "./text.js";
+import { sentence } from "./text.js";
 import { meterUrl } from "./urls.js";
 import { type Column, card, note, table } from "./widgets.js";
 

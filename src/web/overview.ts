@@ -1,3 +1,4 @@
+import { count, thousands } from "../common/text.js";
 import type { Completeness } from "../reports/completeness.js";
 import { getJson } from "./api.js";
 import { addDays, type Day, dayRange } from "./dates.js";
@@ -6,7 +7,7 @@ import { heatMap } from "./heat-map.js";
 import { Region } from "./region.js";
 import { navigate, type View } from "./router.js";
 import { statusPanel } from "./status-panel.js";
-import { count, foreign, thousands } from "./text.js";
+import { foreign } from "./text.js";
 import { here } from "./urls.js";
 import { linkButton, note, notice, pager } from "./widgets.js";
 

@@ -1,3 +1,4 @@
+import { thousands } from "../common/text.js";
 import type { RejectRow, RejectSummaryRow } from "../reports/rejects.js";
 import type { StatusReport } from "../reports/status.js";
 import { getJson, getLines } from "./api.js";
@@ -5,7 +6,7 @@ import { Clock } from "./clock.js";
 import { type Child, h } from "./dom.js";
 import { Region } from "./region.js";
 import type { View } from "./router.js";
-import { foreign, payload, sentence, thousands } from "./text.js";
+import { foreign, payload, sentence } from "./text.js";
 import { here } from "./urls.js";
 import { card, dotted, linkButton, note, notice, pageHeading, table } from "./widgets.js";
 

@@ -1,7 +1,8 @@
+import { count, thousands } from "../common/text.js";
 import type { StatusReport } from "../reports/status.js";
 import { Clock } from "./clock.js";
 import { type Child, h } from "./dom.js";
-import { capitalised, count, foreign, sentence, thousands } from "./text.js";
+import { capitalised, foreign, sentence } from "./text.js";
 import { meterUrl, type SeriesAddress } from "./urls.js";
 import { card, dotted, note, notice, tile } from "./widgets.js";
 

@@ -1,21 +1,11 @@
 import type { Kind } from "../canonical/types.js";
+import { printable } from "../common/text.js";
 import { type Child, h } from "./dom.js";
 
-/** Control characters, direction overrides and all else that is invisible, and so could mislead a reader. */
-const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 /** A fixed list, so that foreign text quoted in a sentence cannot pass for a command of its own making. */
 const COMMAND = /(systemctl start messwertd|messwertd (?:replay(?: --apply)?|gaps|history|rejects|run)\b|--apply\b)/;
 
 export const KIND_NAMES: Record<Kind, string> = { messwert: "Messwerte", zaehlerstand: "Zaehlerstaende" };
-
-export function printable(text: string): string {
-  return text.replace(INVISIBLE, (character) =>
-    character
-      .split("")
-      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
-      .join(""),
-  );
-}
 
 function printableLines(text: string): string {
   return text.split(/\r?\n/).map(printable).join("\n");
@@ -38,12 +28,4 @@ export function sentence(message: string): Child {
 
 export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
-}
-
-export function thousands(amount: number): string {
-  return amount.toLocaleString("en-US");
-}
-
-export function count(amount: number, singular: string, plural = `${singular}s`): string {
-  return `${thousands(amount)} ${amount === 1 ? singular : plural}`;
 }

@@ -1,3 +1,4 @@
+import { count } from "../common/text.js";
 import type { StatusReport } from "../reports/status.js";
 import type { UnmappedRow } from "../reports/unmapped.js";
 import { apiUrl, getJson, getLines, Trouble } from "./api.js";
@@ -5,7 +6,7 @@ import { Clock } from "./clock.js";
 import { type Child, h } from "./dom.js";
 import { Region } from "./region.js";
 import type { View } from "./router.js";
-import { count, foreign, payload, sentence } from "./text.js";
+import { foreign, payload, sentence } from "./text.js";
 import { dotted, linkButton, note, notice, pageHeading, pager } from "./widgets.js";
 
 const PAGE_SIZE = 50;

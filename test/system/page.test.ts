@@ -1,14 +1,21 @@
-import { existsSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { malo, range } from "../support/basics.js";
-import { startAedes } from "../support/brokers.js";
-import { onCleanup } from "../support/cleanup.js";
+import {
+  download,
+  eventually,
+  focused,
+  isPainted,
+  link,
+  meters,
+  query,
+  rows,
+  serve,
+  text,
+  tile,
+  useBrowser,
+} from "../support/browser.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
-import { Site } from "../support/site.js";
 
-const QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
 const GATEWAY = {
   name: "gateway",
   format: "thingsboard-gateway",
@@ -22,74 +29,7 @@ const DAY = `${METER}?date=2025-03-16`;
 /** All of that day but 10:00 to 12:00, with a correction at 05:00. Floats would get its sum wrong. */
 const DAY_OF_VALUES = [...range(96).flatMap((n) => (n >= 40 && n < 48 ? [] : value(n, 0.1))), value(20, 0.25)];
 
-let browser;
-beforeAll(async () => {
-  const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
-  const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
-  if (!executablePath) throw new Error("there is no chromium on the PATH; install it, or name it in $CHROMIUM");
-  browser = await chromium.launch({ executablePath, args: QUIET });
-});
-afterAll(() => browser?.close());
-
-/** A daemon that has stored these messages, and a tab. Any script error, CSP breach or foreign request fails the test. */
-async function serve({ feeds = [enerchartFeed()], messages = [], ...browserOptions } = {}) {
-  const broker = await startAedes();
-  const http = { address: "127.0.0.1:0" };
-  const site = new Site({ timezone: "Europe/Berlin", broker: { url: broker.url }, http, feeds });
-  const daemon = await site.start();
-  const send = async (more) => {
-    const expected = site.journalled() + more.length;
-    await broker.publish(...more);
-    await site.untilJournalled(expected);
-  };
-  await send(messages);
-  const origin = `http://${daemon.addresses.http}`;
-  const context = await browser.newContext({ baseURL: origin, timezoneId: "America/Los_Angeles", ...browserOptions });
-  onCleanup(() => context.close());
-  const page = await context.newPage();
-  const [faults, requests] = [[], []];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("request", (request) => (request.url().startsWith(`${origin}/`) ? requests : faults).push(request.url()));
-  onCleanup(() => expect.soft(faults).toEqual([]));
-  const open = async (path) => {
-    await page.goto(path);
-    await page.waitForFunction(() => document.querySelector(".region") && !document.querySelector(".loading"));
-  };
-  return { site, daemon, send, page, open, faults, requests };
-}
-
-const eventually = (probe) => expect.poll(probe, { timeout: 15_000 });
-const link = (page, name) => page.getByRole("link", { name, exact: true });
-const text = (page, selector = "main") => page.locator(selector).innerText();
-const tile = (page, label) => text(page, `dt:text-is("${label}") + dd`);
-const query = (page) => Object.fromEntries(new URL(page.url()).searchParams);
-const focused = (page) => page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent);
-const meters = (page) => page.locator(".heat-map tbody th a").allTextContents();
-const rows = (page, name) =>
-  page
-    .getByRole("table", { name })
-    .locator("tbody tr")
-    .evaluateAll((all) => all.map((row) => Array.from(row.cells, (cell) => cell.textContent)));
-
-/** Whether the canvas has a colour of the theme at this share of the time axis. */
-function isPainted(page, colour, share) {
-  return page.locator("canvas").evaluate(
-    (canvas, [name, at]) => {
-      const hex = getComputedStyle(canvas).getPropertyValue(`--${name}`);
-      const wanted = [1, 3, 5].map((start) => Number.parseInt(hex.slice(start, start + 2), 16));
-      const { offsetLeft, offsetWidth } = document.querySelector(".u-over");
-      const { data } = canvas.getContext("2d").getImageData(offsetLeft + at * offsetWidth, 0, 1, canvas.height);
-      return data.some((_, i) => i % 4 === 0 && wanted.every((part, k) => Math.abs(data[i + k] - part) < 8));
-    },
-    [colour, share],
-  );
-}
-
-async function download(page, name) {
-  const [file] = await Promise.all([page.waitForEvent("download"), link(page, name).click()]);
-  return readFileSync(await file.path(), "utf8");
-}
+useBrowser();
 
 describe("the overview", () => {
   test("says what needs attention, and refreshes without moving the focus", async () => {

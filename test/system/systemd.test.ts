@@ -1,8 +1,9 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { freePort, parseLines, ROOT, until } from "../support/basics.js";
 import { startMosquitto } from "../support/brokers.js";
 import { Desk } from "../support/desk.js";
+import { shellIn } from "../support/docs.js";
 import { enerchartFeed, value } from "../support/feeds.js";
 import { BIN, execute, launch, Site } from "../support/site.js";
 
@@ -72,15 +73,12 @@ test("the units verify, and the service's exposure is at most 1.5", async () => 
 test("the timers' commands make a backup and an export", async () => {
   const desk = new Desk([enerchartFeed()]);
   desk.send(value(0, 1));
-  mkdirSync(desk.path("bin"));
-  symlinkSync(BIN, desk.path("bin/messwertd"));
+  const shell = shellIn(desk);
   for (const name of ["backup", "export", "export"]) {
     mkdirSync(desk.path(`messwertd-${name}`), { recursive: true });
     const [, line] = /^ExecStart=(.*)$/m.exec(readFileSync(`${DEPLOY}/messwertd-${name}.service`, "utf8"));
     const command = line.replace(/([$%])\1/g, "$1").replace(/\/etc\/messwertd|\/var\/lib/g, desk.folder);
-    expect(
-      (await execute("sh", ["-c", command], { env: { PATH: `${desk.path("bin")}:${process.env.PATH}` } })).code,
-    ).toBe(0);
+    expect((await shell(command)).code).toBe(0);
   }
   expect(readdirSync(desk.path("messwertd-backup"))).toEqual([expect.stringMatching(/^messwerte-[1-7]\.db$/)]);
   const exports = readdirSync(desk.path("messwertd-export")).filter((name) => name.startsWith("changes-"));

@@ -1,0 +1,92 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { load } from "js-yaml";
+import { expect, test } from "vitest";
+import { Calendar } from "../src/common/calendar.js";
+import { parseLines, ROOT } from "./support/basics.js";
+import { Desk } from "./support/desk.js";
+import { blocks, shellIn } from "./support/docs.js";
+import { enerchartFeed, value } from "./support/feeds.js";
+import { execute, Site } from "./support/site.js";
+
+const read = (path) => readFileSync(join(ROOT, path), "utf8");
+
+test("the how-to page's commands run, and do what it says", async () => {
+  const topic = "energiedaten/AT0010000000000000001000000000001/consumption";
+  const desk = new Desk([enerchartFeed(0, { mappings: [{ topic, malo: "68283561554" }] })]);
+  const yesterday = new Calendar("Europe/Berlin").startOfDay(Date.now() / 1000, -1);
+  const at = (ts, val) => ({ topic, payload: JSON.stringify({ ts, val }) });
+  desk.send(at(1_742_079_600, 1), at(1_742_079_600, 2), at(yesterday, 0.31), at(yesterday + 1, 1), value(0, 7, 9));
+  desk.write("meters.csv", blocks("docs/how-to.md", "csv")[0]);
+  desk.remap({ ...desk.config.feeds[0], mappings_file: "meters.csv" });
+  const shell = shellIn(desk);
+  let printed = "";
+  for (const script of blocks("docs/how-to.md", "sh")) {
+    const { code, stdout, stderr } = await shell(script);
+    expect(code, script + stderr).toBe(0);
+    printed += stdout;
+  }
+  expect(printed).toMatch(/,0\.31,vorlaeufig.*MISSING.*RECEIVED.*off_raster.*no mapping.*2 mappings/s);
+  expect(parseLines(desk.read("yesterday.jsonl")).filter(({ status }) => status !== "fehlend")).toHaveLength(1);
+  expect(parseLines(desk.read("changes-1.jsonl")).map((row) => row.value)).toEqual(["2", "0.31"]);
+  expect(desk.read("new-meters.csv")).toContain(value(0, 7, 9).topic);
+  expect([desk.read("values.csv"), desk.read("for-excel.csv")]).toEqual([
+    expect.stringContaining(",0.31,"),
+    expect.stringContaining(";0,31;"),
+  ]);
+  desk.remap(enerchartFeed(0, { mappings: load(blocks("docs/how-to.md", "yaml")[0]) }));
+  expect(desk.loaded.feeds[0].mappings).toHaveLength(4);
+});
+
+test.each(readdirSync(join(ROOT, "docs")).filter((name) => name.startsWith("connect-")))(
+  "the config in %s loads",
+  async (page) => {
+    const site = new Site();
+    site.write("config.yaml", blocks(`docs/${page}`, "yaml")[0]);
+    Object.assign(site.env, { HOOK_SECRET: "a", HALL_1_TOKEN: "b" });
+    expect(await site.run("check")).toMatchObject({ code: 0, stderr: "" });
+  },
+);
+
+test("the library's example prints what it says", async () => {
+  const { stdout } = await execute(process.execPath, ["--input-type=module", "-e", blocks("docs/data.md", "js")[0]], {
+    cwd: ROOT,
+  });
+  expect(stdout).toBe(`${blocks("docs/data.md", "json")[0].split("\n")[1]} false\nvalue format\n`);
+});
+
+test("every link in the manual leads to a page and a heading", () => {
+  const broken = [];
+  for (const page of ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)].filter((name) =>
+    name.endsWith(".md"),
+  )) {
+    for (const [link, file, anchor] of read(page).matchAll(/\]\(([^)#]*)#?([^)]*)\)/g)) {
+      const target = file ? join(dirname(page), file) : page;
+      const anchors = () =>
+        [...read(target).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+          title
+            .toLowerCase()
+            .replace(/[^\w -]/g, "")
+            .replaceAll(" ", "-"),
+        );
+      if (!existsSync(join(ROOT, target)) || (anchor && !anchors().includes(anchor))) broken.push(`${page}: ${link}`);
+    }
+  }
+  expect(broken).toEqual([]);
+});
+
+test("the architecture page lists the folders, and each imports only from those above it", () => {
+  const layers = [.../## Folders(.*?)## /s.exec(read("docs/architecture.md"))[1].matchAll(/^\| `(\w+)` \|/gm)].map(
+    ([, name]) => name,
+  );
+  expect(layers.toSorted()).toEqual(readdirSync(join(ROOT, "src")).sort());
+  const layerOf = (file) => layers.indexOf(file.split("/")[0]);
+  const upward = [];
+  for (const file of readdirSync(join(ROOT, "src"), { recursive: true }).filter((name) => name.endsWith(".ts"))) {
+    for (const [, target] of read(`src/${file}`).matchAll(/(?:from |import\()"(\.[^"]+)"/g)) {
+      if (layerOf(relative("/", join("/", dirname(file), target))) > layerOf(file))
+        upward.push(`${file} imports ${target}`);
+    }
+  }
+  expect(upward).toEqual([]);
+});
