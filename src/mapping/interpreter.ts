@@ -1,5 +1,4 @@
 import { getOrAdd } from "../common/collections.js";
-import { messageOf } from "../common/errors.js";
 import { Json } from "../common/json.js";
 import { quote } from "../common/text.js";
 import { formatInstant, QUARTER_HOUR, type Seconds, type Span, toSeconds } from "../common/time.js";
@@ -74,7 +73,10 @@ export class Interpreter implements ReadingSink {
     }
   }
 
-  /** `now` is the latest that the message can truly have arrived. */
+  /**
+   * `now` is the latest that the message can truly have arrived. No message makes this throw. Errors are not caught
+   * here, because those of the store must fail the commit rather than pass for a reject.
+   */
   interpret(message: Message, now: Seconds): void {
     if (message.input === "replay" || (message.payload === "" && !message.truncated)) return;
     const route = this.router.route(message);
@@ -103,12 +105,7 @@ export class Interpreter implements ReadingSink {
       this.unreadable(route.origin.device, { code, message: `the payload is not readable JSON: ${fault.message}` });
       return;
     }
-    try {
-      route.decode(this.json, route.origin, this);
-    } catch (error) {
-      // The broker would redeliver a message that stopped the daemon, and so stop it for good.
-      this.unreadable(undefined, badShape(`the payload could not be decoded: ${messageOf(error)}`));
-    }
+    route.decode(this.json, route.origin, this);
   }
 
   unreadable(device: string | undefined, reject: Reject): void {

@@ -1,10 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { serializeMesswert } from "../../src/canonical/index.js";
+import { Json } from "../../src/common/json.js";
 import { TopicPattern } from "../../src/feeds/topic-pattern.js";
+import { withoutPersonalData } from "../../src/feeds/webhook.js";
 import { unmapped } from "../../src/reports/unmapped.js";
 import { iso, malo, slot, T0 } from "../support/basics.js";
 import { Desk } from "../support/desk.js";
-import { enerchartFeed, telemetry, topicOf, value } from "../support/feeds.js";
+import { delivery, enerchartFeed, record, telemetry, topicOf, value, webhookFeed } from "../support/feeds.js";
 
 const mappings = [{ device: "d", key: "e", obis: "1-1:1.9.0", malo: malo(0) }];
 const thingsboard = (topic = "tb/{device}/#", extra = {}) => ({
@@ -110,6 +113,56 @@ test("one message lists at most 10,000 rejects, and its good values are stored a
     { code: "bad_shape", count: 10_000 },
     { code: "too_large", count: 1 },
   ]);
+});
+
+test("no payload makes any format throw, or gives an invalid row", () => {
+  const numberLike = fc
+    .array(fc.constantFrom(..."-+.eE019 ", "9000000000000000", String(T0)), { maxLength: 6 })
+    .map((parts) => parts.join(""));
+  const leaf = fc.oneof(
+    numberLike,
+    numberLike.map(JSON.stringify),
+    fc.constantFrom(String(T0), "null", '"kWh"', '"1-1:1.9.0 P.01"', '"\\ud800"'),
+    fc.json({ maxDepth: 1 }),
+  );
+  const names = fc.constantFrom("ts", "val", "values", "e", "d", "__proto__", "records", "smart_meter", "unreadable");
+  const { tree } = fc.letrec((tie) => ({
+    tree: fc.oneof(
+      { maxDepth: 3 },
+      leaf,
+      fc.array(tie("tree"), { maxLength: 3 }).map((items) => `[${items}]`),
+      fc
+        .array(fc.tuple(names, tie("tree")), { maxLength: 4 })
+        .map((members) => `{${members.map(([name, member]) => `"${name}":${member}`)}}`),
+    ),
+  }));
+  const elsewhere = (feed, n) => ({
+    ...feed,
+    mappings: feed.mappings.map((mapping) => ({ ...mapping, malo: malo(n) })),
+  });
+  const desk = new Desk([
+    enerchartFeed(),
+    elsewhere(thingsboard(), 1),
+    elsewhere(gateway, 2),
+    elsewhere(webhookFeed(), 3),
+  ]);
+  const field = fc.constantFrom(...Object.keys(record(0, 1)));
+  for (const [payload, ts, val, name] of fc.sample(fc.tuple(tree, leaf, leaf, field), { seed: 13, numRuns: 1500 })) {
+    const bodies = [payload, delivery([record(0, 1, 1, { [name]: "HERE" })]).replace('"HERE"', () => val)];
+    desk.send(
+      ...[payload, `{"ts":${ts},"val":${val},"e":${val}}`].flatMap((text) =>
+        [topicOf(0), "tb/d/t", "v1/gateway/telemetry"].map((topic) => ({ topic, payload: text })),
+      ),
+      ...bodies.map((body) => ({
+        input: "webhook",
+        feed: "push",
+        topic: "/hook",
+        payload: withoutPersonalData(new Json(), body),
+      })),
+    );
+    if (desk.journalled() % 200 === 0) for (const row of desk.rows()) serializeMesswert(row);
+  }
+  expect(desk.sql("SELECT DISTINCT code FROM rejects").length).toBeGreaterThanOrEqual(9);
 });
 
 test("two topic patterns overlap exactly if some topic matches both", () => {

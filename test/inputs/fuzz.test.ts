@@ -82,7 +82,6 @@ test("mangled bytes on both ports neither crash nor hang the daemon", async () =
   expect(site.journalled()).toBeGreaterThan(1000);
   await publish(daemon.port("listen"), [{ topic: "v2/t", payload }], { username: "fresh" });
   expect(await site.values("--malo", malo(2))).toEqual(["1"]);
-  expect(site.sql("SELECT message FROM rejects WHERE message LIKE '%could not be decoded%'")).toEqual([]);
   expect([await daemon.stop(), daemon.log.filter(({ level }) => level === "error")]).toEqual([0, []]);
   expect(daemon.log.length).toBeLessThan(40);
 });

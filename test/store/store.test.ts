@@ -58,14 +58,17 @@ test("a trickle of single messages is packed like a burst, and each can be read 
   );
 });
 
-test("a failed commit leaves no trace, and the next one starts clean", () => {
-  const desk = new Desk([enerchartFeed(2)]);
-  desk.opened.db.exec("CREATE TRIGGER fault BEFORE INSERT ON recipe_use BEGIN SELECT RAISE(ABORT, 'no room'); END");
-  expect(() => desk.send(value(0, 1, 1), value(0, "null"))).toThrow("no room");
-  desk.opened.db.exec("DROP TRIGGER fault");
-  desk.send(value(0, 2), value(1, 3, 1));
-  expect([desk.rows().map((row) => row.value), desk.rejects(), desk.journalled()]).toEqual([["2", "3"], [], 2]);
-});
+test.each(["journal", "series", "recipe_use", "blocks", "rejects", "unmapped"])(
+  "a failed write to %s fails the whole commit, and the next one starts clean",
+  (table) => {
+    const desk = new Desk([enerchartFeed(2)]);
+    desk.opened.db.exec(`CREATE TRIGGER fault BEFORE INSERT ON ${table} BEGIN SELECT RAISE(ABORT, 'no room'); END`);
+    expect(() => desk.send(value(0, 1, 1), value(0, "null"), value(0, 1, 9))).toThrow("no room");
+    desk.opened.db.exec("DROP TRIGGER fault");
+    desk.send(value(0, 2), value(1, 3, 1));
+    expect([desk.rows().map((row) => row.value), desk.rejects(), desk.journalled()]).toEqual([["2", "3"], [], 2]);
+  },
+);
 
 test("the views show register readings, and series that are not exported", () => {
   const mappings = [
