@@ -13,6 +13,9 @@ export interface LocalDay extends Span {
 const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/;
 const DAY_FIRST = /^(\d\d?)\. ?(\d\d?)\. ?(\d{4}|\d\d)$/;
 const EITHER_FIRST = /^(\d\d?)[/-](\d\d?)[/-](\d{4})$/;
+const MONTHS = "j[aä]n feb m[aä]r|mrz apr ma[iy] jun jul aug sep o[ck]t nov de[cz]"
+  .split(" ")
+  .map((start) => new RegExp(`^(${start})`, "i"));
 const DATE_AND_CLOCK = /^(.*?)(?:,?[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.0+)?)?)?$/;
 /** Naming a locale spares luxon a slow look at the system's. */
 const LOCALE = "en-US";
@@ -87,7 +90,11 @@ export class Calendar {
 }
 
 /** Year, month and day, or why the text has none. */
-function splitDate(text: string): [number, number, number] | string {
+function splitDate(written: string): [number, number, number] | string {
+  const text = written.replace(/\.?[ -]?(\p{L}{3,9})\.?[ -]?/u, (part, name: string) => {
+    const month = MONTHS.findIndex((names) => names.test(name)) + 1;
+    return month > 0 ? `.${month}.` : part;
+  });
   const match = YEAR_FIRST.exec(text) ?? DAY_FIRST.exec(text) ?? EITHER_FIRST.exec(text);
   if (!match) {
     if (/^\d{5}$/.test(text)) return "looks like a spreadsheet's day number; format the column as a date";

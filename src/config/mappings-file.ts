@@ -11,7 +11,9 @@ const COLUMN_BY_LETTERS = new Map([
   ...COLUMNS.map((name): [string, string] => [letters(name), name]),
   ["maloid", "malo"],
 ]);
-const COMMENT_COLUMN = /^(#|comment|note|kommentar|bemerkung|notiz)/i;
+/** Headings that cannot stand for anything that changes a value. */
+const COMMENT_COLUMN =
+  /^(#|comment|remark|note|description|name|customer|address|kommentar|bemerkung|anmerkung|notiz|beschreibung|bezeichnung|kunde|adresse)/i;
 const DELIMITERS = [";", ",", "\t", "|"];
 const MAX_TITLE_LINES = 100;
 

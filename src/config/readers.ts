@@ -29,9 +29,11 @@ const GROUPED: [RegExp, string][] = [
 
 /** An exact decimal in its shortest form, from German or English spelling. */
 export const decimal: Reader<string> = (text, dialect) => {
-  const [, sign = "", digits = ""] = /^([+-]?)(.*)$/s.exec(text.replace(/(?<=\d)[\s'’_](?=\d{3}(?!\d))/g, "")) ?? [];
+  const [, sign = "", digits = "", exponent] =
+    /^([+-]?)(.*?)(?:e([+-]?\d\d?))?$/is.exec(text.replace(/(?<=\d)[\s'’_](?=\d{3}(?!\d))/g, "")) ?? [];
   let plain = digits.replace(",", ".");
-  if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(digits)) {
+  if (exponent !== undefined) plain = movePoint(plain, Number(exponent));
+  else if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(digits)) {
     // A semicolon file has decimal commas. YAML has decimal points, but nobody pads one with zeros unless 1.000 means 1000.
     const isDecimal = digits.includes(",") ? dialect === "semicolon csv" : dialect === "yaml" && !digits.endsWith("0");
     if (!isDecimal) {
@@ -48,6 +50,14 @@ export const decimal: Reader<string> = (text, dialect) => {
   const fraction = decimals.replace(/0+$/, "");
   return `${sign === "-" ? "-" : ""}${integer.replace(/^0+/, "") || "0"}${fraction && `.${fraction}`}`;
 };
+
+function movePoint(plain: string, places: number): string {
+  const [, integer, decimals = ""] = /^(\d+)(?:\.(\d+))?$/.exec(plain) ?? [];
+  if (integer === undefined) return "";
+  const point = Math.max(0, integer.length + places);
+  const padded = ("0".repeat(point - integer.length - places) + integer + decimals).padEnd(point + 1, "0");
+  return `${padded.slice(0, point)}.${padded.slice(point)}`;
+}
 
 export const factor: Reader<string> = (text, dialect) => {
   const value = decimal(text, dialect);

@@ -2,6 +2,13 @@ import { EVENT_ID, type Event, getScalarValue, parseEvents, SCALAR_STYLE, YAMLEx
 import type { Problems } from "./problems.js";
 import type { Table, Tree } from "./tree.js";
 
+/** By what the text holds; the last fits any. */
+const REMEDIES: [string, string][] = [
+  ["\0", "save the file as UTF-8"],
+  ["\u00a0", "the file has no-break spaces, as text copied from a web page does; replace them with plain ones"],
+  ["", "indent with spaces, and put values with : # { } in quotes"],
+];
+
 /** Returns undefined after reporting why the text is not one YAML document of keys and values. */
 export function parseYaml(text: string, file: string, problems: Problems): Table | undefined {
   let events: Event[];
@@ -10,9 +17,7 @@ export function parseYaml(text: string, file: string, problems: Problems): Table
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     // The reason alone: the library's excerpt of the file could show a password.
-    const remedy = text.includes("\0")
-      ? "save the file as UTF-8"
-      : "indent with spaces, and put values with : # { } in quotes";
+    const remedy = REMEDIES.find(([sign]) => text.includes(sign))?.[1];
     problems.add({ file, line: (error.mark?.line ?? 0) + 1 }, `not valid YAML (${error.reason}); ${remedy}`);
     return undefined;
   }

@@ -50,6 +50,10 @@ test.each([
     "tabs, and numbers as a spreadsheet formats them",
     "topic\tmalo\tfactor\tvalid_to\texport\t\ne/1/consumption\t68.283.561.554\t1.50\t12/31/2026\t\t\ne/2/feed_in\t52291008369,00\t\t\tno\t\n",
   ],
+  [
+    "an exponent, a month's name and a column of names",
+    "topic;malo;factor;valid_to;export;Kunde\ne/1/consumption;68283561554;1,500E+00;31. Dez 26;;A\ne/2/feed_in;52291008369;10e-1;;0;B",
+  ],
   ["spaces and old Mac line ends", CLEAN.replaceAll(",", " , ").replaceAll("\n", "\r")],
 ])("%s gives the same", (_, content) => {
   expect(load(content)).toEqual(load(CLEAN));
@@ -73,6 +77,17 @@ test.each([
   ["e/1/consumption;68283561554", /no header row/],
 ])("names the cause in %s", (content, cause) => {
   expect(() => load(content)).toThrow(cause);
+});
+
+test.each([
+  ["2.5E-03", "0.0025"],
+  ["1,2e3", "1200"],
+  ["1.000,5", "1000.5"],
+  ["1 200", "1200"],
+  ["0,001", "0.001"],
+  ["-060,0", "-60"],
+])("the factor %s is %s", (written, factor) => {
+  expect(load(`topic;malo;factor\ne/1/consumption;68283561554;${written}`)).toMatchObject([{ factor }]);
 });
 
 test("unmapped --csv with the MaLos filled in is a mappings_file, for several feeds and hostile names", async () => {
