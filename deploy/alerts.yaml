@@ -54,6 +54,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Values were refused. messwertd rejects shows why.
+      - alert: MesswertdNewUnmappedSource
+        expr: delta(messwertd_unmapped_sources[1d]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A source without a mapping has begun to send. messwertd unmapped lists it.
       - alert: MesswertdLoginsRefused
         expr: increase(messwertd_refused_logins_total{input="webhook"}[1h]) > 0
         labels: { severity: warning }

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type { Command } from "commander";
-import { codeOf, EXIT_FAILURE, EXIT_USAGE, Failure, messageOf } from "../common/errors.js";
+import { codeOf, describeError, EXIT_FAILURE, EXIT_USAGE, Failure } from "../common/errors.js";
 import { packageVersion } from "../common/package.js";
 import { printable } from "../common/text.js";
 
@@ -39,7 +39,7 @@ function report(usage: string, description: string): Command {
   return command(usage, description).option("--json", "JSON lines instead of a table");
 }
 
-command("run", "run the daemon");
+command("run", "run the daemon; SIGHUP reloads its config, and SIGTERM stops it");
 command("demo", "try it with no set-up: a broker, the daemon and a sample feed").option(
   "--once",
   "exit after printing the result",
@@ -90,7 +90,7 @@ try {
   // A reader that has seen enough, as head has, is no failure.
   else if (codeOf(error) !== "EPIPE") {
     const isExpected = error instanceof Failure || codeOf(error) !== "";
-    const text = isExpected || !(error instanceof Error) ? messageOf(error) : String(error.stack);
+    const text = isExpected || !(error instanceof Error) ? describeError(error) : String(error.stack);
     process.stderr.write(`${text.split("\n").map(printable).join("\n")}\n`, () => process.exit());
     process.exitCode = error instanceof Failure ? error.exitCode : EXIT_FAILURE;
   }

@@ -26,3 +26,18 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string {
   return String((error as { code?: unknown } | undefined)?.code ?? "");
 }
+
+const FILE_CAUSES: Record<string, string> = {
+  ENOENT: "there is no such file or folder",
+  EISDIR: "it is a folder; name a file",
+  ENOTDIR: "a part of the path is not a folder",
+  EACCES: "this user has no permission; run the command as the file's owner, or choose another place",
+  EROFS: "the file system is read-only",
+  ENOSPC: "the disk is full",
+};
+
+/** An error of the file system in plain words; any other as it is. */
+export function describeError(error: unknown): string {
+  const [cause, { path = "the file" }] = [FILE_CAUSES[codeOf(error)], Object(error) as { path?: string }];
+  return cause ? `${path}: ${cause} (${codeOf(error)})` : messageOf(error);
+}

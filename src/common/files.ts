@@ -1,16 +1,17 @@
-import { randomBytes } from "node:crypto";
 import {
   chmodSync,
   closeSync,
   existsSync,
   fsyncSync,
   openSync,
+  readdirSync,
   realpathSync,
   renameSync,
   rmSync,
   statSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { codeOf } from "./errors.js";
 
 /** Load curves are personal data, so nothing that holds them is readable by everyone. */
 export const PRIVATE_MODE = 0o640;
@@ -32,8 +33,13 @@ export function realPath(path: string): string {
 /** Lets `fill` write an empty file beside `path`, which replaces `path` only once it is complete and on disk. */
 export async function replaceFile(path: string, fill: (draft: string) => void | Promise<void>): Promise<void> {
   const target = realPath(path);
-  const draft = join(dirname(target), `.${basename(target)}.${randomBytes(4).toString("hex")}.partial`);
-  closeSync(openSync(draft, "wx", PRIVATE_MODE));
+  const draft = join(dirname(target), `.${basename(target)}.messwertd-${process.pid}.partial`);
+  try {
+    removeAbandonedDrafts(dirname(target));
+    closeSync(openSync(draft, "wx", PRIVATE_MODE));
+  } catch (error) {
+    throw Object.assign(error as Error, { path });
+  }
   try {
     await fill(draft);
     if (existsSync(target)) chmodSync(draft, statSync(target).mode);
@@ -42,5 +48,21 @@ export async function replaceFile(path: string, fill: (draft: string) => void | 
     syncToDisk(dirname(target));
   } finally {
     rmSync(draft, { force: true });
+  }
+}
+
+/** A killed export or backup cannot tidy up, and its draft may be as large as the store. */
+function removeAbandonedDrafts(folder: string): void {
+  for (const name of readdirSync(folder)) {
+    const pid = Number(/^\..*\.messwertd-(\d+)\.partial$/s.exec(name)?.[1]);
+    if (pid === process.pid || (pid > 0 && !isAlive(pid))) rmSync(join(folder, name), { force: true });
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) !== "ESRCH";
   }
 }

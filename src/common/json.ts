@@ -8,14 +8,16 @@ export const NULL = 6;
 export const ABSENT = -1;
 /** The member is there more than once. */
 export const REPEATED = -2;
-export const MAX_NESTING = 32;
+const MAX_NESTING = 32;
+/** 16 MiB of the densest real telemetry stays below this; 16 MiB of `[1,1,…]` would need twice the memory. */
+const MAX_NODES = 4_000_000;
 
 /** A value's place in its document. */
 export type JsonNode = number;
 export const ROOT: JsonNode = 0;
 
 export interface JsonFault {
-  tooDeep: boolean;
+  overLimit: boolean;
   /** Names the cause and the position. It never quotes the document, which may hold personal data. */
   message: string;
 }
@@ -113,13 +115,20 @@ export class Json {
   private fail(at: number, cause: string): number {
     const message =
       at >= this.source.length ? "it ends before the JSON is complete" : `${cause} at character ${at + 1}`;
-    this.fault = { tooDeep: false, message };
+    this.fault = { overLimit: false, message };
+    return FAILED;
+  }
+
+  private exceed(message: string): number {
+    this.fault = { overLimit: true, message };
     return FAILED;
   }
 
   private push(kind: number, start: number, end: number): number {
     if (this.used === this.tape.length) {
-      const larger = new Int32Array(this.used * 2);
+      if (this.used === MAX_NODES * NODE_SIZE)
+        return this.exceed(`it has over ${MAX_NODES / 1e6} million keys and values`);
+      const larger = new Int32Array(Math.min(this.used * 4, MAX_NODES * NODE_SIZE));
       larger.set(this.tape);
       this.tape = larger;
     }
@@ -145,13 +154,10 @@ export class Json {
   }
 
   private container(start: number, isObject: boolean, depth: number): number {
-    if (depth > MAX_NESTING) {
-      this.fault = { tooDeep: true, message: `it is nested deeper than ${MAX_NESTING} levels` };
-      return FAILED;
-    }
+    if (depth > MAX_NESTING) return this.exceed(`it is nested deeper than ${MAX_NESTING} levels`);
     const node = this.used;
     const close = isObject ? 125 : 93;
-    this.push(isObject ? OBJECT : ARRAY, start, 0);
+    if (this.push(isObject ? OBJECT : ARRAY, start, 0) === FAILED) return FAILED;
     let at = this.skipSpace(start + 1);
     for (let more = this.code(at) !== close; more; ) {
       if (isObject) at = this.key(at);

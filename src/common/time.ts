@@ -15,6 +15,15 @@ export interface Span {
 
 export const ALL_TIME: Span = { from: Number.NEGATIVE_INFINITY, to: Number.POSITIVE_INFINITY };
 
+/** Its end is at or before its start if the two share nothing. */
+export function sharedSpan(a: Span, b: Span): Span {
+  return { from: Math.max(a.from, b.from), to: Math.min(a.to, b.to) };
+}
+
+export function overlap(a: Span, b: Span): boolean {
+  return a.from < b.to && b.from < a.to;
+}
+
 export function toSeconds(time: Millis): Seconds {
   return Math.floor(time / 1000);
 }

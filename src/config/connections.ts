@@ -51,7 +51,7 @@ export function loadDaemonConfig(file: string): [Config, Connections] {
   });
 }
 
-const brokerUrl: Reader<{ url: string; username: string; password: string }> = (text) => {
+const brokerUrl: Reader<{ url: string; query: string; username: string; password: string }> = (text) => {
   // The text is never quoted, as it may hold a password.
   const invalid = new Invalid(
     "is not a broker's URL; write mqtt://host:1883, mqtts://host:8883, ws://host/mqtt or wss://host/mqtt",
@@ -59,8 +59,8 @@ const brokerUrl: Reader<{ url: string; username: string; password: string }> = (
   try {
     const { protocol, host, pathname, search, username, password } = new URL(text);
     if (!/^(mqtts?|wss?):$/.test(protocol) || !host || `${pathname}${search}`.includes("@")) throw invalid;
-    const url = `${protocol}//${host}${protocol.startsWith("ws") ? pathname + search : ""}`;
-    return { url, username: decodeURIComponent(username), password: decodeURIComponent(password) };
+    const url = `${protocol}//${host}${protocol.startsWith("ws") ? pathname : ""}`;
+    return { url, query: search, username: decodeURIComponent(username), password: decodeURIComponent(password) };
   } catch {
     throw invalid;
   }
@@ -84,7 +84,7 @@ function readBroker(root: Section, feeds: FeedSection[]): BrokerSettings | undef
   };
   if (settings.password !== undefined && settings.username === undefined)
     section.problem("username", "is missing; a password needs one");
-  return address && { url: address.url, ...settings };
+  return address && { url: address.url, query: address.query, ...settings };
 }
 
 const socketAddress: Reader<{ host: string; port: number }> = (text) => {

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { Calendar } from "../common/calendar.js";
-import { EXIT_CONFIG, Failure, messageOf } from "../common/errors.js";
+import { codeOf, describeError, EXIT_CONFIG, Failure } from "../common/errors.js";
 import { quote } from "../common/text.js";
 import { type FeedSection, readFeeds } from "./feeds.js";
 import { Invalid, Problems } from "./problems.js";
@@ -23,31 +23,45 @@ export function loadConfig(file: string): Config {
   return loadConfigWith(file, () => undefined)[0];
 }
 
+/** Only where the store is: a mistake elsewhere in the config must not stop a backup. */
+export function loadStorePath(file: string): string {
+  const root = openConfig(file, undefined);
+  const store = readStore(root);
+  if (store === undefined) root.source.problems.throwIfAny();
+  return store as string;
+}
+
 export function loadConfigWith<T>(file: string, readMore: (root: Section, feeds: FeedSection[]) => T): [Config, T] {
-  const problems = new Problems();
-  const table = parseYaml(readConfigFile(file), file, problems);
-  if (!table) problems.throwIfAny();
-  const root = new Section(table as NonNullable<typeof table>, "", { file, dialect: "yaml", problems }, ROOT_KEYS);
+  const root = openConfig(file, ROOT_KEYS);
   const zone = root.read("timezone", timezone) ?? DEFAULT_ZONE;
-  const store = root.has("store")
-    ? root.filePath("store")
-    : root.problem("store", "is missing; name the SQLite file, such as messwerte.db");
+  const store = readStore(root) as string;
   const maxPayloadBytes = root.read("max_payload_bytes", integerFrom(1, 128 * MIB)) ?? 16 * MIB;
   const feeds = readFeeds(root, new Calendar(zone));
   const more = readMore(root, feeds);
-  problems.throwIfAny();
-  return [
-    { file, store: resolve(store as string), timezone: zone, maxPayloadBytes, feeds: feeds.map(({ feed }) => feed) },
-    more,
-  ];
+  root.source.problems.throwIfAny();
+  return [{ file, store, timezone: zone, maxPayloadBytes, feeds: feeds.map(({ feed }) => feed) }, more];
+}
+
+function openConfig(file: string, keys: string[] | undefined): Section {
+  const problems = new Problems();
+  const table = parseYaml(readConfigFile(file), file, problems);
+  if (!table) problems.throwIfAny();
+  return new Section(table as NonNullable<typeof table>, "", { file, dialect: "yaml", problems }, keys);
+}
+
+function readStore(root: Section): string | undefined {
+  if (!root.has("store")) return root.problem("store", "is missing; name the SQLite file, such as messwerte.db");
+  const path = root.filePath("store");
+  return path && resolve(path);
 }
 
 function readConfigFile(file: string): string {
   try {
     return readText(file);
   } catch (error) {
+    const remedy = codeOf(error) === "ENOENT" ? "; messwertd init writes one" : "";
     throw new Failure(
-      `${file}: the config cannot be read (${messageOf(error)}); messwertd init writes one`,
+      `the config cannot be read: ${describeError(Object.assign(error as Error, { path: file }))}${remedy}`,
       EXIT_CONFIG,
     );
   }

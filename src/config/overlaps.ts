@@ -1,6 +1,6 @@
 import { groupBy } from "../common/collections.js";
 import { quote } from "../common/text.js";
-import type { Span } from "../common/time.js";
+import { overlap } from "../common/time.js";
 import type { Mapping } from "../mapping/types.js";
 import { formatPlace, type Place, type Problems } from "./problems.js";
 
@@ -53,7 +53,7 @@ export function checkOverlaps(all: PlacedMapping[], problems: Problems): void {
           one,
           other,
           ({ malo }, place) =>
-            `MaLo ${malo} also exports another OBIS code at ${place}, and canonical rows cannot tell them apart; set export: false on one`,
+            `MaLo ${malo} also exports another OBIS code at ${place}, and canonical rows cannot tell them apart; give each direction its own MaLo, or set export: false on one`,
         );
       }
     }
@@ -67,10 +67,6 @@ function rivals(all: PlacedMapping[], keyOf: (placed: PlacedMapping) => string):
 function byStart(axis: "valid" | "received"): (a: PlacedMapping, b: PlacedMapping) => number {
   // Two open starts subtract to NaN.
   return (a, b) => a.mapping[axis].from - b.mapping[axis].from || 0;
-}
-
-function overlap(a: Span, b: Span): boolean {
-  return a.from < b.to && b.from < a.to;
 }
 
 /** Sweeps along the axis that separates the mappings best, so that few are ever open at once. */

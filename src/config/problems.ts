@@ -34,9 +34,9 @@ export function formatPlace({ file, line }: Place): string {
   return `${file}:${line}`;
 }
 
-export function suggest(written: string, valid: readonly string[]): string {
+export function suggest(written: string, valid: readonly string[], otherwise = ""): string {
   const costs = valid.map((name) => distance(written.toLowerCase().slice(0, 100), name));
   const least = Math.min(...costs);
   const nearest = `did you mean ${valid[costs.indexOf(least)]}?`;
-  return least <= 2 ? nearest : `${nearest} Valid here: ${valid.join(", ")}`;
+  return least <= 2 ? nearest : `${nearest} Valid here: ${valid.join(", ")}${otherwise && `; ${otherwise}`}`;
 }

@@ -30,7 +30,10 @@ export class Section {
       if (validKeys.includes(key)) continue;
       // In `password:secret`, with the space missing, the secret is part of the key.
       const name = key.split(/[:=]/)[0] as string;
-      const remedy = name === key ? suggest(name, validKeys) : "put a colon and a space between key and value";
+      const remedy =
+        name === key
+          ? suggest(name, validKeys, "if it belongs to the block above, indent it")
+          : "put a colon and a space between key and value";
       source.problems.add({ file: source.file, line }, `${this.pathOf(clip(name, 60))}: unknown key; ${remedy}`);
     }
   }
@@ -115,7 +118,10 @@ export class Section {
 
   /** A path in the config starts at the config file. */
   filePath(key: string): string | undefined {
-    return this.read(key, (path) => (isAbsolute(path) ? path : join(dirname(this.source.file), path)));
+    return this.read(key, (path) => {
+      if (path.startsWith("~/")) throw new Invalid("~ means nothing here; write the whole path");
+      return isAbsolute(path) ? path : join(dirname(this.source.file), path);
+    });
   }
 
   fileContent(key: string): string | undefined {

@@ -25,8 +25,10 @@ export interface TlsFiles {
 }
 
 export interface BrokerSettings {
-  /** Without user name and password, so that it can be logged. */
+  /** Without user name, password and query, so that it can be logged. */
   url: string;
+  /** Of a WebSocket URL; it may hold a token. */
+  query: string;
   clientId: string | undefined;
   username: string | undefined;
   password: string | undefined;

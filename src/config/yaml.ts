@@ -6,7 +6,7 @@ import type { Table, Tree } from "./tree.js";
 const REMEDIES: [string, string][] = [
   ["\0", "save the file as UTF-8"],
   ["\u00a0", "the file has no-break spaces, as text copied from a web page does; replace them with plain ones"],
-  ["", "indent with spaces, and put values with : # { } in quotes"],
+  ["", "here or just above, indent with spaces, put a space after a key's colon, and quote a value with : # { }"],
 ];
 
 /** Returns undefined after reporting why the text is not one YAML document of keys and values. */

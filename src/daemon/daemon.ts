@@ -32,7 +32,7 @@ export class Daemon implements Observer {
   private readonly services: Services;
   private readonly notebook: Notebook;
   private readonly systemd: Systemd;
-  private sessionLostAt: number | null;
+  private readonly host: SubscriberHost;
   private phase: "starting" | "running" | "stopping" = "starting";
   private reloadProblem: Problem | undefined;
   private reloading: Promise<void> = Promise.resolve();
@@ -61,26 +61,24 @@ export class Daemon implements Observer {
     const stateChanged = (): void => void this.publishState();
     this.committer = new KeeperCommitter(keeper, log, stateChanged);
     this.committer.lastMessageAt = opened.lastMessageAt;
-    this.sessionLostAt = opened.sessionLostAt;
+
     this.context = {
       intake: new Intake(this.committer),
       log,
       maxPayloadBytes: loaded.maxPayloadBytes,
       counters: this.committer.counters,
     };
-    this.notebook = new Notebook(keeper);
+    this.notebook = new Notebook(keeper, this.context.intake);
     this.systemd = new Systemd(log);
-    const host: SubscriberHost = {
+    this.host = {
       // 23 characters, the most that every broker must accept.
       defaultClientId: `messwertd-${opened.storeId.replaceAll("-", "").slice(-13)}`,
       session: opened.session,
-      remember: (values) => {
-        this.sessionLostAt = values.session_lost?.to ?? this.sessionLostAt;
-        return this.notebook.remember(values);
-      },
+      lastLoss: opened.lastLoss,
+      remember: (values) => this.notebook.remember(values),
       stateChanged,
     };
-    this.services = new Services(this.context, this, host);
+    this.services = new Services(this.context, this, this.host);
   }
 
   get addresses(): Services["addresses"] {
@@ -154,7 +152,7 @@ export class Daemon implements Observer {
       waitingMessages,
       listenerConnections,
       lastMessageAt,
-      sessionLostAt: this.sessionLostAt,
+      sessionLostAt: this.host.lastLoss?.to ?? null,
     };
   }
 

@@ -5,14 +5,13 @@ import { loadDaemonConfig } from "../config/connections.js";
 import type { Config, Connections } from "../config/types.js";
 import type { Census } from "../http/observer.js";
 import type { Batch } from "../intake/batch.js";
+import { findDrift } from "../intake/drift.js";
 import type { Tally } from "../intake/tally.js";
 import { Writer } from "../intake/writer.js";
-import { staleMalos } from "../mapping/recipes.js";
 import { seriesKey } from "../mapping/types.js";
 import { silentSeries } from "../reports/health.js";
 import { lockStore } from "../store/lock.js";
-import type { BrokerSession, MetaValues } from "../store/meta.js";
-import { usedRecipes } from "../store/recipes.js";
+import type { BrokerSession, Loss, MetaValues } from "../store/meta.js";
 import { Store } from "../store/store.js";
 
 /** A config as the main thread needs it: without the mappings, which stay here. */
@@ -29,7 +28,7 @@ export interface Opened {
   path: string;
   storeId: string;
   session: BrokerSession | undefined;
-  sessionLostAt: Millis | null;
+  lastLoss: Loss | undefined;
   lastMessageAt: Millis | null;
 }
 
@@ -79,7 +78,7 @@ export class Keeper {
       path,
       storeId: meta.get("store_id") as string,
       session: meta.get("broker_session"),
-      sessionLostAt: meta.get("session_lost")?.to ?? null,
+      lastLoss: meta.get("session_lost"),
       lastMessageAt: journal.lastReceived(),
     };
   }
@@ -93,7 +92,7 @@ export class Keeper {
     return this.writer.commit(batch);
   }
 
-  note(values: Partial<MetaValues>, now: Millis): void {
+  note(values: Partial<MetaValues>, now: Millis | undefined): void {
     this.writer.note(values, now);
   }
 
@@ -102,7 +101,7 @@ export class Keeper {
   }
 
   stale(): string[] {
-    return staleMalos(this.config.feeds, usedRecipes(this.store.recipes.list()));
+    return findDrift(this.store, this.config.feeds).stale;
   }
 
   census(now: Millis): Census {
@@ -112,7 +111,8 @@ export class Keeper {
     return {
       mapped: new Set(feeds.flatMap(({ mappings }) => mappings.map(seriesKey))).size,
       silent: silentSeries(feeds, recipes, now).length,
-      stale: staleMalos(feeds, usedRecipes(recipes)).length,
+      stale: findDrift(this.store, feeds, undefined, recipes).stale.length,
+      unmapped: this.store.unmapped.totals().listed,
       storeBytes: file,
       walBytes: wal,
     };

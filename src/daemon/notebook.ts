@@ -1,3 +1,4 @@
+import type { Intake } from "../intake/intake.js";
 import type { MetaValues } from "../store/meta.js";
 import type { KeeperClient } from "./keeper-client.js";
 
@@ -5,7 +6,10 @@ import type { KeeperClient } from "./keeper-client.js";
 export class Notebook {
   private unsaved: Partial<MetaValues> = {};
 
-  constructor(private readonly keeper: KeeperClient) {}
+  constructor(
+    private readonly keeper: KeeperClient,
+    private readonly intake: Intake,
+  ) {}
 
   get isBehind(): boolean {
     return Object.keys(this.unsaved).length > 0;
@@ -15,7 +19,8 @@ export class Notebook {
     const note = { ...this.unsaved, ...values };
     this.unsaved = note;
     try {
-      await this.keeper.call("note", note, Date.now());
+      // A note overtakes waiting messages, so it may tell the time only when there are none.
+      await this.keeper.call("note", note, this.intake.isIdle ? Date.now() : undefined);
       if (this.unsaved === note) this.unsaved = {};
     } catch {
       // The commits report a store that cannot be written.

@@ -7,20 +7,26 @@ import { type Entry, NO_VALUE, pack } from "../store/entries.js";
 import type { Series } from "../store/series.js";
 import type { MaloBlocks } from "./current.js";
 
-/** The lines that differ for someone who has every line up to a sequence number. */
+/** Sequence numbers: the reader has every value up to `changed`, and none that was withdrawn up to `withdrawn`. */
+export interface Since {
+  changed: number;
+  withdrawn: number;
+}
+
+/** The lines that bring a reader up to date. */
 export function* changedRows(
   context: Context,
   selection: Selection & { kind: Kind },
-  after: number,
+  since: Since,
   note: (text: string) => void,
 ): Generator<MaloBlocks> {
   const wanted = selection.malos && new Set(selection.malos);
-  for (const { malo, starts } of context.store.blocks.changedAfter(after, selection.kind)) {
+  for (const { malo, starts } of context.store.blocks.changedAfter(since.changed, selection.kind)) {
     if (wanted && !wanted.has(malo)) continue;
     const series = storedSeries(context, { ...selection, malos: [malo] });
     const blocks = function* (): Generator<Block> {
       for (const start of starts) {
-        let entries = changedEntries(context, series, start, after, selection.obis === undefined);
+        let entries = changedEntries(context, series, start, since, selection.obis === undefined);
         if (selection.kind === "zaehlerstand") {
           // The contract has no way to say that a register reading is gone.
           for (const { slot, value } of entries)
@@ -43,18 +49,19 @@ function changedEntries(
   { store }: Context,
   series: Series[],
   start: Seconds,
-  after: number,
+  since: Since,
   onlyExported: boolean,
 ): Entry[] {
   const isVisible = ({ traits }: Entry): boolean => !onlyExported || isExported(traits);
   const blocks = series.map(({ id }) => store.blocks.open(id, start));
   const gone = new Map<number, Entry>();
   for (const block of blocks)
-    for (const entry of store.blocks.superseded(block, after)) if (isVisible(entry)) gone.set(entry.slot, entry);
+    for (const entry of store.blocks.superseded(block, since.withdrawn))
+      if (isVisible(entry)) gone.set(entry.slot, entry);
   const lines: Entry[] = [];
   for (const { entries } of blocks) {
     for (const entry of entries)
-      if (isVisible(entry) && (gone.delete(entry.slot) || entry.changed > after)) lines.push(entry);
+      if (isVisible(entry) && (gone.delete(entry.slot) || entry.changed > since.changed)) lines.push(entry);
   }
   for (const entry of gone.values())
     lines.push({ ...entry, value: NO_VALUE, traits: withStatus(entry.traits, "fehlend") });

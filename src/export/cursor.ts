@@ -1,9 +1,11 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { codeOf, Failure, messageOf } from "../common/errors.js";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { codeOf, Failure } from "../common/errors.js";
+import { replaceFile } from "../common/files.js";
 import type { Selection } from "../reports/selection.js";
 import type { Store } from "../store/store.js";
+import type { Since } from "./changes.js";
 
-export interface Cursor {
+interface Cursor {
   store: string;
   sequence: number;
   /** When that message arrived. After a restore, the same number is given to another message. */
@@ -13,7 +15,29 @@ export interface Cursor {
 
 const START_OVER = "to start over with a full export, delete the file";
 
-export function cursorAt(store: Store, sequence: number, { kind, obis, malos }: Selection): Cursor {
+/**
+ * Hands `deliver` what the file's owner lacks, and moves the cursor once that has been delivered. With no file yet it is
+ * a plain export; a mark beside the file then remembers the attempt, whose lines may get out even if it is killed.
+ */
+export async function followCursor(
+  file: string,
+  store: Store,
+  selection: Selection,
+  deliver: (since: Since | undefined) => Promise<void>,
+): Promise<void> {
+  const mark = `${file}.started`;
+  const head = cursorAt(store, store.journal.head(), selection);
+  const save = (path: string): Promise<void> =>
+    replaceFile(path, (draft) => writeFileSync(draft, `${JSON.stringify(head)}\n`));
+  const changed = readCursor(file, store, selection);
+  const withdrawn = changed ?? readCursor(mark, store, selection);
+  if (withdrawn === undefined) await save(mark);
+  await deliver(withdrawn === undefined ? undefined : { changed: changed ?? 0, withdrawn });
+  await save(file);
+  rmSync(mark, { force: true });
+}
+
+function cursorAt(store: Store, sequence: number, { kind, obis, malos }: Selection): Cursor {
   return {
     store: store.meta.get("store_id") as string,
     sequence,
@@ -22,18 +46,16 @@ export function cursorAt(store: Store, sequence: number, { kind, obis, malos }: 
   };
 }
 
-/** The sequence number up to which the file's owner has everything; 0 if there is no file yet. */
-export function readCursor(file: string, store: Store, selection: Selection): number {
-  let saved: Cursor;
+/** The sequence number up to which the file's owner has everything; undefined if there is no file. */
+function readCursor(file: string, store: Store, selection: Selection): number | undefined {
+  let saved: Cursor | undefined;
   try {
     saved = JSON.parse(readFileSync(file, "utf8"));
   } catch (error) {
-    if (codeOf(error) === "ENOENT") return 0;
-    throw new Failure(
-      `the cursor file ${file} cannot be read (${error instanceof SyntaxError ? "it is not JSON" : messageOf(error)}); ${START_OVER}`,
-    );
+    if (codeOf(error) === "ENOENT") return undefined;
+    if (!(error instanceof SyntaxError)) throw error;
   }
-  if (!Number.isSafeInteger(saved?.sequence) || saved.sequence < 0)
+  if (!saved || !Number.isSafeInteger(saved.sequence) || saved.sequence < 0)
     throw new Failure(`${file} is not a cursor file; name another file`);
   const expected = cursorAt(store, Math.min(saved.sequence, store.journal.head()), selection);
   if (saved.store !== expected.store)
@@ -49,8 +71,4 @@ export function readCursor(file: string, store: Store, selection: Selection): nu
     );
   }
   return saved.sequence;
-}
-
-export function writeCursor(file: string, cursor: Cursor): void {
-  writeFileSync(file, `${JSON.stringify(cursor)}\n`);
 }

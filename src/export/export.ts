@@ -1,11 +1,10 @@
 import type { Kind } from "../canonical/types.js";
 import { Failure, UsageError } from "../common/errors.js";
-import { staleMalos } from "../mapping/recipes.js";
+import { findDrift } from "../intake/drift.js";
+import { behindMessage, staleMessage, unmatchedFilters } from "../reports/caveats.js";
 import { type Context, type Filters, parseChoice, type Selection, select } from "../reports/selection.js";
-import { staleMessage } from "../reports/status.js";
 import { GEOMETRY } from "../store/entries.js";
-import { usedRecipes } from "../store/recipes.js";
-import { changedRows } from "./changes.js";
+import { changedRows, type Since } from "./changes.js";
 import { currentRows } from "./current.js";
 import { EXPORT_FORMATS, type ExportFormat, layoutOf } from "./formats.js";
 import { LineWriter } from "./line-writer.js";
@@ -33,13 +32,17 @@ export class Export {
     this.format = parseChoice("format", request.format, EXPORT_FORMATS) ?? "jsonl";
     if (request.fill && this.selection.kind !== "messwert")
       throw new UsageError("fill is for Messwerte; a register reading cannot be missing");
-    const stale = staleMalos(context.config.feeds, usedRecipes(context.store.recipes.list(selection.malos)));
+    const { stale, behind } = findDrift(context.store, context.config.feeds, selection.malos);
     if (stale.length > 0)
-      throw new StaleError(`${staleMessage(stale)}. Other MaLos can still be exported by naming them.`);
+      throw new StaleError(
+        `${staleMessage(stale)}. Without a cursor, other MaLos can still be exported by naming them.`,
+      );
+    if (behind.length > 0) note(behindMessage(behind));
+    for (const text of unmatchedFilters(context, this.selection)) note(text);
   }
 
-  /** Each chunk must be used up before the next is asked for. With `after`, only what changed after that sequence number. */
-  *chunks(after?: number): Generator<Buffer> {
+  /** Each chunk must be used up before the next is asked for. With `since`, only what has changed. */
+  *chunks(since?: Since): Generator<Buffer> {
     const { context, selection, note } = this;
     const { kind, span, obis } = selection;
     const writer = new LineWriter(
@@ -49,10 +52,9 @@ export class Export {
       span,
       obis === undefined,
     );
-    const rows =
-      after === undefined
-        ? currentRows(context, selection, this.request.fill === true, note)
-        : changedRows(context, selection, after, note);
+    const rows = since
+      ? changedRows(context, selection, since, note)
+      : currentRows(context, selection, this.request.fill === true, note);
     for (const { malo, blocks } of rows) {
       for (const block of blocks) {
         writer.write(malo, block);

@@ -8,11 +8,13 @@ export class TopicPattern {
   /** What to subscribe to. */
   readonly filter: string;
   readonly hasDevice: boolean;
+  private readonly written: string[];
   private readonly levels: string[];
   private readonly expression: RegExp;
 
   constructor(pattern: string) {
     const written = pattern.split("/");
+    this.written = written;
     this.levels = written.map((level) => (level === DEVICE || level === TS ? "+" : level));
     this.filter = this.levels.join("/");
     this.hasDevice = written.includes(DEVICE);
@@ -44,6 +46,15 @@ export class TopicPattern {
   match(topic: string): Origin | undefined {
     const match = this.expression.exec(topic);
     return match ? { device: match.groups?.device, ts: match.groups?.ts } : undefined;
+  }
+
+  /** A matching topic without what the placeholders stand for; empty if the pattern has no wildcard that lets other things in. */
+  leftOpen(topic: string): string {
+    if (!this.written.some(isWildcard)) return "";
+    return topic
+      .split("/")
+      .map((level, index) => (this.written[index] === DEVICE ? "" : level))
+      .join("/");
   }
 
   /** Whether some topic matches both patterns. */

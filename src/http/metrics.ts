@@ -45,6 +45,7 @@ export async function renderMetrics(readings: Readings): Promise<{ type: string;
   gauge("series_mapped", "Series that the config maps.", census?.mapped);
   gauge("series_silent", "Series whose newest value is older than expect_within_hours.", census?.silent);
   gauge("malos_stale", "MaLos that cannot be exported until a replay.", census?.stale);
+  gauge("unmapped_sources", "Sources that have sent something without a mapping.", census?.unmapped);
   gauge("store_bytes", "Size of the store's file.", census?.storeBytes);
   gauge("wal_bytes", "Size of the store's write-ahead log.", census?.walBytes);
   gauge("resident_memory_bytes", "Resident memory of the daemon.", process.memoryUsage.rss());

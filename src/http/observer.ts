@@ -7,6 +7,7 @@ export interface Census {
   mapped: number;
   silent: number;
   stale: number;
+  unmapped: number;
   storeBytes: number;
   walBytes: number;
 }

@@ -51,11 +51,16 @@ export class Queries {
     }
     const job = { route, query, response };
     this.waiting.add(job);
-    response.once("close", () => {
+    // On the socket, because the responses to pipelined requests do not notice that it has gone.
+    const { socket } = response.req;
+    const cancel = (): void => {
       this.waiting.delete(job);
       this.running.get(job)?.kill("SIGKILL");
       this.running.get(job)?.stdout?.destroy();
-    });
+      response.destroy();
+    };
+    socket.setMaxListeners(0).once("close", cancel);
+    response.once("finish", () => socket.off("close", cancel));
     this.startWaiting();
   }
 

@@ -7,6 +7,7 @@ export interface Batch {
   bytes: ArrayBufferLike;
   length: number;
   count: number;
+  firstReceived: Millis;
   lastReceived: Millis;
 }
 
@@ -15,7 +16,7 @@ export class BatchBuilder {
   private readonly records: Buffer;
 
   constructor(bytes: ArrayBufferLike) {
-    this.batch = { bytes, length: 0, count: 0, lastReceived: 0 };
+    this.batch = { bytes, length: 0, count: 0, firstReceived: 0, lastReceived: 0 };
     this.records = Buffer.from(bytes);
   }
 
@@ -24,7 +25,7 @@ export class BatchBuilder {
     const { batch, records } = this;
     if (batch.length + recordSize(envelope, topic, payload) > records.length) return false;
     batch.length = writeRecord(records, batch.length, envelope, receivedAt, topic, payload);
-    batch.count++;
+    if (batch.count++ === 0) batch.firstReceived = receivedAt;
     batch.lastReceived = receivedAt;
     return true;
   }

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { boundsOf, recipeOf } from "../mapping/recipes.js";
+import { boundsOf } from "../mapping/areas.js";
+import { recipeOf } from "../mapping/recipes.js";
 import { type Feed, seriesKey } from "../mapping/types.js";
 
 /** Equal for two configs whose feeds and mappings are the same. Secrets and addresses do not count. */

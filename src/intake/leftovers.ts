@@ -2,8 +2,10 @@ import { getOrAdd } from "../common/collections.js";
 import { clip, thousands } from "../common/text.js";
 import type { Millis } from "../common/time.js";
 import type { Message } from "../feeds/message.js";
-import type { Reading, Reject, Sent } from "../feeds/reading.js";
-import type { UnmappedSource } from "../mapping/interpreter.js";
+import type { Reject, Sent } from "../feeds/reading.js";
+import { boundsOf } from "../mapping/areas.js";
+import type { Stray } from "../mapping/interpreter.js";
+import type { UnmappedSource } from "../mapping/types.js";
 import type { RejectTotal } from "../store/rejects.js";
 import type { Store } from "../store/store.js";
 import type { Sighting } from "../store/unmapped.js";
@@ -45,33 +47,36 @@ export class Leftovers {
     total.lastMessage = message;
   }
 
-  unmapped(message: Message, source: UnmappedSource, outsideValidity: boolean, reading: Reading | undefined): void {
+  unmapped(message: Message, source: UnmappedSource, stray: Stray | undefined): void {
     const { feed } = source;
     const [topic, device, key] = [
       clip(source.topic, MAX_NAME_LENGTH),
       clip(source.device, MAX_NAME_LENGTH),
       clip(source.key, MAX_NAME_LENGTH),
     ];
-    const sighting = getOrAdd(this.sightings, `${feed}\0${topic}\0${device.length}\0${device}${key}`, () => {
-      const sample = clip(
-        reading && topic === "" ? `ts ${show(reading.ts)}: ${show(reading.value)}` : message.payload,
-        SAMPLE_LENGTH,
-      );
+    const sighting = getOrAdd(this.sightings, `${feed}\0${topic}\0${device.length}\0${device}${key}`, (): Sighting => {
+      const sample =
+        stray && topic === "" ? `ts ${show(stray.reading.ts)}: ${show(stray.reading.value)}` : message.payload;
+      const bounds: string[] = [];
+      for (let other = stray?.others; other; other = other.next) bounds.push(boundsOf(other.mapping));
+      const times = { firstSeen: message.receivedAt, lastSeen: 0, firstTime: null, lastTime: null };
       return {
         feed,
         topic,
         device,
         key,
         count: 0,
-        outsideValidity: 0,
-        firstSeen: message.receivedAt,
-        lastSeen: 0,
-        sample,
+        bounds: bounds.join(" "),
+        sample: clip(sample, SAMPLE_LENGTH),
+        ...times,
       };
     });
     sighting.count++;
     sighting.lastSeen = message.receivedAt;
-    if (outsideValidity) sighting.outsideValidity++;
+    if (stray?.stamp !== undefined) {
+      sighting.firstTime = Math.min(sighting.firstTime ?? stray.stamp, stray.stamp);
+      sighting.lastTime = Math.max(sighting.lastTime ?? stray.stamp, stray.stamp);
+    }
     if (this.sightings.size >= SIGHTINGS_IN_MEMORY) this.saveSightings();
   }
 

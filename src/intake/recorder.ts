@@ -1,11 +1,12 @@
 import { getOrAdd } from "../common/collections.js";
 import { floorTo, formatInstant, HOUR, type Millis, QUARTER_HOUR, type Seconds, toSeconds } from "../common/time.js";
 import type { Message } from "../feeds/message.js";
-import type { Reading, Reject } from "../feeds/reading.js";
-import { Interpreter, type Outcomes, type Resolved, type UnmappedSource } from "../mapping/interpreter.js";
-import { boundsOf, recipeOf } from "../mapping/recipes.js";
+import type { Reject } from "../feeds/reading.js";
+import { boundsOf } from "../mapping/areas.js";
+import { Interpreter, type Outcomes, type Resolved, type Stray } from "../mapping/interpreter.js";
+import { recipeOf } from "../mapping/recipes.js";
 import type { Traits } from "../mapping/traits.js";
-import type { Feed } from "../mapping/types.js";
+import type { Feed, UnmappedSource } from "../mapping/types.js";
 import { type Entry, GEOMETRY } from "../store/entries.js";
 import type { Use } from "../store/recipes.js";
 import type { Store } from "../store/store.js";
@@ -90,10 +91,10 @@ export class Recorder implements Outcomes {
     }
   }
 
-  row(by: Resolved, time: Seconds, value: string, traits: Traits): void {
+  row(by: Resolved, time: Seconds, value: string, traits: Traits, received: Seconds): void {
     const target = this.targetOf(by);
     const { use, series } = target;
-    const received = toSeconds(this.message.receivedAt);
+
     if (time < use.firstTime) use.firstTime = time;
     if (time > use.lastTime) use.lastTime = time;
     if (received < use.firstReceived) use.firstReceived = received;
@@ -123,9 +124,9 @@ export class Recorder implements Outcomes {
     this.leftovers.reject(this.sequence, this.message.receivedAt, feed, reject);
   }
 
-  unmapped(source: UnmappedSource, outsideValidity: boolean, reading?: Reading): void {
+  unmapped(source: UnmappedSource, stray?: Stray): void {
     this.tallyOf(source.feed).unmapped++;
-    this.leftovers.unmapped(this.message, source, outsideValidity, reading);
+    this.leftovers.unmapped(this.message, source, stray);
   }
 
   private apply({ series, start, lowestSlot, first }: PendingBlock): void {

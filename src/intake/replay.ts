@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../common/errors.js";
+import { compareText } from "../common/text.js";
 import type { Millis } from "../common/time.js";
 import type { Feed } from "../mapping/types.js";
 import { isDaemonRunning } from "../store/lock.js";
 import { RecordReader } from "../store/records.js";
 import { Store } from "../store/store.js";
+import { findDrift } from "./drift.js";
 import { fingerprint } from "./fingerprint.js";
 import { Recorder } from "./recorder.js";
 import { type Difference, reconcileMalo } from "./replay-diff.js";
@@ -51,7 +53,7 @@ class Replay {
   constructor(
     private readonly store: Store,
     private readonly rebuilt: Store,
-    feeds: Feed[],
+    private readonly feeds: Feed[],
     private readonly options: ReplayOptions,
   ) {
     this.recorder = new Recorder(rebuilt, feeds);
@@ -64,7 +66,10 @@ class Replay {
     this.checkDaemon();
     this.catchUp((head) => options.onProgress("reading", this.position, head));
     const rejects = await this.turn(() => ({ before: countRejects(store), after: countRejects(rebuilt) }));
-    const malos = [...new Set([...store.series.list(), ...rebuilt.series.list()].map(({ malo }) => malo))].sort();
+    // The stale ones go last. Else rows that move to another MaLo could be gone from the old one, with no warning left.
+    const stale = new Set(findDrift(store, this.feeds).stale);
+    const all = new Set([...store.series.list(), ...rebuilt.series.list()].map(({ malo }) => malo));
+    const malos = [...[...all].filter((malo) => !stale.has(malo)), ...stale];
     const differences: Difference[] = [];
     for (let done = 0; done < malos.length; options.onProgress("comparing", done, malos.length)) {
       await this.turn(() => {
@@ -86,7 +91,7 @@ class Replay {
       });
     }
     if (options.apply) await this.copyLeftovers();
-    return { differences, rejects };
+    return { differences: differences.sort((a, b) => compareText(a.malo, b.malo)), rejects };
   }
 
   private async copyLeftovers(): Promise<void> {
@@ -105,6 +110,7 @@ class Replay {
     await this.turn(() => {
       store.rejects.copyTotals(rebuilt.rejects);
       store.unmapped.copy(rebuilt.unmapped);
+      store.series.markStale(findDrift(store, this.feeds).stale);
     });
   }
 

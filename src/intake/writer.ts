@@ -1,21 +1,22 @@
 import type { Millis } from "../common/time.js";
-import { staleMalos } from "../mapping/recipes.js";
 import type { Feed } from "../mapping/types.js";
 import type { MetaValues } from "../store/meta.js";
-import { usedRecipes } from "../store/recipes.js";
 import { RecordReader } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import type { Batch } from "./batch.js";
+import { findDrift } from "./drift.js";
 import { fingerprint } from "./fingerprint.js";
 import { Recorder } from "./recorder.js";
 import type { Tally } from "./tally.js";
+
+const CLOCK_OBSERVED_EVERY_MS = 20_000;
 
 /** Everything that the daemon writes to the store. Each method is one transaction, and on disk when it returns. */
 export class Writer {
   private recorder: Recorder;
   /** Feeds that the store has not been told of. No row may be written before it knows which series they make stale. */
   private unannounced: Feed[] | undefined;
-  private clockObserved = false;
+  private clockSeenAt = Number.NaN;
 
   constructor(
     private readonly store: Store,
@@ -30,10 +31,12 @@ export class Writer {
     this.unannounced = feeds;
   }
 
-  commit({ bytes, length, count, lastReceived }: Batch): Tally {
+  commit({ bytes, length, count, firstReceived, lastReceived }: Batch): Tally {
     const records = Buffer.from(bytes, 0, length);
-    return this.transaction(lastReceived, () => {
+    return this.transaction(() => {
+      this.observeClock(firstReceived);
       let sequence = this.store.journal.append(records, count, lastReceived);
+      this.observeClock(lastReceived);
       return this.recorder.record((take) => {
         for (const reader = new RecordReader(records); !reader.done; ) {
           const message = reader.next();
@@ -43,26 +46,36 @@ export class Writer {
     });
   }
 
-  note(values: Partial<MetaValues>, now: Millis): void {
-    this.clockObserved = false;
-    this.transaction(now, () => {
+  /** `now` is given only if no message from before it is still to be committed. */
+  note(values: Partial<MetaValues>, now: Millis | undefined): void {
+    this.transaction(() => {
+      if (now !== undefined) this.observeClock(now);
       for (const key of Object.keys(values) as (keyof MetaValues)[])
         this.store.meta.set(key, values[key] as MetaValues[typeof key]);
     });
   }
 
-  private transaction<T>(now: Millis, work: () => T): T {
-    const { store, unannounced } = this;
-    const result = store.write(() => {
-      if (!this.clockObserved) store.clockGaps.observe(now, store.journal.head());
-      if (unannounced) {
-        store.meta.set("feeds", fingerprint(unannounced));
-        store.series.markStale(staleMalos(unannounced, usedRecipes(store.recipes.list())));
-      }
-      return work();
-    });
-    this.unannounced = undefined;
-    this.clockObserved = true;
-    return result;
+  private observeClock(now: Millis): void {
+    if (Math.abs(now - this.clockSeenAt) < CLOCK_OBSERVED_EVERY_MS) return;
+    this.store.clockGaps.observe(now, this.store.journal.head());
+    this.clockSeenAt = now;
+  }
+
+  private transaction<T>(work: () => T): T {
+    const { store, unannounced, clockSeenAt } = this;
+    try {
+      const result = store.write(() => {
+        if (unannounced) {
+          store.meta.set("feeds", fingerprint(unannounced));
+          store.series.markStale(findDrift(store, unannounced).stale);
+        }
+        return work();
+      });
+      this.unannounced = undefined;
+      return result;
+    } catch (error) {
+      this.clockSeenAt = clockSeenAt;
+      throw error;
+    }
   }
 }

@@ -1,14 +1,14 @@
 import { getOrAdd } from "../common/collections.js";
 import { Json } from "../common/json.js";
 import { quote } from "../common/text.js";
-import { formatInstant, QUARTER_HOUR, type Seconds, type Span, toSeconds } from "../common/time.js";
+import { formatInstant, QUARTER_HOUR, type Seconds, toSeconds } from "../common/time.js";
 import type { Message } from "../feeds/message.js";
 import { badShape, type Reading, type ReadingSink, type Reject, type Sent } from "../feeds/reading.js";
-import { NOT_TELEMETRY, Router } from "./router.js";
+import { NOT_TELEMETRY, Router, sourceOf } from "./router.js";
 import { packTraits, type Traits, withQuality } from "./traits.js";
-import type { Feed, Mapping } from "./types.js";
+import type { Feed, Mapping, UnmappedSource } from "./types.js";
 import { parseUnit, type Unit, unitsFor } from "./units.js";
-import { type Convert, Converters, toTime } from "./values.js";
+import { type Convert, Converters, MAX_AHEAD, toTime } from "./values.js";
 
 /** A mapping made ready for use. */
 export interface Resolved {
@@ -22,26 +22,32 @@ export interface Resolved {
   next: Resolved | undefined;
 }
 
-export interface UnmappedSource {
-  /** Empty if no feed claims the message. */
-  feed: string;
-  topic: string;
-  device: string;
-  key: string;
+/** What is known of a reading that no mapping covers. */
+export interface Stray {
+  reading: Reading;
+  /** Its timestamp, if that is a good one. */
+  stamp: Seconds | undefined;
+  /** The first of its source's mappings for other times. */
+  others: Resolved | undefined;
 }
 
 /** All that a message can turn into. */
 export interface Outcomes {
-  row(by: Resolved, time: Seconds, value: string, traits: Traits): void;
+  row(by: Resolved, time: Seconds, value: string, traits: Traits, arrival: Seconds): void;
   reject(feed: string, reject: Reject): void;
   /** Precedes the reject of a Messwert that lies this many seconds into its quarter hour. */
   offRaster(by: Resolved, time: Seconds): void;
-  /** `outsideValidity`: the source has a mapping, but none for this time. */
-  unmapped(source: UnmappedSource, outsideValidity: boolean, reading?: Reading): void;
+  unmapped(source: UnmappedSource, stray?: Stray): void;
 }
 
 /** By key and then device, as a feed has few keys and many devices. */
 type Sources = Map<string, Map<string, Resolved>>;
+
+const UNKNOWN_ARRIVAL: Reject = {
+  code: "bad_timestamp",
+  message:
+    "this machine's clock was wrong, so it is not known on which side of received_from or received_to the message came; ask for it again",
+};
 
 /** Decodes, resolves and normalises. Live intake and replay both come through here, which is why they agree. */
 export class Interpreter implements ReadingSink {
@@ -90,7 +96,7 @@ export class Interpreter implements ReadingSink {
     }
     if (route === NOT_TELEMETRY) return;
     if (!route) {
-      this.outcomes.unmapped({ feed: message.feed, topic: message.topic, device: "", key: "" }, false);
+      this.outcomes.unmapped({ feed: message.feed, topic: message.topic, device: "", key: "" });
       return;
     }
     this.message = message;
@@ -101,7 +107,7 @@ export class Interpreter implements ReadingSink {
       message.payload.charCodeAt(0) === 0xfeff ? message.payload.slice(1) : message.payload,
     );
     if (fault) {
-      const code = fault.tooDeep ? "too_large" : "not_json";
+      const code = fault.overLimit ? "too_large" : "not_json";
       this.unreadable(route.origin.device, { code, message: `the payload is not readable JSON: ${fault.message}` });
       return;
     }
@@ -111,27 +117,42 @@ export class Interpreter implements ReadingSink {
   unreadable(device: string | undefined, reject: Reject): void {
     const mapped = getOrAdd(this.devicesByFeed, this.feed, () => new Set(this.feed.mappings.map((one) => one.device)));
     if (device === undefined || mapped.has(device)) this.outcomes.reject(this.feed.name, reject);
-    else this.unmapped(device, "", false);
+    else this.outcomes.unmapped(sourceOf(this.feed, device, ""));
   }
 
   reading(reading: Reading): void {
     const first = this.sources.get(reading.key)?.get(reading.device);
-    if (first) {
-      const arrival = toSeconds(this.message.receivedAt);
-      const stamp = toTime(reading.ts, this.now);
-      for (let by: Resolved | undefined = first; by; by = by.next) {
-        if (!holds(by.mapping.received, arrival)) continue;
-        const time = typeof stamp === "number" ? rowTime(by.mapping, stamp) : stamp;
-        if (typeof time === "number" && !holds(by.mapping.valid, time)) continue;
-        const reject = typeof time === "number" ? this.normalise(by, reading, time, stamp as Seconds) : time;
-        if (reject) this.outcomes.reject(this.feed.name, this.naming(reading, reject));
-        return;
-      }
+    const stamp = toTime(reading.ts, this.now);
+    let earliest = toSeconds(this.message.receivedAt);
+    let latest = earliest;
+    // Only in a replay: the timestamp proves that our clock was behind, and the true arrival is known only roughly.
+    if (typeof stamp === "number" && stamp - MAX_AHEAD > earliest) [earliest, latest] = [stamp - MAX_AHEAD, this.now];
+    for (let by = first; by; by = by.next) {
+      const { received, valid } = by.mapping;
+      if (latest < received.from || earliest >= received.to) continue;
+      const time = typeof stamp === "number" ? rowTime(by.mapping, stamp) : stamp;
+      if (typeof time === "number" && (time < valid.from || time >= valid.to)) continue;
+      const isCertain = earliest >= received.from && latest < received.to;
+      const reject =
+        typeof time !== "number"
+          ? time
+          : isCertain
+            ? this.normalise(by, reading, time, stamp as Seconds, latest)
+            : UNKNOWN_ARRIVAL;
+      if (reject) this.outcomes.reject(this.feed.name, this.naming(reading, reject));
+      return;
     }
-    this.unmapped(reading.device, reading.key, first !== undefined, reading);
+    const stray = { reading, stamp: typeof stamp === "number" ? stamp : undefined, others: first };
+    this.outcomes.unmapped(sourceOf(this.feed, reading.device, reading.key), stray);
   }
 
-  private normalise(by: Resolved, reading: Reading, time: Seconds, stamp: Seconds): Reject | undefined {
+  private normalise(
+    by: Resolved,
+    reading: Reading,
+    time: Seconds,
+    stamp: Seconds,
+    arrival: Seconds,
+  ): Reject | undefined {
     const { mapping } = by;
     let { traits, convert } = by;
     if (reading.record) {
@@ -148,7 +169,7 @@ export class Interpreter implements ReadingSink {
     const value = (convert as Convert)(reading.value);
     if (typeof value !== "string")
       return { code: value.code, message: `${value.message} (at ${formatInstant(stamp)})` };
-    this.outcomes.row(by, time, value, traits);
+    this.outcomes.row(by, time, value, traits, arrival);
     return undefined;
   }
 
@@ -157,20 +178,6 @@ export class Interpreter implements ReadingSink {
     if (this.feed.format === "enerchart") return reject;
     return { code: reject.code, message: `device ${quote(device)}, key ${quote(key)}: ${reject.message}` };
   }
-
-  private unmapped(device: string, key: string, outsideValidity: boolean, reading?: Reading): void {
-    const feed = this.feed.name;
-    const byTopic = this.feed.format === "enerchart";
-    this.outcomes.unmapped(
-      byTopic ? { feed, topic: device, device: "", key } : { feed, topic: "", device, key },
-      outsideValidity,
-      reading,
-    );
-  }
-}
-
-function holds(span: Span, time: Seconds): boolean {
-  return time >= span.from && time < span.to;
 }
 
 /** The row's timestamp. A Messwert outside the tolerance stays off the raster. */

@@ -4,7 +4,7 @@ import type { Decoder, Origin } from "../feeds/reading.js";
 import { DEVICE_TOPICS, decodeDevice, decodeGateway, GATEWAY_TOPIC, isNotTelemetry } from "../feeds/thingsboard.js";
 import { TopicPattern } from "../feeds/topic-pattern.js";
 import { decodeWebhook } from "../feeds/webhook.js";
-import type { Feed } from "./types.js";
+import type { Feed, UnmappedSource } from "./types.js";
 
 export interface Route {
   feed: Feed;
@@ -51,11 +51,15 @@ export class Router {
         origin.device = topic;
         return { feed, decode: decodeEnerchart, origin };
       }
-      if (isNotTelemetry(topic)) return NOT_TELEMETRY;
+      if (isNotTelemetry(pattern.leftOpen(topic))) return NOT_TELEMETRY;
       if (feed.format === "thingsboard-gateway") return { feed, decode: decodeGateway, origin };
       origin.device ??= sender || feed.device;
       return { feed, decode: decodeDevice, origin };
     }
     return undefined;
   }
+}
+
+export function sourceOf({ name: feed, format }: Feed, device: string, key: string): UnmappedSource {
+  return format === "enerchart" ? { feed, topic: device, device: "", key } : { feed, topic: "", device, key };
 }

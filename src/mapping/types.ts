@@ -56,3 +56,12 @@ export interface SeriesName {
 export function seriesKey({ malo, obis, kind }: SeriesName): string {
   return `${malo} ${kind} ${obis}`;
 }
+
+/** A source as its user would name it: by topic in the EnerChart format, else by device and key. */
+export interface UnmappedSource {
+  /** Empty if no feed claims the message. */
+  feed: string;
+  topic: string;
+  device: string;
+  key: string;
+}

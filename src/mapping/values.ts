@@ -14,7 +14,7 @@ const Exact = Decimal.clone({ precision: 3 * MAX_NUMBER_LENGTH, rounding: Decima
 const YEAR_2000 = 946_684_800;
 /** As seconds this is the year 5138, as milliseconds 1973: the two spellings cannot be confused. */
 const MILLISECONDS_FROM = 1e11;
-const MAX_HOURS_AHEAD = 48;
+export const MAX_AHEAD = 48 * HOUR;
 
 const REMEMBERED_VALUES = 20_000;
 /** V8 makes a longer slice a view of its parent, and remembering it would keep a whole payload alive. */
@@ -37,7 +37,8 @@ export class Converters {
     const memory = new Map<string, string>();
     this.memories.push(memory);
     return (value) => {
-      if (value === undefined) return { code: "no_value", message: "the value is null or absent" };
+      if (value === undefined)
+        return { code: "no_value", message: "the value (val, in the EnerChart format) is null or absent" };
       if (typeof value !== "string") return { code: "bad_value", message: `the value is ${value.is}` };
       const known = isKwh && isCanonicalValue(value) ? value : memory.get(value);
       if (known !== undefined) return known;
@@ -85,11 +86,11 @@ export function toTime(sent: Sent, now: Seconds): Seconds | Reject {
   if (time === undefined) return badTime(sent, "is neither Unix seconds or milliseconds nor ISO 8601 with an offset");
   if (time < YEAR_2000)
     return badTime(sent, "lies before 2000; the device may be sending its uptime, or have no clock");
-  if (time <= now + MAX_HOURS_AHEAD * HOUR) return time;
+  if (time <= now + MAX_AHEAD) return time;
   const clock = `this machine's clock (${formatInstant(now)})`;
   return badTime(
     sent,
-    `lies over ${MAX_HOURS_AHEAD} hours ahead of ${clock}; if the clock is wrong, set it and run replay`,
+    `lies over ${MAX_AHEAD / HOUR} hours ahead of ${clock}; if the clock is wrong, set it and run replay`,
   );
 }
 

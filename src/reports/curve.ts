@@ -1,11 +1,10 @@
 import type { Kind } from "../canonical/types.js";
 import { UsageError } from "../common/errors.js";
 import { ALL_TIME, DAY, type Seconds, type Span } from "../common/time.js";
-import { staleMalos } from "../mapping/recipes.js";
+import { findDrift } from "../intake/drift.js";
 import { seriesKey } from "../mapping/types.js";
 import { sumExactly } from "../mapping/values.js";
 import { GEOMETRY, unpack } from "../store/entries.js";
-import { usedRecipes } from "../store/recipes.js";
 import type { Series } from "../store/series.js";
 import { countByDay } from "./completeness.js";
 import { dueStretches, type MappedSeries, mappedSeries, missingStretches, storedRuns } from "./coverage.js";
@@ -60,7 +59,7 @@ export function curve(context: Context, filters: Filters): Curve {
   const series = matching.find(({ mappings }) => mappings.some(({ exported }) => exported)) ?? matching[0];
   if (!series) throw new UsageError(`malo: ${malos[0]} has no such series, neither in the config nor in the store`);
   const recipes = store.recipes.list(malos);
-  const stale = staleMalos(config.feeds, usedRecipes(recipes)).length > 0;
+  const stale = findDrift(store, config.feeds, malos, recipes).stale.length > 0;
   const shown = stale ? undefined : series.stored;
   const lastTime = Math.max(...recipes.filter((recipe) => recipe.series === shown?.id).map(({ use }) => use.lastTime));
   const localDays = calendar.days(span);

@@ -1,11 +1,11 @@
-import { count, listSome } from "../common/text.js";
+import { count } from "../common/text.js";
 import { DAY, formatMillis, HOUR, type Millis } from "../common/time.js";
-import { staleMalos } from "../mapping/recipes.js";
-import type { DaemonState, Problem } from "../store/meta.js";
-import { usedRecipes } from "../store/recipes.js";
+import { findDrift } from "../intake/drift.js";
+import { type DaemonState, NEWS_FOR_MS, type Problem } from "../store/meta.js";
+import { behindMessage, staleMessage } from "./caveats.js";
 import { type IrregularSeries, irregularSeries, type SilentSeries, silentSeries } from "./health.js";
 import type { Context } from "./selection.js";
-import { mappedSources } from "./unmapped.js";
+import { obisOf } from "./unmapped.js";
 
 export interface StatusReport {
   running: boolean;
@@ -30,12 +30,6 @@ export interface StatusReport {
 
 /** Three of the daemon's heartbeats. */
 const STATE_EXPIRES_MS = 90_000;
-const SESSION_LOSS_SHOWN_MS = 7 * DAY * 1000;
-
-export function staleMessage(malos: string[]): string {
-  const remedy = "see what would change with messwertd replay, then run it with --apply, or put the old mapping back";
-  return `${count(malos.length, "MaLo is", "MaLos are")} stale, holding rows from a mapping that has since changed: ${listSome(malos, 20)}; ${remedy}`;
-}
 
 /** `daemon` is undefined if none is running. */
 export function status(context: Context, daemon: DaemonState | undefined): StatusReport {
@@ -43,6 +37,7 @@ export function status(context: Context, daemon: DaemonState | undefined): Statu
   const recipes = store.recipes.list();
   const lastReceived = store.journal.lastReceived();
   const sizes = store.sizes();
+  const { stale, behind } = findDrift(store, config.feeds, undefined, recipes);
   const report: StatusReport = {
     running: daemon !== undefined,
     ready: daemon?.ready === true && now - daemon.seenAt < STATE_EXPIRES_MS,
@@ -64,11 +59,11 @@ export function status(context: Context, daemon: DaemonState | undefined): Statu
       unmapped: store.unmapped.totals().listed,
     },
     silent: silentSeries(config.feeds, recipes, now),
-    stale: staleMalos(config.feeds, usedRecipes(recipes)),
+    stale,
     irregular: irregularSeries(store, recipes),
     problems: [],
   };
-  report.problems = [...daemonProblems(context, daemon, lastReceived), ...dataProblems(context, report)];
+  report.problems = [...daemonProblems(context, daemon, lastReceived), ...dataProblems(context, report, behind)];
   return report;
 }
 
@@ -88,11 +83,15 @@ function* daemonProblems(
       message: `the daemon has written nothing since ${formatMillis(daemon.seenAt)}; the disk may be full or the store locked, so look at its log`,
     };
   } else yield* daemon.problems;
-  const lost = store.meta.get("session_lost");
-  if (lost && now - lost.to < SESSION_LOSS_SHOWN_MS) {
+  for (const [code, event] of [
+    ["session_lost", "the broker lost our session"],
+    ["restored", "a backup was restored"],
+  ] as const) {
+    const loss = store.meta.get(code);
+    if (!loss || now - loss.to >= NEWS_FOR_MS) continue;
     yield {
-      code: "session_lost",
-      message: `the broker lost our session; ask the sender to resend what it published from ${formatMillis(lost.from)} to ${formatMillis(lost.to)}`,
+      code,
+      message: `${event}; ask the sender to resend what it published from ${formatMillis(loss.from)} to ${formatMillis(loss.to)}`,
     };
   }
   let patience = Number.POSITIVE_INFINITY;
@@ -108,8 +107,9 @@ function* daemonProblems(
 }
 
 function* dataProblems(
-  { store, config, now }: Context,
-  { stale, silent, irregular, totals }: StatusReport,
+  { store, now }: Context,
+  { stale, silent, irregular }: StatusReport,
+  behind: string[],
 ): Generator<Problem> {
   if (stale.length > 0) yield { code: "stale", message: staleMessage(stale) };
   if (silent.length > 0) {
@@ -134,12 +134,14 @@ function* dataProblems(
       message: `values were refused in the last 24 hours (${codes}); messwertd rejects shows why`,
     };
   }
-  const awaiting =
-    totals.unmapped === 0 ? 0 : store.unmapped.unknownSources().filter(mappedSources(config.feeds)).length;
-  if (awaiting > 0) {
+  if (behind.length > 0) yield { code: "awaiting_replay", message: behindMessage(behind) };
+  // Only new ones, and only what looks like a meter: a source may be left unmapped on purpose.
+  for (const sighting of behind.length > 0 ? [] : store.unmapped.newSince(now - NEWS_FOR_MS)) {
+    if (sighting.bounds === "" && !obisOf(sighting)) continue;
     yield {
-      code: "awaiting_replay",
-      message: `${count(awaiting, "source")} sent values before being mapped; messwertd replay --apply brings them in`,
+      code: "unmapped",
+      message: "a meter has begun to send values that no mapping covers; messwertd unmapped lists it",
     };
+    return;
   }
 }

@@ -1,9 +1,12 @@
+import { groupBy } from "../common/collections.js";
 import { toCell } from "../common/csv.js";
 import { count } from "../common/text.js";
 import { formatMillis } from "../common/time.js";
-import type { UnmappedSource } from "../mapping/interpreter.js";
+import { missedBy } from "../intake/drift.js";
 import { impliedObis } from "../mapping/obis.js";
-import type { Feed } from "../mapping/types.js";
+import { sourceOf } from "../mapping/router.js";
+import type { Feed, UnmappedSource } from "../mapping/types.js";
+import type { Sighting } from "../store/unmapped.js";
 import { type Context, parseCount } from "./selection.js";
 
 export interface UnmappedFilters {
@@ -22,31 +25,47 @@ export interface UnmappedRow {
   first_seen: string;
   last_seen: string;
   sample: string;
-  reason: "no_feed" | "no_mapping" | "outside_validity" | "awaiting_replay";
+  reason: "no_feed" | "wrong_topic" | "no_mapping" | "outside_validity" | "awaiting_replay";
 }
 
-/** Tells whether today's config has a mapping for a source, for whatever time. */
-export function mappedSources(feeds: Feed[]): (source: UnmappedSource) => boolean {
-  const known = new Set(
-    feeds.flatMap(({ name, mappings }) => mappings.map(({ device, key }) => `${name}\0${device}\0${key}`)),
+/** Tells why a source is unmapped, as today's config stands. */
+function explainer(feeds: Feed[]): (sighting: Sighting) => UnmappedRow["reason"] {
+  const nameOf = ({ feed, topic, device, key }: UnmappedSource): string => topic || `${feed}\0${device}\0${key}`;
+  const bySource = groupBy(
+    feeds.flatMap((feed) =>
+      feed.mappings.map((mapping) => ({ mapping, name: nameOf(sourceOf(feed, mapping.device, mapping.key)) })),
+    ),
+    ({ name }) => name,
   );
-  const topics = new Set(
-    feeds.flatMap(({ format, mappings }) => (format === "enerchart" ? mappings.map(({ device }) => device) : [])),
-  );
-  return ({ feed, topic, device, key }) => (topic === "" ? known.has(`${feed}\0${device}\0${key}`) : topics.has(topic));
+  return (sighting) => {
+    const mapped = bySource.get(nameOf(sighting));
+    if (mapped)
+      return sighting.bounds === "" || mapped.some(({ mapping }) => missedBy(mapping, sighting).length > 0)
+        ? "awaiting_replay"
+        : "outside_validity";
+    if (sighting.feed === "") return "no_feed";
+    return sighting.topic !== "" && feeds.some(({ name, input }) => name === sighting.feed && input === "listen")
+      ? "wrong_topic"
+      : "no_mapping";
+  };
+}
+
+/** The OBIS code that a source's name stands for, if any. */
+export function obisOf({ topic = "", key }: Partial<UnmappedSource>): string | undefined {
+  return impliedObis(key || topic.slice(topic.lastIndexOf("/") + 1))?.code;
 }
 
 export function unmapped({ store, config }: Context, filters: UnmappedFilters): Iterable<UnmappedRow> {
   const offset = parseCount("offset", filters.offset, 0, 100_000) ?? 0;
   const end = offset + (parseCount("limit", filters.limit, 1, 100_000) ?? Number.POSITIVE_INFINITY);
-  const isMapped = mappedSources(config.feeds);
+  const reasonFor = explainer(config.feeds);
   return (function* () {
     let index = 0;
     for (const sighting of store.unmapped.list()) {
-      const { feed, topic, device, key, count, outsideValidity, sample } = sighting;
+      const { feed, topic, device, key, count, sample } = sighting;
       if ((filters.feed !== undefined && filters.feed !== feed) || index++ < offset) continue;
       if (index > end) return;
-      const ifMapped = count > outsideValidity ? "awaiting_replay" : "outside_validity";
+
       yield {
         feed: feed || null,
         ...(topic === "" ? { device, key } : { topic }),
@@ -54,7 +73,7 @@ export function unmapped({ store, config }: Context, filters: UnmappedFilters): 
         first_seen: formatMillis(sighting.firstSeen),
         last_seen: formatMillis(sighting.lastSeen),
         sample,
-        reason: isMapped(sighting) ? ifMapped : feed === "" ? "no_feed" : "no_mapping",
+        reason: reasonFor(sighting),
       } satisfies UnmappedRow;
     }
   })();
@@ -68,7 +87,7 @@ export function unmappedCsv(context: Context, filters: UnmappedFilters): string 
     const format = formats.get(feed ?? "");
     const canBeMapped = format === "enerchart" ? topic !== "" : format !== undefined && device !== "" && key !== "";
     if (reason !== "no_mapping" || !canBeMapped) continue;
-    const obis = impliedObis(key || topic.slice(topic.lastIndexOf("/") + 1))?.code ?? "";
+    const obis = obisOf({ topic, key }) ?? "";
     const comment = `${count(seen.count, "reading")} until ${seen.last_seen.slice(0, 10)}`.replaceAll(",", "");
     lines.push([feed ?? "", topic, device, key, "", obis, comment].map(toCell).join(";"));
   }

@@ -41,7 +41,10 @@ export async function restore(storePath: string, file: string, now: Millis): Pro
   try {
     if (setAside && existsSync(setAside)) throw new Failure(`${setAside} exists already; try again in a second`);
     await replaceFile(target, (draft) => {
-      copyVerified(file, draft, (meta) => meta.remove("backup"));
+      copyVerified(file, draft, (meta) => {
+        meta.remove("backup");
+        meta.set("restored", { from: completeUntil, to: now });
+      });
       // A WAL left beside the restored file would be read as part of it.
       for (const suffix of setAside ? ["", "-wal", "-shm"] : ["-wal", "-shm"]) {
         if (existsSync(target + suffix)) renameSync(target + suffix, (setAside ?? `${target}.orphan`) + suffix);
@@ -76,7 +79,8 @@ function copyVerified(source: string, draft: string, amend: (meta: Meta) => void
   }
 }
 
-function isBackup(file: string): boolean {
+export function isBackup(file: string): boolean {
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
   try {
     return using(file, ({ meta }) => meta.get("backup") !== undefined);
   } catch {

@@ -7,7 +7,8 @@ const NOTICEABLE_MS = 120_000;
 
 /**
  * A value from the future is refused, and `replay` must tell whether the sender's clock was wrong or ours. Ours can
- * have been behind by no more than the time that has since passed unseen, so that time is recorded.
+ * have been behind by no more than the time that has since passed unseen, so that time is recorded. A jump back
+ * counts against it, so that a boot in 1970 and its correction cancel out for the messages before them.
  */
 export class ClockGaps {
   constructor(
@@ -17,7 +18,7 @@ export class ClockGaps {
 
   observe(now: Millis, head: number): void {
     const unseen = this.unseenUntil(now);
-    if (unseen > 0) {
+    if (unseen !== 0) {
       this.db.run(
         "INSERT INTO clock_gaps VALUES (?, ?) ON CONFLICT DO UPDATE SET millis = millis + excluded.millis",
         head,
@@ -42,6 +43,6 @@ export class ClockGaps {
 
   private unseenUntil(now: Millis): number {
     const passed = now - (this.meta.get("clock_seen_at") ?? now);
-    return passed > NOTICEABLE_MS ? passed : 0;
+    return Math.abs(passed) > NOTICEABLE_MS ? passed : 0;
   }
 }

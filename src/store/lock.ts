@@ -18,8 +18,7 @@ export function lockStore(store: string): { release(): void } {
     db.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     return { release: () => db.close() };
   } catch (error) {
-    if (isBusy(error))
-      throw new Failure(`another messwertd is already running on ${store}; stop it first, or use another store`);
+    if (isBusy(error)) throw new Failure(`another messwertd is already running on ${store}; stop it first`);
     throw new Failure(
       `the store ${store} cannot be locked (${messageOf(error)}); its folder must be writable for this user`,
     );

@@ -1,4 +1,4 @@
-import type { Millis } from "../common/time.js";
+import { DAY, type Millis } from "../common/time.js";
 import type { Database } from "./database.js";
 
 /** Something that needs a person, or at least their knowing. */
@@ -27,6 +27,15 @@ export interface BrokerSession {
   caughtUpAt: Millis;
 }
 
+/** What was sent in this time may be missing. */
+export interface Loss {
+  from: Millis;
+  to: Millis;
+}
+
+/** For how long `status` points out something that happened once. */
+export const NEWS_FOR_MS = 7 * DAY * 1000;
+
 export interface MetaValues {
   store_id: string;
   /** Set in a copy made by `backup`, until `restore` adopts it. */
@@ -35,7 +44,8 @@ export interface MetaValues {
   /** The fingerprint of the feeds that the daemon last worked with. */
   feeds: string;
   broker_session: BrokerSession;
-  session_lost: { from: Millis; to: Millis };
+  session_lost: Loss;
+  restored: Loss;
   clock_seen_at: Millis;
   replay_marks: number;
   unmapped_totals: { listed: number; unlistedReadings: number };

@@ -1,5 +1,5 @@
 import type { Seconds } from "../common/time.js";
-import type { UsedRecipe } from "../mapping/recipes.js";
+
 import type { SeriesName } from "../mapping/types.js";
 import type { Database } from "./database.js";
 
@@ -100,20 +100,6 @@ export class Recipes {
 
 export function unused(): Use {
   return toUse([0, null, null, null, null, 0, null]);
-}
-
-/** Those that have made rows, each with the times that it covered. */
-export function usedRecipes(recipes: StoredRecipe[]): UsedRecipe[] {
-  return recipes
-    .filter(({ use }) => Number.isFinite(use.firstTime))
-    .map(({ malo, kind, obis, recipe, use }) => ({
-      malo,
-      kind,
-      obis,
-      recipe,
-      valid: { from: use.firstTime, to: use.lastTime + 1 },
-      received: { from: use.firstReceived, to: use.lastReceived + 1 },
-    }));
 }
 
 function toUse(row: UseRow): Use {

@@ -99,11 +99,13 @@ CREATE TABLE unmapped (
   device TEXT NOT NULL,
   key TEXT NOT NULL,
   count INTEGER NOT NULL,
-  outside_validity INTEGER NOT NULL,
+  bounds TEXT NOT NULL,
+  first_time INTEGER,
+  last_time INTEGER,
   first_seen INTEGER NOT NULL,
   last_seen INTEGER NOT NULL,
   sample TEXT NOT NULL,
-  PRIMARY KEY (feed, topic, device, key)
+  PRIMARY KEY (topic, device, key, feed)
 ) STRICT, WITHOUT ROWID;
 
 CREATE VIEW block_entries AS
@@ -120,12 +122,12 @@ SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS tim
   'fremd' AS herkunft,
   CASE (traits >> 2) & 3 WHEN 0 THEN 'haushalt' WHEN 1 THEN 'gewerbe' WHEN 2 THEN 'industrie' ELSE 'unbekannt' END AS profiltyp,
   iif(traits & 16, 'einspeisung', 'bezug') AS richtung,
-  (traits >> 5) & 1 AS exported, unix_time
+  (traits >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
 FROM block_entries WHERE kind = 'messwert';
 
 CREATE VIEW zaehlerstaende AS
 SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS timestamp, value,
-  (traits >> 5) & 1 AS exported, unix_time
+  (traits >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
 FROM block_entries WHERE kind = 'zaehlerstand';
 `;
 

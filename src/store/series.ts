@@ -5,6 +5,10 @@ export interface Series extends SeriesName {
   id: number;
 }
 
+/** A MaLo is stale as a whole, so its new series is too. */
+const INSERT = `INSERT INTO series (malo, kind, obis, stale)
+  VALUES (@malo, @kind, @obis, EXISTS (SELECT 1 FROM series WHERE malo = @malo AND stale))`;
+
 export class SeriesTable {
   constructor(private readonly db: Database) {}
 
@@ -24,7 +28,7 @@ export class SeriesTable {
   ensure({ malo, kind, obis }: SeriesName): number {
     return (
       this.db.value<number>("SELECT id FROM series WHERE malo = ? AND kind = ? AND obis = ?", malo, kind, obis) ??
-      Number(this.db.run("INSERT INTO series (malo, kind, obis) VALUES (?, ?, ?)", malo, kind, obis).lastInsertRowid)
+      Number(this.db.run(INSERT, { malo, kind, obis }).lastInsertRowid)
     );
   }
 

@@ -1,5 +1,5 @@
-import type { Millis } from "../common/time.js";
-import type { UnmappedSource } from "../mapping/interpreter.js";
+import type { Millis, Seconds } from "../common/time.js";
+import type { UnmappedSource } from "../mapping/types.js";
 import type { Database } from "./database.js";
 import type { Meta, MetaValues } from "./meta.js";
 
@@ -7,15 +7,24 @@ export const MAX_UNMAPPED_SOURCES = 100_000;
 
 export interface Sighting extends UnmappedSource {
   count: number;
-  /** How many of `count` had a mapping, but not for their time. */
-  outsideValidity: number;
+  /** The times that its mappings covered meanwhile; empty if it had none, or they changed. */
+  bounds: string;
+  /** Of its readings' timestamps; null if none was good. */
+  firstTime: Seconds | null;
+  lastTime: Seconds | null;
   firstSeen: Millis;
   lastSeen: Millis;
   sample: string;
 }
 
-const SELECT = `SELECT feed, topic, device, key, count, outside_validity AS outsideValidity,
+const SELECT = `SELECT feed, topic, device, key, count, bounds, first_time AS firstTime, last_time AS lastTime,
   first_seen AS firstSeen, last_seen AS lastSeen, sample FROM unmapped`;
+const UPDATE = `UPDATE unmapped SET count = count + @count, bounds = iif(bounds = @bounds, bounds, ''), last_seen = @lastSeen,
+  first_time = coalesce(min(first_time, @firstTime), first_time, @firstTime),
+  last_time = coalesce(max(last_time, @lastTime), last_time, @lastTime)
+  WHERE topic = @topic AND device = @device AND key = @key AND feed = @feed`;
+const INSERT = `INSERT INTO unmapped
+  VALUES (@feed, @topic, @device, @key, @count, @bounds, @firstTime, @lastTime, @firstSeen, @lastSeen, @sample)`;
 
 /** The sources that no mapping covers. */
 export class Unmapped {
@@ -28,26 +37,10 @@ export class Unmapped {
   add(sightings: Iterable<Sighting>): void {
     const before = this.totals();
     const totals = { ...before };
-    for (const { feed, topic, device, key, count, outsideValidity, firstSeen, lastSeen, sample } of sightings) {
-      const sql = `UPDATE unmapped SET count = count + ?, outside_validity = outside_validity + ?, last_seen = ?
-        WHERE feed = ? AND topic = ? AND device = ? AND key = ?`;
-      if (this.db.run(sql, count, outsideValidity, lastSeen, feed, topic, device, key).changes > 0) continue;
-      if (totals.listed >= MAX_UNMAPPED_SOURCES) totals.unlistedReadings += count;
-      else {
-        this.db.run(
-          "INSERT INTO unmapped VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-          feed,
-          topic,
-          device,
-          key,
-          count,
-          outsideValidity,
-          firstSeen,
-          lastSeen,
-          sample,
-        );
-        totals.listed++;
-      }
+    for (const sighting of sightings) {
+      if (this.db.run(UPDATE, sighting).changes > 0) continue;
+      if (totals.listed >= MAX_UNMAPPED_SOURCES) totals.unlistedReadings += sighting.count;
+      else totals.listed += this.db.run(INSERT, sighting).changes;
     }
     if (totals.listed > before.listed || totals.unlistedReadings > before.unlistedReadings)
       this.meta.set("unmapped_totals", totals);
@@ -61,12 +54,14 @@ export class Unmapped {
     return this.db.iterate(`${SELECT} ORDER BY feed, topic, device, key`);
   }
 
-  /** The sources that were seen while they had no mapping at all. */
-  unknownSources(): UnmappedSource[] {
-    const rows = this.db.tuples<[string, string, string, string]>(
-      "SELECT feed, topic, device, key FROM unmapped WHERE count > outside_validity",
-    );
-    return rows.map(([feed, topic, device, key]) => ({ feed, topic, device, key }));
+  /** Under whichever feed. */
+  find({ topic, device, key }: UnmappedSource): Sighting[] {
+    return this.db.all(`${SELECT} WHERE topic = ? AND device = ? AND key = ?`, topic, device, key);
+  }
+
+  /** Those with a good timestamp that were first seen after a time. */
+  newSince(time: Millis): Iterable<Sighting> {
+    return this.db.iterate(`${SELECT} WHERE first_seen > ? AND first_time IS NOT NULL`, time);
   }
 
   /** Takes another store's list in place of ours. */

@@ -9,6 +9,7 @@ import { card, dotted, note, notice, tile } from "./widgets.js";
 const SERIES_LISTED = 5;
 const PROBLEM_PAGES = new Map([
   ["rejects", { href: "/rejects", label: "See the rejects" }],
+  ["unmapped", { href: "/unmapped", label: "See the sources" }],
   ["awaiting_replay", { href: "/unmapped", label: "See the sources" }],
 ]);
 

@@ -3,7 +3,8 @@ import { printable } from "../common/text.js";
 import { type Child, h } from "./dom.js";
 
 /** A fixed list, so that foreign text quoted in a sentence cannot pass for a command of its own making. */
-const COMMAND = /(systemctl start messwertd|messwertd (?:replay(?: --apply)?|gaps|history|rejects|run)\b|--apply\b)/;
+const COMMAND =
+  /(systemctl start messwertd|messwertd (?:replay(?: --apply)?|gaps|history|rejects|unmapped|run)\b|--apply\b)/;
 
 export const KIND_NAMES: Record<Kind, string> = { messwert: "Messwerte", zaehlerstand: "Zaehlerstaende" };
 

@@ -12,6 +12,10 @@ import { dotted, linkButton, note, notice, pageHeading, pager } from "./widgets.
 const PAGE_SIZE = 50;
 const REASONS: Record<UnmappedRow["reason"], { name: string; advice: string }> = {
   no_feed: { name: "No feed", advice: "No feed claims this topic. Add one, or widen a feed's topic filter." },
+  wrong_topic: {
+    name: "Wrong topic",
+    advice: "This is not a telemetry topic of its feed's format. Check the sender's topic, and the format.",
+  },
   no_mapping: { name: "No mapping", advice: "Give it a MaLo in the config, then run messwertd replay --apply." },
   outside_validity: {
     name: "Outside validity",

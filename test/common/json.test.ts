@@ -39,7 +39,12 @@ test("accepts, refuses and reads the same as JSON.parse", () => {
 
 test("nesting is limited to 32 levels", () => {
   expect(json.parse("[".repeat(32) + "]".repeat(32))).toBeUndefined();
-  expect(json.parse("[".repeat(1_000_000))).toMatchObject({ tooDeep: true });
+  expect(json.parse("[".repeat(1_000_000))).toMatchObject({ overLimit: true });
+});
+
+test("a document is limited to 4 million nodes", () => {
+  expect(json.parse(`[${"1,".repeat(3_999_998)}1]`)).toBeUndefined();
+  expect(json.parse(`[${"1,".repeat(3_999_999)}[]]`)).toMatchObject({ overLimit: true });
 });
 
 test("any text survives a CSV cell, which never starts a formula or holds a control character", () => {

@@ -124,6 +124,13 @@ test.each([
   expect(() => load(site)).toThrow(/^(?!.*s3cret).*config.yaml:\d/s);
 });
 
+test("the URL that is logged has neither password nor query", () => {
+  const [, connections] = load(
+    new Site({ broker: { url: "ws://u:s3cret@h/mqtt?token=s3cret" }, feeds: [enerchartFeed()] }),
+  );
+  expect(connections.broker).toMatchObject({ url: "ws://h/mqtt", query: "?token=s3cret" });
+});
+
 test("a reading command needs no secret", () => {
   const site = new Site({
     broker: { ...broker, username: "${MESSWERTD_UNSET}", password_file: "absent" },

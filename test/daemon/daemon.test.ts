@@ -50,7 +50,10 @@ test("a broken config, a port that is taken and another store each leave the old
     site.configure({ ...good, ...change });
     expect((await daemon.reload("reload failed, keeping the old config")).cause).toMatch(cause);
   }
-  site.configure(good);
+  site.configure({ ...good, unti: "Wh" });
+  expect((await site.run("status")).stderr).toContain(`(pid ${daemon.child.pid}) still runs`);
+  expect((await site.run("backup", "copy.db")).code).toBe(0);
+  site.configure({ ...good, unti: undefined });
   await wire.publishAll([value(0, 5)]);
   expect([await site.values(), await daemon.metric("config_loaded"), await daemon.metric("ready")]).toEqual([
     ["5"],

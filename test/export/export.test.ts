@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
-import { iso, malo, parseLines, range, slot, T0 } from "../support/basics.js";
+import { iso, malo, parseLines, range, slot, T0, until } from "../support/basics.js";
 import { Desk } from "../support/desk.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
 
@@ -148,6 +148,54 @@ test("a cursor misses nothing when the export is killed, its reader leaves, or v
   expect(await desk.values("--cursor-file", "cursor")).toEqual(["77", "78", "79"]);
 });
 
+test("a first cursor run is a plain export, but one that follows a killed attempt withdraws what that may have shown", async () => {
+  const desk = largeDesk();
+  const retireAt = (n) => {
+    desk.remap(enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(0), valid_from: iso(slot(n)) }] }));
+    return desk.replay();
+  };
+  await retireAt(1);
+  expect((await desk.run("export", "--cursor-file", "plain")).stdout).toBe(desk.text());
+  const child = desk.spawn(["export", "--cursor-file", "cursor"]);
+  await once(child.stdout, "readable");
+  child.kill("SIGKILL");
+  await retireAt(2);
+  const rows = await desk.lines("export", "--cursor-file", "cursor");
+  expect([rows.length, rows[0].timestamp, rows[0].status, rows[1].value]).toEqual([
+    29_999,
+    iso(slot(1)),
+    "fehlend",
+    "2",
+  ]);
+  expect(readdirSync(desk.folder).filter((name) => name.startsWith("cursor"))).toEqual(["cursor"]);
+});
+
+test("a filter that names no series is pointed out, and fails gaps --fail", async () => {
+  const desk = new Desk([enerchartFeed()]);
+  expect(await desk.run("export", "--obis", "1.9.0")).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("there are 1-1:1.9.0 (messwert)"),
+  });
+  expect(await desk.run("gaps", "--fail", "--malo", malo(7))).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("neither in the config"),
+  });
+});
+
+test("the draft of a killed export is cleared away by the next, and a missing folder is named", async () => {
+  const desk = new Desk([enerchartFeed()]);
+  const child = desk.spawn(["export", "--fill", "--from", "2000-01-01", "--to", "9000-01-01", "--output", "a.jsonl"]);
+  const drafts = () => readdirSync(desk.folder).filter((name) => name.endsWith(".partial"));
+  await until(() => drafts().length > 0);
+  child.kill("SIGKILL");
+  await child.exited;
+  await desk.run("export", "--output", "b.jsonl");
+  expect([drafts(), existsSync(desk.path("a.jsonl"))]).toEqual([[], false]);
+  expect((await desk.run("export", "--output", "absent/c")).stderr).toBe(
+    "absent/c: there is no such file or folder (ENOENT)\n",
+  );
+});
+
 test("a withdrawn register reading is reported on stderr", async () => {
   const feed = (n) => enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(n), obis: "1.8.0" }] });
   const desk = new Desk([feed(0)]);
@@ -175,6 +223,6 @@ test("a cursor is refused with other filters, with a time range, and by another 
     { code: 1, stderr: expect.stringContaining("other filters") },
     { code: 2, stderr: expect.stringContaining("does not go with") },
     { code: 1, stderr: expect.stringContaining("another store") },
-    { code: 1, stderr: expect.stringContaining("not JSON") },
+    { code: 1, stderr: expect.stringContaining("not a cursor file") },
   ]);
 });

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { serializeMesswert } from "../../src/canonical/index.js";
 import { Json } from "../../src/common/json.js";
 import { TopicPattern } from "../../src/feeds/topic-pattern.js";
-import { withoutPersonalData } from "../../src/feeds/webhook.js";
+import { withoutPersonalData } from "../../src/feeds/webhook-privacy.js";
 import { unmapped } from "../../src/reports/unmapped.js";
 import { iso, malo, slot, T0 } from "../support/basics.js";
 import { Desk } from "../support/desk.js";
@@ -90,6 +90,15 @@ test("attributes and other ThingsBoard topics never become rows, rejects or unma
   );
   expect([desk.rows(), desk.rejects(), unmappedOf(desk), desk.journalled()]).toEqual([[], [], [], 4]);
 });
+
+test.each(["meters/v2/{device}/telemetry", "meters/v2/{device}/#"])(
+  "under %s, a device named like a short attribute topic is read",
+  (topic) => {
+    const desk = new Desk([thingsboard(topic, { mappings: [{ ...mappings[0], device: "a" }] })]);
+    desk.send({ topic: "meters/v2/a/telemetry", payload: JSON.stringify(telemetry(0, { e: 1 })) });
+    expect(desk.table()).toEqual({ [iso(T0)]: "1" });
+  },
+);
 
 test("a source without a mapping is no reject, whatever it sends", () => {
   const desk = new Desk([enerchartFeed()]);

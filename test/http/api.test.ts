@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { get } from "node:http";
+import { connect } from "node:net";
 import { expect, test } from "vitest";
 import { malo, parseLines, range, until } from "../support/basics.js";
 import { startScriptedBroker } from "../support/brokers.js";
@@ -105,6 +106,16 @@ test("stalled exports are bounded, stall neither intake nor other queries, and e
   for (const response of stalled) response.destroy();
   (await third).destroy();
   await until(() => queryProcesses().length === 0);
+});
+
+test("pipelined queries end with their connection", async () => {
+  const { daemon, queryProcesses } = await setUp();
+  const socket = connect(daemon.port("http"), "127.0.0.1");
+  socket.write("GET /api/export?fill&from=2000-01-01&to=9000-01-01 HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(3));
+  await until(() => queryProcesses().length === 2);
+  socket.destroy();
+  await until(() => queryProcesses().length === 0);
+  expect((await daemon.get("/api/export")).status).toBe(200);
 });
 
 test("an export that dies halfway does not look complete", async () => {

@@ -92,6 +92,11 @@ test("a lost session is resubscribed, and reported with the span to ask for agai
     code: "session_lost",
     message: expect.stringContaining(from),
   });
+  broker.connections[1].socket.destroy();
+  const second = await daemon.logged("the broker has lost our session", 2);
+  await until(async () =>
+    (await site.status()).problems.some(({ message }) => message.includes(`${from} to ${second.to}`)),
+  );
 });
 
 test("a half-open link is given up and replaced", async () => {

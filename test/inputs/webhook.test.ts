@@ -1,5 +1,6 @@
 import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { malo } from "../support/basics.js";
 import { delivery, METERING_POINT, record, webhookFeed } from "../support/feeds.js";
@@ -87,7 +88,13 @@ test("a mapping's kind overrules a register's code", async () => {
 
 test("names and addresses reach neither store nor log, even from a broken or oversized body", async () => {
   const { site, daemon, post } = await setUp(undefined, { max_payload_bytes: 2000 });
-  const person = { name: "PRIVATE", value: "PRIVATE", unit: "PRIVATE 4", zip: 90_210_555 };
+  const person = {
+    name: "PRIVATE",
+    value: "PRIVATE",
+    unit: "PRIVATE 4",
+    zip: 90_210_555,
+    phone: { value: "+4390210555" },
+  };
   const body = delivery([record(0, 0.42, 1, { note: "PRIVATE" }), "PRIVATE"], {
     customer: person,
     location: [person],
@@ -101,6 +108,19 @@ test("names and addresses reach neither store nor log, even from a broken or ove
   expect(daemon.stderr + readFileSync(site.store) + readFileSync(`${site.store}-wal`)).not.toMatch(
     /PRIVATE|90210555|hook-token/,
   );
+});
+
+test("compression and a raw tab in a name cost nothing, and a number under an unknown name is kept", async () => {
+  const { site, post } = await setUp();
+  await post(gzipSync(delivery([record(0, 1)])), { ...BEARER, "Content-Encoding": "gzip" });
+  await post(delivery([record(1, 2)], { customer: { name: "TAB" } }).replace("TAB", "\t"));
+  const renamed = delivery([record(2, undefined, 1, { kwh: 0.4711 })]);
+  for (const body of [renamed, renamed.replace("records", "data")]) await post(body);
+  expect(await site.values()).toEqual(["1", "2"]);
+  const kept = (await site.lines("rejects", "--json")).map(
+    ({ payload }) => payload.includes("0.4711") && payload.includes(METERING_POINT),
+  );
+  expect(kept).toEqual([true, true]);
 });
 
 test("a delivery gets 503 only while the store cannot be written", async () => {

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { history } from "../../src/reports/history.js";
 import { status } from "../../src/reports/status.js";
 import { unmapped } from "../../src/reports/unmapped.js";
@@ -99,6 +99,84 @@ test("a value from the future stays refused, unless our own clock may have been 
   expect((await desk.replay()).differences).toMatchObject([{ added: 1 }]);
 });
 
+test("a boot in 1970 and its correction do not let an earlier value from the future in", async () => {
+  const desk = new Desk([enerchartFeed()]);
+  desk.now = slot(0) * 1000;
+  desk.send(value(300, 999));
+  desk.now = 86_400_000;
+  desk.send(value(0, 1));
+  // The heartbeat overtakes a message that was stamped before the clock was set.
+  desk.writer.note({}, undefined);
+  desk.send(value(1, 2));
+  for (const minute of range(2000)) desk.writer.note({}, (slot(1) + minute * 60) * 1000);
+  desk.now = slot(134) * 1000;
+  await desk.replay();
+  expect(Object.values(desk.table())).toEqual(["1", "2"]);
+});
+
+test("a wrong clock does not pick the unit of another time", async () => {
+  const mappings = [{ unit: "Wh", received_to: iso(slot(0)) }, { received_from: iso(slot(0)) }].map((extra) => ({
+    topic: topicOf(0),
+    malo: malo(0),
+    ...extra,
+  }));
+  const desk = new Desk([enerchartFeed(0, { mappings })]);
+  desk.now = 86_400_000;
+  desk.send(value(500, 1.5), value(-500, 7));
+  desk.now = slot(501) * 1000;
+  await desk.replay();
+  expect(Object.values(desk.table())).toEqual(["1.5"]);
+  expect(desk.rejects()).toMatchObject([
+    { code: "bad_timestamp", message: expect.stringContaining("which side of received_from") },
+  ]);
+});
+
+test("lifting a bound is noticed: a missed correction is stale, and missed values await replay", async () => {
+  const desk = new Desk([withFirst({ received_to: iso(slot(10)) })]);
+  desk.now = slot(9) * 1000;
+  desk.send(value(0, 1));
+  desk.now = slot(11) * 1000;
+  desk.send(value(0, 2));
+  expect(statusOf(desk).stale).toEqual([]);
+  desk.remap(withFirst({ valid_from: iso(slot(0)), valid_to: iso(slot(5)) }));
+  expect(statusOf(desk).stale).toEqual([malo(0)]);
+  await desk.replay();
+  expect(desk.sql("SELECT value FROM messwerte")).toEqual([{ value: "2" }]);
+
+  desk.send(value(-1, 3), value(5, 3));
+  expect(statusOf(desk).problems.map(({ code }) => code)).toEqual(["not_running", "silent", "unmapped"]);
+  const [old] = desk.config.feeds[0].mappings;
+  desk.remap(enerchartFeed(0, { mappings: [old, { topic: topicOf(0), malo: malo(2), valid_from: iso(slot(5)) }] }));
+  expect(desk.report((context) => unmapped(context, {}))).toMatchObject([{ reason: "awaiting_replay" }]);
+  for (const command of ["export", "gaps"])
+    expect(await desk.run(command)).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining(`values of ${malo(2)} came before`),
+    });
+});
+
+test("while rows move to another MaLo, no full export succeeds without them", async () => {
+  const desk = new Desk([withFirst({})]);
+  desk.send(value(0, 1));
+  desk.remap(withFirst({ malo: malo(5), obis: "1-1:1.29.0" }));
+  desk.send(value(1, 2));
+  // A clock that jumps makes each turn one MaLo long.
+  let now = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 1000));
+  const seen = [];
+  await desk.replay(true, () => seen.push(statusOf(desk).stale.length > 0 ? "refused" : desk.rows().length));
+  clock.mockRestore();
+  expect(seen).toEqual(["refused", "refused", 2]);
+});
+
+test("the views leave out a stale MaLo's new series too", () => {
+  const desk = new Desk([withFirst({})]);
+  desk.send(value(0, 1));
+  desk.remap(withFirst({ obis: "1-1:1.29.0" }));
+  desk.send(value(1, 2));
+  expect(desk.sql("SELECT * FROM messwerte")).toEqual([]);
+});
+
 test("the journal keeps a feed's device name, so old messages stay with the old meter", async () => {
   const mappings = ["old", "new"].map((device, i) => ({ device, key: "consumption", malo: malo(i) }));
   const feed = (device) => ({ name: "tb", format: "thingsboard", topic: "tb", device, unit: "kWh", mappings });
@@ -129,6 +207,8 @@ test("a direct feed keeps its history under former_names", async () => {
   expect(statusOf(desk).stale).toEqual([malo(0)]);
   desk.remap({ ...feed, name: "b", former_names: ["a"] });
   expect([statusOf(desk).stale, (await desk.replay()).differences]).toEqual([[], []]);
+  desk.remap({ ...feed, name: "c", former_names: ["a"] });
+  expect(statusOf(desk).stale).toEqual([malo(0)]);
 });
 
 const optional = (...choices) => fc.constantFrom(undefined, ...choices);

@@ -31,6 +31,7 @@ test("a backup made beside the daemon is refused by run until restore adopts it"
   await daemon.kill();
   expect((await site.run("restore", "copy.db")).stdout).toMatch(/resend what it sent from 20\S+Z to 20\S+Z/);
   await site.start();
+  expect((await site.status()).problems.map(({ code }) => code)).toContain("restored");
   await broker.publish(value(2, 3), value(3, 4));
   await until(async () => (await site.values()).includes("4"));
   expect(await site.values("--cursor-file", "early")).toEqual(expect.arrayContaining(["3", "4"]));
@@ -52,6 +53,7 @@ test("backup replaces only a backup, and restore takes only a sound one", async 
   for (const precious of ["messwerte.db", "config.yaml"])
     expect((await desk.run("backup", precious)).stderr).toContain("is not a messwertd backup");
   expect([(await desk.run("backup", "copy.db")).code, (await desk.run("backup", "copy.db")).code]).toEqual([0, 0]);
+  expect((await desk.run("export", "--output", "copy.db")).code).toBe(2);
   const bytes = readFileSync(desk.path("copy.db"));
   writeFileSync(desk.path("copy.db"), bytes.fill(0xff, bytes.length - 40_960, bytes.length - 4096));
   expect((await desk.run("restore", "copy.db")).code).toBe(1);

@@ -85,6 +85,7 @@ test("the views show register readings, and series that are not exported", () =>
       value: "999999999999.999999",
       exported: 1,
       unix_time: T0 + 3599,
+      kwh: 1e12,
     },
   ]);
   expect(desk.sql("SELECT * FROM messwerte")).toMatchObject([

@@ -64,7 +64,14 @@ export class Desk extends Site {
   }
 
   text(request = {}, after = undefined) {
-    return this.report((context) => Array.from(new Export(context, request, () => {}).chunks(after), String).join(""));
+    return this.report((context) =>
+      Array.from(
+        new Export(context, request, () => {}).chunks(
+          after === undefined ? undefined : { changed: after, withdrawn: after },
+        ),
+        String,
+      ).join(""),
+    );
   }
 
   rows(request = {}, after = undefined) {

@@ -3,9 +3,8 @@ import { count } from "../../common/text.js";
 import { loadDaemonConfig } from "../../config/connections.js";
 import { findConfig } from "../../config/locate.js";
 import type { Config } from "../../config/types.js";
-import { staleMalos } from "../../mapping/recipes.js";
-import { staleMessage } from "../../reports/status.js";
-import { usedRecipes } from "../../store/recipes.js";
+import { findDrift } from "../../intake/drift.js";
+import { behindMessage, staleMessage } from "../../reports/caveats.js";
 import { Store } from "../../store/store.js";
 import { type CommonOptions, print } from "../print.js";
 
@@ -29,11 +28,12 @@ export async function run(options: CommonOptions & { connect?: boolean }): Promi
 function storeWarnings(config: Config): string[] {
   if (!existsSync(config.store)) return [];
   const store = Store.open(config.store, "read");
-  const stale = staleMalos(config.feeds, usedRecipes(store.recipes.list()));
+  const { stale, behind } = findDrift(store, config.feeds);
   const isBackup = store.meta.get("backup") !== undefined;
   store.close();
   return [
     ...(stale.length > 0 ? [staleMessage(stale)] : []),
+    ...(behind.length > 0 ? [behindMessage(behind)] : []),
     ...(isBackup ? ["the store is a backup, which run refuses until messwertd restore adopts it"] : []),
   ];
 }

@@ -5,9 +5,10 @@ import { codeOf, Failure, UsageError } from "../../common/errors.js";
 import { realPath, replaceFile } from "../../common/files.js";
 import { keepHeapSmall } from "../../common/heap.js";
 import { writeAll } from "../../common/output.js";
-import { cursorAt, readCursor, writeCursor } from "../../export/cursor.js";
+import { followCursor } from "../../export/cursor.js";
 import { Export, type ExportRequest } from "../../export/export.js";
 import type { Context } from "../../reports/selection.js";
+import { isBackup } from "../../store/backup.js";
 import { type CommonOptions, remark } from "../print.js";
 import { openContext } from "../reading.js";
 
@@ -22,20 +23,20 @@ export async function run(options: Options): Promise<void> {
   const context = openContext(options);
   if (output !== undefined) refuseToOverwrite(context, output, cursorFile);
   const checked = new Export(context, options, remark);
+  if (options.format === undefined && /\.csv$/i.test(output ?? ""))
+    remark(`${output} gets JSON lines; for CSV, add --format csv`);
   if (cursorFile === undefined) return deliver(checked.chunks(), output);
-  const { store } = context;
-  const after = readCursor(cursorFile, store, checked.selection);
-  const cursor = cursorAt(store, store.journal.head(), checked.selection);
-  try {
-    await deliver(checked.chunks(after), output);
-  } catch (error) {
-    throw codeOf(error) === "EPIPE"
-      ? new Failure("the reader left before the end, so the cursor was not advanced")
-      : error;
-  }
-  // After a power cut, the cursor must not be ahead of the lines.
-  if (output === undefined && fstatSync(1).isFile()) fsyncSync(1);
-  await replaceFile(cursorFile, (draft) => writeCursor(draft, cursor));
+  await followCursor(cursorFile, context.store, checked.selection, async (since) => {
+    try {
+      await deliver(checked.chunks(since), output);
+    } catch (error) {
+      throw codeOf(error) === "EPIPE"
+        ? new Failure("the reader left before the end, so the cursor was not advanced")
+        : error;
+    }
+    // After a power cut, the cursor must not be ahead of the lines.
+    if ((output ?? "-") === "-" && fstatSync(1).isFile()) fsyncSync(1);
+  });
 }
 
 async function deliver(chunks: Iterable<Buffer>, output: string | undefined): Promise<void> {
@@ -54,7 +55,7 @@ async function deliver(chunks: Iterable<Buffer>, output: string | undefined): Pr
 function refuseToOverwrite({ config }: Context, output: string, cursorFile: string | undefined): void {
   const real = (path: string): string => realPath(resolve(path));
   const precious = ["", "-wal", "-shm", ".lock"].map((suffix) => real(config.store) + suffix);
-  if ([...precious, real(config.file), cursorFile && real(cursorFile)].includes(real(output))) {
-    throw new UsageError(`output: ${output} is the store, the config or the cursor file; name another file`);
+  if ([...precious, real(config.file), cursorFile && real(cursorFile)].includes(real(output)) || isBackup(output)) {
+    throw new UsageError(`output: ${output} is the store, a backup, the config or the cursor file; name another file`);
   }
 }

@@ -1,12 +1,17 @@
 import { EXIT_FAILURE } from "../../common/errors.js";
+import { findDrift } from "../../intake/drift.js";
+import { behindMessage, unmatchedFilters } from "../../reports/caveats.js";
 import { gaps } from "../../reports/gaps.js";
-import type { Filters } from "../../reports/selection.js";
+import { type Filters, select } from "../../reports/selection.js";
 import { type CommonOptions, printRows, remark } from "../print.js";
 import { localTime, openContext } from "../reading.js";
 
 export async function run(options: CommonOptions & Filters & { fail?: boolean }): Promise<void> {
   const context = openContext(options);
   const rows = gaps(context, options);
+  const selection = select(context, { ...options, kind: "messwert" });
+  const unmatched = unmatchedFilters(context, selection);
+  for (const text of unmatched) remark(text);
   // Set first, so that it also holds if the reader closes the pipe on the first gap.
   if (options.fail) process.exitCode = EXIT_FAILURE;
   const found = await printRows(rows, options.json, {
@@ -16,7 +21,9 @@ export async function run(options: CommonOptions & Filters & { fail?: boolean })
     TO: (gap) => localTime(context, gap.to),
     MISSING: (gap) => gap.missing ?? "all",
   });
-  if (found > 0) return;
+  const { behind } = found > 0 ? findDrift(context.store, context.config.feeds, selection.malos) : { behind: [] };
+  if (behind.length > 0) remark(behindMessage(behind));
+  if (found > 0 || unmatched.length > 0) return;
   process.exitCode = 0;
   if (options.json) return;
   remark(

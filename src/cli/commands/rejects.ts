@@ -1,5 +1,5 @@
 import { clip } from "../../common/text.js";
-import { type RejectFilters, rejectSummary, rejects } from "../../reports/rejects.js";
+import { type RejectFilters, type RejectRow, rejectSummary, rejects } from "../../reports/rejects.js";
 import type { Context } from "../../reports/selection.js";
 import { type CommonOptions, print, printRows, remark } from "../print.js";
 import { localTime, openContext } from "../reading.js";
@@ -10,10 +10,14 @@ const ROWS_IN_TABLE = "50";
 
 export async function run(options: Options): Promise<void> {
   const context = openContext(options);
-  if (options.json)
+  if (options.json) {
     await printRows<object>(options.summary ? rejectSummary(context, options) : rejects(context, options), true, {});
-  else if ((await printSummary(context, options)) === 0) remark("No rejects.");
-  else if (!options.summary) await printNewest(context, { ...options, limit: options.limit ?? ROWS_IN_TABLE });
+    return;
+  }
+  const limit = options.limit ?? ROWS_IN_TABLE;
+  const newest = options.summary ? undefined : rejects(context, { ...options, limit });
+  if ((await printSummary(context, options)) === 0) remark("No rejects match.");
+  else if (newest) await printNewest(context, newest, limit);
 }
 
 function printSummary(context: Context, filters: RejectFilters): Promise<number> {
@@ -26,9 +30,8 @@ function printSummary(context: Context, filters: RejectFilters): Promise<number>
   });
 }
 
-async function printNewest(context: Context, filters: RejectFilters): Promise<void> {
-  const rows = rejects(context, filters);
-  await print("", `The newest, up to ${filters.limit}:`);
+async function printNewest(context: Context, rows: Iterable<RejectRow>, limit: string): Promise<void> {
+  await print("", `The newest, up to ${limit}:`);
   await printRows(rows, false, {
     RECEIVED: (reject) => localTime(context, reject.received_at),
     CODE: (reject) => reject.code,

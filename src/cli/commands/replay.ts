@@ -27,7 +27,12 @@ export async function run(options: CommonOptions & { apply?: boolean }): Promise
     `${thousands(differences.reduce((sum, row) => sum + row[outcome], 0))} ${outcome}`;
   const summary = `${count(differences.length, "MaLo")}: ${total("added")}, ${total("changed")}, ${total("withdrawn")}`;
   if (differences.length === 0) remark("No row differs from what the journal gives.");
-  else remark(apply ? `Applied to ${summary}.` : `A dry run; --apply would mend ${summary}.`);
+  else remark(apply ? `Applied to ${summary}.` : `A dry run; --apply would change ${summary}.`);
+  if (!apply && differences.some(({ withdrawn }) => withdrawn > 0)) {
+    remark(
+      "Rows are withdrawn when nothing reads their messages any more. To keep them, keep the old topic, device or token name mapped, and list a renamed feed's old name under former_names.",
+    );
+  }
   if (rejects.before !== rejects.after)
     remark(`Rejects ${apply ? "went" : "would go"} from ${thousands(rejects.before)} to ${thousands(rejects.after)}.`);
 }
@@ -39,7 +44,7 @@ function progressReporter(): ReplayOptions["onProgress"] {
     if (done < total && performance.now() - reportedAt < 2000) return;
     reportedAt = performance.now();
     remark(
-      `${phase} ${Math.min(100, Math.floor((100 * done) / total))}% of ${count(total, phase === "reading" ? "message" : "MaLo")}`,
+      `${phase} ${Math.min(100, Math.floor((100 * done) / total))}% of ${count(total, phase === "reading" ? "journal record" : "MaLo")}`,
     );
   };
 }

@@ -1,11 +1,11 @@
 import { formatInstant, toSeconds } from "../../common/time.js";
-import { loadConfig } from "../../config/load.js";
+import { loadStorePath } from "../../config/load.js";
 import { findConfig } from "../../config/locate.js";
 import { restore } from "../../store/backup.js";
 import { type CommonOptions, print } from "../print.js";
 
 export async function run(options: CommonOptions, file: string): Promise<void> {
-  const { store } = loadConfig(findConfig(options.config));
+  const store = loadStorePath(findConfig(options.config));
   const now = Date.now();
   const { completeUntil, setAside } = await restore(store, file, now);
   await print(

@@ -1,20 +1,39 @@
-import { EXIT_FAILURE } from "../../common/errors.js";
+import { EXIT_CONFIG, EXIT_FAILURE, Failure } from "../../common/errors.js";
 import { count, thousands } from "../../common/text.js";
+import { loadStorePath } from "../../config/load.js";
+import { findConfig } from "../../config/locate.js";
 import type { Context } from "../../reports/selection.js";
 import { type StatusReport, status } from "../../reports/status.js";
 import { isDaemonRunning } from "../../store/lock.js";
+import { Store } from "../../store/store.js";
 import { type CommonOptions, print, printRows } from "../print.js";
 import { localTime, openContext } from "../reading.js";
 
 const SERIES_SHOWN = 20;
 
 export async function run(options: CommonOptions & { fail?: boolean }): Promise<void> {
-  const context = openContext(options);
+  const context = openOrExplain(options);
   const { store } = context;
   const report = status(context, isDaemonRunning(store.path) ? store.meta.get("daemon") : undefined);
   if (options.fail && report.problems.length > 0) process.exitCode = EXIT_FAILURE;
   if (options.json) await printRows([report], true, {});
   else await print(...describe(context, report));
+}
+
+/** After a refused reload, the daemon runs on although the config on disk is broken. */
+function openOrExplain(options: CommonOptions): Context {
+  try {
+    return openContext(options);
+  } catch (error) {
+    if (!(error instanceof Failure) || error.exitCode !== EXIT_CONFIG) throw error;
+    const store = loadStorePath(findConfig(options.config));
+    if (!isDaemonRunning(store)) throw error;
+    const pid = Store.open(store, "read").meta.get("daemon")?.pid;
+    throw new Failure(
+      `${error.message}\nThe daemon (pid ${pid}) still runs, on the config that it last loaded.`,
+      EXIT_CONFIG,
+    );
+  }
 }
 
 function describe(context: Context, report: StatusReport): string[] {

@@ -8,6 +8,7 @@ import { localTime, openContext } from "../reading.js";
 
 const REASONS: Record<UnmappedRow["reason"], string> = {
   no_feed: "no feed takes this topic",
+  wrong_topic: "not a telemetry topic of this feed's format",
   no_mapping: "no mapping",
   outside_validity: "mapped, but not for that time",
   awaiting_replay: "mapped now; run replay",

@@ -6,7 +6,7 @@ import { clip } from "../../common/text.js";
 import { formatMillis, type Millis } from "../../common/time.js";
 import type { BrokerSettings } from "../../config/types.js";
 import { TopicPattern } from "../../feeds/topic-pattern.js";
-import type { BrokerSession, MetaValues, Problem } from "../../store/meta.js";
+import { type BrokerSession, type Loss, type MetaValues, NEWS_FOR_MS, type Problem } from "../../store/meta.js";
 import type { InputContext } from "../context.js";
 import { explain, refusesLogin } from "./explain.js";
 import { Link, NEVER_EXPIRES } from "./link.js";
@@ -17,6 +17,7 @@ export interface SubscriberHost {
   defaultClientId: string;
   /** Kept by the host, as it outlives a subscriber that a reload replaces. */
   session: BrokerSession | undefined;
+  lastLoss: Loss | undefined;
   remember(values: Partial<MetaValues>): Promise<void>;
   stateChanged(): void;
 }
@@ -182,7 +183,10 @@ export class Subscriber implements Subscription {
       to: formatMillis(lost.to),
       remedy,
     });
-    void this.host.remember({ session_lost: lost, broker_session: this.host.session });
+    // A second loss must not hide one that nobody may have seen yet.
+    const { lastLoss } = this.host;
+    this.host.lastLoss = lastLoss && now - lastLoss.to < NEWS_FOR_MS ? { from: lastLoss.from, to: now } : lost;
+    void this.host.remember({ session_lost: this.host.lastLoss, broker_session: this.host.session });
   }
 
   /** New filters come before old ones go, so that a topic which both cover is never without one. */

@@ -13,7 +13,7 @@ const READ_BYTES = 256 * 1024;
  * Returns a function that opens a byte stream to the broker. A chunk of it is valid only during its event.
  * Certificates are always verified.
  */
-export async function transportFor({ url, tls }: BrokerSettings): Promise<() => Duplex> {
+export async function transportFor({ url, query, tls }: BrokerSettings): Promise<() => Duplex> {
   const { protocol, hostname, port } = new URL(url);
   const host = bareHost(hostname);
   const verified = { ...tls, rejectUnauthorized: true };
@@ -26,7 +26,7 @@ export async function transportFor({ url, tls }: BrokerSettings): Promise<() => 
   const { WebSocket, createWebSocketStream } = await import("ws");
   return () =>
     createWebSocketStream(
-      new WebSocket(url, "mqtt", { ...verified, perMessageDeflate: false, maxPayload: LARGEST_MQTT_PACKET }),
+      new WebSocket(url + query, "mqtt", { ...verified, perMessageDeflate: false, maxPayload: LARGEST_MQTT_PACKET }),
     );
 }
 

@@ -147,7 +147,9 @@ export class Session implements FrameHandler {
     if (!this.account) {
       this.send({ cmd: "connack", sessionPresent: false, ...REFUSED.login });
       this.context.counters.refusedLogins.listen++;
-      this.drop("the access token is not known");
+      this.drop(
+        username ? "the access token is not known" : "there is no user name, which is where the access token goes",
+      );
       return;
     }
     const properties = { sessionExpiryInterval: 0, ...(clientId === "" && { assignedClientIdentifier: randomUUID() }) };

@@ -1,9 +1,11 @@
 import { createHmac } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { unzipSync } from "node:zlib";
+import { codeOf } from "../../common/errors.js";
 import { Json } from "../../common/json.js";
 import type { WebhookSettings } from "../../config/types.js";
-import { salvage, withoutPersonalData } from "../../feeds/webhook.js";
+import { salvage, withoutPersonalData } from "../../feeds/webhook-privacy.js";
 import { isAuthorized, secretsMatch } from "../../net/credentials.js";
 import { createHttpServer, sendJson } from "../../net/http-server.js";
 import { Service } from "../../net/service.js";
@@ -79,7 +81,7 @@ export class Webhook extends Service<WebhookSettings> {
       const signature = String(request.headers["x-signature-256"]).toLowerCase();
       if (hmac && !secretsMatch(signature, `sha256=${hmac.digest("hex")}`)) this.refuseLogin(request, response, route);
       else if (crowdedOut) this.unavailable(response);
-      else this.store(response, route, Buffer.concat(chunks), length > limit);
+      else this.store(response, route, ...decoded(request, Buffer.concat(chunks), limit));
     });
   }
 
@@ -124,5 +126,16 @@ export class Webhook extends Service<WebhookSettings> {
       { error: "the signature or the credentials are wrong" },
       { "WWW-Authenticate": challenge, Connection: "close" },
     );
+  }
+}
+
+/** The body without its compression, and whether it is over the limit. One that does not unpack ends up as a reject. */
+function decoded(request: IncomingMessage, body: Buffer, limit: number): [body: Buffer, truncated: boolean] {
+  if (body.length > limit || !/gzip|deflate/i.test(request.headers["content-encoding"] ?? ""))
+    return [body, body.length > limit];
+  try {
+    return [unzipSync(body, { maxOutputLength: limit }), false];
+  } catch (error) {
+    return [body, codeOf(error) === "ERR_BUFFER_TOO_LARGE"];
   }
 }
