@@ -46,7 +46,10 @@ async function idleAck(fleet) {
   for (const [n, message] of fleet.enerchart(readings).entries()) {
     const packet = encodePublish(message, n, 5);
     if (n >= readings.length - IDLE_SAMPLES) idle();
-    samples.push(await seconds(() => socket.write(packet) && once(socket, "data")));
+    const acknowledged = new Promise((resolve) => socket.once("data", () => resolve(performance.now())));
+    const sentAt = performance.now();
+    socket.write(packet);
+    samples.push(((await acknowledged) - sentAt) / 1000);
   }
   await checkExport(site, readings);
   return median(samples.slice(-IDLE_SAMPLES));

@@ -105,3 +105,8 @@ export async function checkExport(site, readings) {
   }
   check("the export", checksum(found), checksum(readings));
 }
+
+/** The size of the file once all of the WAL is in it. */
+export function storeBytes(site) {
+  return site.sql("SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size")[0].bytes;
+}

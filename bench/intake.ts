@@ -1,9 +1,8 @@
-import { statSync } from "node:fs";
 import { cleanUp } from "../test/support/cleanup.js";
 import { Desk } from "../test/support/desk.js";
 import { Site } from "../test/support/site.js";
 import { commitEachRate, drain, messwertd, nodeRed } from "./consumers.js";
-import { Fleet, QUARTERS_A_DAY } from "./fleet.js";
+import { Fleet, QUARTERS_A_DAY, storeBytes } from "./fleet.js";
 import { alternate, figure, heading, row, times } from "./measure.js";
 
 const METERS = 10_000;
@@ -22,7 +21,7 @@ export async function intake(options) {
       return {
         rate: readings.length / time,
         megabytes,
-        bytes: before ? 0 : statSync(site.store).size / readings.length,
+        bytes: before ? 0 : storeBytes(site) / readings.length,
       };
     });
   const peer = (readings) =>

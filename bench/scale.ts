@@ -1,10 +1,9 @@
-import { statSync } from "node:fs";
 import { freePort, malo, range } from "../test/support/basics.js";
 import { cleanUp } from "../test/support/cleanup.js";
 import { BIN, execute, Site } from "../test/support/site.js";
 import { drain, messwertd } from "./consumers.js";
 import { REPORT_PEAK, timeProcess } from "./export.js";
-import { Fleet, QUARTERS_A_DAY } from "./fleet.js";
+import { Fleet, QUARTERS_A_DAY, storeBytes } from "./fleet.js";
 import { alternate, check, figure, heading, millis, row, times } from "./measure.js";
 import { timeQueries } from "./queries.js";
 
@@ -45,7 +44,7 @@ export async function large({ seed, runs }) {
   let daysLeft = 4 * runs;
   const desk = fleet.history(YEAR, daysLeft);
   const { values } = (await desk.status()).totals;
-  const bytes = statSync(desk.store).size / values;
+  const bytes = storeBytes(desk) / values;
   const port = await freePort();
   const settings = { listen: undefined, webhook: undefined, http: { address: `127.0.0.1:${port}` } };
   desk.configure(settings);

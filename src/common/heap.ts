@@ -2,9 +2,9 @@ import { setFlagsFromString } from "node:v8";
 
 /**
  * V8 sizes its heap by the machine, and on a large one lets garbage pile up to several times what is alive. This takes
- * about a third off the peak memory of intake, and costs no measurable speed.
+ * about a third off the peak memory of intake, for a few percent of its speed.
  */
 export function keepHeapSmall(): void {
-  setFlagsFromString("--heap-growing-percent=10");
+  setFlagsFromString("--heap-growing-percent=40");
   setFlagsFromString("--semi-space-growth-factor=1");
 }

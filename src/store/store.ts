@@ -140,9 +140,9 @@ export class Store {
     if (this.db.value("PRAGMA journal_mode = WAL") !== "wal")
       throw new Failure(`${this.path} must be on a local file system`);
     // better-sqlite3 builds SQLite with NORMAL as the default under WAL, which can lose a commit to a power cut.
-    this.db.exec(
-      `PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}; PRAGMA cache_size = -8000`,
-    );
+    this.db.exec(`PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}`);
+    // Room for a day of 10,000 meters, which every commit touches when they send quarter hour by quarter hour.
+    this.db.exec("PRAGMA cache_size = -14000; PRAGMA wal_autocheckpoint = 3500");
     if (version < MIGRATIONS.length) this.migrate();
   }
 
