@@ -15,9 +15,9 @@ const POLL_MS = 4;
 
 /**
  * Queues the messages for a consumer that is away, starts it, and times it from the moment that the broker logs its
- * connection to the moment that its last row can be read.
+ * connection to the moment that its last row can be read. With `whileHeld`, the broker is frozen until that is done.
  */
-export async function drain(consumer, messages, onQueued = () => {}) {
+export async function drain(consumer, messages, whileHeld = undefined) {
   const broker = await startMosquitto([
     "max_queued_messages 10000000",
     "log_type information",
@@ -32,8 +32,10 @@ export async function drain(consumer, messages, onQueued = () => {}) {
   const connected = new Promise((resolve) =>
     broker.child.stderr.on("data", (text) => text.includes("New client connected") && resolve(performance.now())),
   );
-  onQueued();
+  if (whileHeld) broker.child.kill("SIGSTOP");
   const running = await consumer.start(broker);
+  await whileHeld?.();
+  broker.child.kill("SIGCONT");
   const startedAt = await connected;
   await until(isDone, 300_000, POLL_MS);
   const time = (performance.now() - startedAt) / 1000;

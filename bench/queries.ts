@@ -30,6 +30,9 @@ export async function timeQueries(fleet, desk, runs) {
     ),
   );
 
+  desk.write("restored.yaml", "store: restored.db");
+  await desk.run("export", "--malo", meter, "--output", "meter.jsonl");
+
   const commands = await alternate(runs, {
     "--version": command("--version"),
     "check (loads the config)": command("check"),
@@ -41,6 +44,7 @@ export async function timeQueries(fleet, desk, runs) {
     "gaps: yesterday": command("gaps", "--from", "yesterday", "--to", "today"),
     status: command("status"),
     "history: one MaLo's month": command("history", "--malo", meter, "--from", ago(30)),
+    "validate: all of one MaLo": command("validate", "meter.jsonl"),
     rejects: command("rejects"),
     unmapped: command("unmapped"),
     "gaps: all time": command("gaps"),
@@ -49,9 +53,11 @@ export async function timeQueries(fleet, desk, runs) {
     "export: everything": command("export", "--output", "/dev/null"),
     "export: everything, with --fill": command("export", "--fill", "--output", "/dev/null"),
     "export: everything, by a new cursor": command("export", "--cursor-file", "new-cursor", "--output", "/dev/null"),
+    "replay: a dry run": command("replay"),
     backup: command("backup", "backup.db"),
+    restore: command("restore", "backup.db", "--config", "restored.yaml"),
   });
-  rmSync(desk.path("backup.db"));
+  for (const file of ["backup.db", "restored.db"]) rmSync(desk.path(file));
 
   desk.configure({ broker: { url: (await startScriptedBroker()).url }, http: { address: "127.0.0.1:0" } });
   const daemon = await desk.start();
@@ -63,11 +69,11 @@ export async function timeQueries(fleet, desk, runs) {
     "/api/completeness": route("/api/completeness"),
     "/api/curve: a day": curve(1),
     "/api/curve: a year": curve(365),
-    "/api/history: a year's corrections": route(`/api/history?malo=${meter}&changed=true`),
+    "/api/history: one MaLo's corrections": route(`/api/history?malo=${meter}&changed=true`),
     "/api/gaps: yesterday": route("/api/gaps?from=yesterday&to=today"),
     "/api/rejects": route("/api/rejects?limit=100"),
     "/api/unmapped": route("/api/unmapped?limit=100"),
-    "/api/export: one MaLo's year": route(`/api/export?malo=${meter}`),
+    "/api/export: all of one MaLo": route(`/api/export?malo=${meter}`),
   });
   await daemon.stop();
   return { ...commands, ...whole, ...routes };

@@ -1,6 +1,7 @@
-import { freePort, malo, range } from "../test/support/basics.js";
+import { readFileSync } from "node:fs";
+import { freePort, malo, range, until } from "../test/support/basics.js";
 import { cleanUp } from "../test/support/cleanup.js";
-import { BIN, execute, Site } from "../test/support/site.js";
+import { BIN, launch, Site } from "../test/support/site.js";
 import { drain, messwertd } from "./consumers.js";
 import { REPORT_PEAK, timeProcess } from "./export.js";
 import { Fleet, QUARTERS_A_DAY, storeBytes } from "./fleet.js";
@@ -8,6 +9,7 @@ import { alternate, check, figure, heading, millis, row, times } from "./measure
 import { timeQueries } from "./queries.js";
 
 const YEAR = 365;
+const CUT_OFF = 18;
 
 export async function queries({ seed, runs }) {
   const columns = [];
@@ -28,14 +30,12 @@ export async function queries({ seed, runs }) {
   for (const name of Object.keys(columns[0])) row(name, ...columns.map((column) => millis(column[name])));
 }
 
-/** Starts as soon as the port is open, and counts until the daemon stops. */
-async function downloadedBytes(url) {
-  const attempt = `bytes=$(curl -sf --noproxy '*' -o /dev/null -w '%{size_download}' ${url})`;
-  const { stdout } = await execute("sh", [
-    "-c",
-    `for try in $(seq 2000); do ${attempt}; [ $? = 7 ] || break; sleep 0.005; done; echo $bytes`,
-  ]);
-  return Number(stdout);
+/** Resolves with the running download once its bytes flow. */
+async function startDownload(url) {
+  await until(() => fetch(new URL("/healthz", url)).catch(() => {}));
+  const curl = launch("curl", ["-sf", "--noproxy", "*", "-o", "/dev/null", url]);
+  await until(() => Number(/wchar: (\d+)/.exec(readFileSync(`/proc/${curl.pid}/io`, "utf8"))[1]) > 10e6);
+  return curl;
 }
 
 /** Intake and replay on 1,000 meters with a year of values. */
@@ -52,16 +52,17 @@ export async function large({ seed, runs }) {
     cleanUp(async () => {
       const readings = fleet.byMeter(fleet.size, -daysLeft * QUARTERS_A_DAY, 2 * QUARTERS_A_DAY);
       if (site === desk) daysLeft -= 2;
-      let exported;
-      const startExport = () => {
-        exported = downloadedBytes(`http://127.0.0.1:${port}/api/export`);
+      let download;
+      const startExport = async () => {
+        download = await startDownload(`http://127.0.0.1:${port}/api/export`);
       };
       const { time } = await drain(
         messwertd(site, readings),
         fleet.enerchart(readings),
         whileExporting ? startExport : undefined,
       );
-      if (whileExporting) check("whether the export ran beside the backlog", (await exported) > 1e6, true);
+      if (whileExporting)
+        check("the exit code of curl, whose export must last until the daemon stops", await download.exited, CUT_OFF);
       return readings.length / time;
     });
   const rates = await alternate(runs, {

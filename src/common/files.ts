@@ -16,7 +16,7 @@ import { codeOf } from "./errors.js";
 /** Load curves are personal data, so nothing that holds them is readable by everyone. */
 export const PRIVATE_MODE = 0o640;
 
-export function syncToDisk(path: string): void {
+function syncToDisk(path: string): void {
   const descriptor = openSync(path, "r");
   try {
     fsyncSync(descriptor);

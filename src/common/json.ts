@@ -2,7 +2,7 @@ export const OBJECT = 1;
 export const ARRAY = 2;
 export const STRING = 3;
 export const NUMBER = 4;
-export const BOOLEAN = 5;
+const BOOLEAN = 5;
 export const NULL = 6;
 /** No such member. */
 export const ABSENT = -1;

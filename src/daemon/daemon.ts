@@ -61,7 +61,6 @@ export class Daemon implements Observer {
     const stateChanged = (): void => void this.publishState();
     this.committer = new KeeperCommitter(keeper, log, stateChanged);
     this.committer.lastMessageAt = opened.lastMessageAt;
-
     this.context = {
       intake: new Intake(this.committer),
       log,

@@ -9,6 +9,8 @@ const USUAL_CAPACITY = 1 << 16;
 export interface Chain {
   first: number;
   last: number;
+  /** Set it to 0 to start the chain anew. */
+  length: number;
 }
 
 export const END_OF_CHAIN = -1;
@@ -28,8 +30,6 @@ export class Arrivals {
       this.numbers = new Int32Array(USUAL_CAPACITY * FIELDS);
       this.values = [];
     }
-    // A long value is a view of its payload, and would keep that alive.
-    this.values.fill("", 0, this.count);
     this.count = 0;
   }
 
@@ -49,7 +49,7 @@ export class Arrivals {
     numbers[index * FIELDS + SEQUENCE] = sequence - this.firstSequence;
     numbers[index * FIELDS + OWNER] = owner;
     this.values[index] = value;
-    if (chain.first === END_OF_CHAIN) chain.first = index;
+    if (chain.length++ === 0) chain.first = index;
     else numbers[chain.last * FIELDS + NEXT] = index;
     chain.last = index;
   }
@@ -62,15 +62,12 @@ export class Arrivals {
     return this.field(index, OWNER);
   }
 
-  entry(index: number): Entry {
+  /** Lets go of the value, which may be a view of its payload and would keep that alive. */
+  take(index: number): Entry {
     const sequence = this.firstSequence + this.field(index, SEQUENCE);
-    return {
-      slot: this.field(index, SLOT),
-      value: this.values[index] as string,
-      traits: this.field(index, TRAITS),
-      sequence,
-      changed: sequence,
-    };
+    const value = this.values[index] as string;
+    this.values[index] = "";
+    return { slot: this.field(index, SLOT), value, traits: this.field(index, TRAITS), sequence, changed: sequence };
   }
 
   private field(index: number, field: number): number {

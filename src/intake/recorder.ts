@@ -76,7 +76,7 @@ export class Recorder implements Outcomes {
         if (message.retained) this.retained.set(sequence, message.receivedAt);
         this.interpreter.interpret(message, toSeconds(latestArrival));
       });
-      for (const block of this.pending.values()) this.apply(block);
+      for (const block of this.pending.values()) if (block.length > 0) this.apply(block);
       for (const target of this.touched) {
         this.store.recipes.save(target.recipe, target.use);
         target.touched = false;
@@ -107,11 +107,14 @@ export class Recorder implements Outcomes {
         lowestSlot: target.span,
         first: END_OF_CHAIN,
         last: END_OF_CHAIN,
+        length: 0,
       }));
     }
     const slot = (time - start) / target.step;
     if (slot < target.latest.lowestSlot) target.latest.lowestSlot = slot;
     this.arrivals.add(target.latest, slot, value, traits, this.sequence, by.index);
+    // A block that may be full gains nothing by waiting, and its values are still young and in the processor's cache.
+    if (target.latest.length * target.step >= target.span) this.apply(target.latest);
   }
 
   offRaster(by: Resolved, time: Seconds): void {
@@ -129,12 +132,14 @@ export class Recorder implements Outcomes {
     this.leftovers.unmapped(this.message, source, stray);
   }
 
-  private apply({ series, start, lowestSlot, first }: PendingBlock): void {
+  private apply(pending: PendingBlock): void {
+    const { series, start, lowestSlot, first } = pending;
+    pending.length = 0;
     const block = this.store.blocks.open(series, start, lowestSlot);
     const superseded: Entry[] = [];
     let changed = 0;
     for (let index = first; index !== END_OF_CHAIN; index = this.arrivals.next(index)) {
-      const arrival = this.arrivals.entry(index);
+      const arrival = this.arrivals.take(index);
       const target = this.targets[this.arrivals.owner(index)] as Target;
       const { sequence } = arrival;
       const retainedAt = this.retained.size > 0 ? this.retained.get(sequence) : undefined;

@@ -60,6 +60,7 @@ export class Interpreter implements ReadingSink {
   private feed!: Feed;
   private sources!: Sources;
   private now: Seconds = 0;
+  private readonly found: { feed?: Feed; device?: string; key?: string; first?: Resolved } = {};
 
   constructor(
     feeds: Feed[],
@@ -121,7 +122,7 @@ export class Interpreter implements ReadingSink {
   }
 
   reading(reading: Reading): void {
-    const first = this.sources.get(reading.key)?.get(reading.device);
+    const first = this.find(reading);
     const stamp = toTime(reading.ts, this.now);
     let earliest = toSeconds(this.message.receivedAt);
     let latest = earliest;
@@ -144,6 +145,18 @@ export class Interpreter implements ReadingSink {
     }
     const stray = { reading, stamp: typeof stamp === "number" ? stamp : undefined, others: first };
     this.outcomes.unmapped(sourceOf(this.feed, reading.device, reading.key), stray);
+  }
+
+  /** A batch names one source many times in a row, and comparing is cheaper than hashing. */
+  private find({ device, key }: Reading): Resolved | undefined {
+    const { found } = this;
+    if (found.feed !== this.feed || found.device !== device || found.key !== key) {
+      found.feed = this.feed;
+      found.device = device;
+      found.key = key;
+      found.first = this.sources.get(key)?.get(device);
+    }
+    return found.first;
   }
 
   private normalise(

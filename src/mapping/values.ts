@@ -6,7 +6,7 @@ import { formatInstant, HOUR, parseInstant, type Seconds } from "../common/time.
 import type { Reject, Sent } from "../feeds/reading.js";
 import { KWH_PER_UNIT, type Unit } from "./units.js";
 
-export const MAX_NUMBER_LENGTH = 64;
+const MAX_NUMBER_LENGTH = 64;
 const NUMBER = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 /** Precise enough that a number times a unit times a factor is never rounded on the way. */
 const Exact = Decimal.clone({ precision: 3 * MAX_NUMBER_LENGTH, rounding: Decimal.ROUND_HALF_EVEN });

@@ -98,7 +98,7 @@ export class Recipes {
   }
 }
 
-export function unused(): Use {
+function unused(): Use {
   return toUse([0, null, null, null, null, 0, null]);
 }
 

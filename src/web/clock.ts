@@ -4,7 +4,7 @@ import type { Day } from "./dates.js";
 export const QUARTER_HOUR = 900;
 export const HOUR = 3600;
 
-export function secondsOf(instant: string): Seconds {
+function secondsOf(instant: string): Seconds {
   return Math.floor(Date.parse(instant) / 1000);
 }
 
