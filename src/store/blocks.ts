@@ -1,8 +1,8 @@
 import type { Kind } from "../canonical/types.js";
 import type { Seconds, Span } from "../common/time.js";
 import type { Database } from "./database.js";
-import { type Entry, GEOMETRY, NO_PREFIX, type Packed, type Prefix, pack, slotAt, unpackFrom } from "./entries.js";
-import { START_OF_TRAIL, writeOrigins } from "./origins.js";
+import { type Entry, extend, GEOMETRY, NO_PREFIX, type Packed, type Prefix, slotAt, unpackFrom } from "./entries.js";
+
 import type { Series } from "./series.js";
 
 export interface Block extends Packed {
@@ -22,13 +22,29 @@ export type Slots = Pick<Block, "start" | "count" | "slots">;
 type Stored = [count: number, slots: string | null, traits: string, vals: string, origins: string, id: number];
 
 const PAGE_SIZE = 256;
+const INSERT = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
+const INSERT_REVISION = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
+/** Both texts are ASCII. Cut as bytes, they need not be scanned for characters. */
+const UPDATE = `UPDATE blocks SET changed = ?, count = ?, slots = ?, traits = ?,
+  vals = concat(substr(CAST(vals AS BLOB), 1, ?), ?), origins = concat(substr(CAST(origins AS BLOB), 1, ?), ?) WHERE id = ?`;
 
 /** The values, a block of them to a row, and their earlier versions. */
 export class Blocks {
+  /** The block that each series saved last. Its next value mostly goes behind that, which then needs no reading. */
+  private readonly lastSaved = new Map<number, { id: number; start: Seconds; whole: Prefix }>();
+
   constructor(private readonly db: Database) {}
+
+  forget(): void {
+    this.lastSaved.clear();
+  }
 
   /** The entries before `fromSlot` stay packed. */
   open(series: number, start: Seconds, fromSlot = 0): OpenBlock {
+    const last = this.lastSaved.get(series);
+    if (last?.start === start && last.whole.count > 0 && slotAt(last.whole, last.whole.count - 1) < fromSlot) {
+      return { id: last.id, series, start, prefix: last.whole, entries: [] };
+    }
     const sql = "SELECT count, slots, traits, vals, origins, id FROM blocks WHERE series = ? AND start = ?";
     const [row] = this.db.tuples<Stored>(sql, series, start);
     const { prefix, entries } = row ? unpackRow(row, fromSlot) : { prefix: NO_PREFIX, entries: [] };
@@ -36,30 +52,25 @@ export class Blocks {
   }
 
   /** `changed` is the sequence number of the last change; `superseded` are the versions taken out, oldest first. */
-  save(block: OpenBlock, superseded: Entry[], changed: number): void {
-    const { count, slots, traits, vals } = pack(block.entries, block.prefix);
-    const origins = block.prefix.origins + writeOrigins(block.entries, block.prefix.trail);
-    if (block.id === undefined) {
-      const sql = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
-      block.id = Number(
-        this.db.run(sql, block.series, block.start, changed, count, slots, traits, vals, origins).lastInsertRowid,
-      );
-    } else {
-      const sql = "UPDATE blocks SET changed = ?, count = ?, slots = ?, traits = ?, vals = ?, origins = ? WHERE id = ?";
-      this.db.run(sql, changed, count, slots, traits, vals, origins, block.id);
-    }
+  save({ id: known, series, start, prefix, entries }: OpenBlock, superseded: Entry[], changed: number): void {
+    const { vals, origins, whole } = extend(prefix, entries);
+    const { count, slots, traits } = whole;
+    const id =
+      known ?? Number(this.db.run(INSERT, series, start, changed, count, slots, traits, vals, origins).lastInsertRowid);
+    if (known !== undefined)
+      this.db.run(UPDATE, changed, count, slots, traits, prefix.valsLength, vals, prefix.originsLength, origins, id);
+    this.lastSaved.set(series, { id, start, whole });
     if (superseded.length === 0) return;
-    const old = pack(superseded);
-    const sql = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
+    const old = extend(NO_PREFIX, superseded);
     this.db.run(
-      sql,
-      block.id,
+      INSERT_REVISION,
+      id,
       changed,
-      old.count,
-      old.slots,
-      old.traits,
+      old.whole.count,
+      old.whole.slots,
+      old.whole.traits,
       old.vals,
-      writeOrigins(superseded, START_OF_TRAIL),
+      old.origins,
     );
   }
 

@@ -1,7 +1,7 @@
 import type { Kind } from "../canonical/types.js";
 import { DAY, HOUR, QUARTER_HOUR, type Seconds } from "../common/time.js";
 import type { Traits } from "../mapping/traits.js";
-import { type Origin, readOrigins, START_OF_TRAIL, type Trail } from "./origins.js";
+import { type Origin, readOrigins, START_OF_TRAIL, type Trail, writeOrigins } from "./origins.js";
 
 /** How long a block is, and how far apart its slots are. */
 export const GEOMETRY: Record<Kind, { span: Seconds; step: Seconds }> = {
@@ -36,15 +36,24 @@ export interface PackedWithOrigins extends Packed {
   origins: string;
 }
 
-/** The first entries of a block, left packed, and what it takes to pack more behind them. */
-export interface Prefix extends PackedWithOrigins {
+/** All that must be known of a block's first entries to pack more behind them, while their text stays in the store. */
+export interface Prefix extends Omit<Packed, "vals"> {
+  valsLength: number;
+  originsLength: number;
   trail: Trail;
 }
 
 /** Added to a slot or to traits to make a character that SQLite takes as text. */
 const CHARACTER_BASE = 32;
 
-export const NO_PREFIX: Prefix = { count: 0, slots: null, traits: "", vals: "", origins: "", trail: START_OF_TRAIL };
+export const NO_PREFIX: Prefix = {
+  count: 0,
+  slots: null,
+  traits: "",
+  valsLength: 0,
+  originsLength: 0,
+  trail: START_OF_TRAIL,
+};
 
 export function slotAt({ slots }: Pick<Packed, "slots">, index: number): number {
   return slots === null ? index : slots.charCodeAt(index) - CHARACTER_BASE;
@@ -54,9 +63,18 @@ export function traitsAt({ traits }: Pick<Packed, "traits">, index: number): Tra
   return traits.charCodeAt(traits.length === 1 ? 0 : index) - CHARACTER_BASE;
 }
 
-export function pack(entries: Entry[], prefix: Packed = NO_PREFIX): Packed {
+/** The text that goes behind the prefix's, and the two together as the next prefix. */
+export function extend(prefix: Prefix, entries: Entry[]): { vals: string; origins: string; whole: Prefix } {
+  const { count, slots, traits, vals } = pack(entries, prefix);
+  const { text: origins, trail } = writeOrigins(entries, prefix.trail);
+  const [valsLength, originsLength] = [prefix.valsLength + vals.length, prefix.originsLength + origins.length];
+  return { vals, origins, whole: { count, slots, traits, valsLength, originsLength, trail } };
+}
+
+/** With a prefix, `vals` is only what follows it. */
+export function pack(entries: Entry[], prefix = NO_PREFIX): Packed {
   const firstTraits = prefix.count > 0 ? traitsAt(prefix, 0) : (entries[0]?.traits ?? 0);
-  const values = prefix.count > 0 ? [prefix.vals] : [];
+  const values = prefix.count > 0 ? [""] : [];
   let count = prefix.count;
   let consecutive = prefix.slots === null;
   let uniform = prefix.traits.length <= 1;
@@ -102,7 +120,7 @@ export function unpack(packed: Packed, first = 0, valuesFrom = 0): Entry[] {
     }));
 }
 
-/** Unpacks the entries from a slot on. A value that is added to the end of a block so costs the same however full it is. */
+/** Unpacks the entries from a slot on. */
 export function unpackFrom(packed: PackedWithOrigins, slot: number): { prefix: Prefix; entries: Entry[] } {
   let count = slot === 0 ? 0 : packed.count;
   let valuesEnd = slot === 0 ? -1 : packed.vals.length;
@@ -115,8 +133,8 @@ export function unpackFrom(packed: PackedWithOrigins, slot: number): { prefix: P
     count,
     slots: packed.slots === null || slotAt(packed, count - 1) === count - 1 ? null : packed.slots.slice(0, count),
     traits: packed.traits.slice(0, count),
-    vals: packed.vals.slice(0, valuesEnd),
-    origins: packed.origins.slice(0, length),
+    valsLength: valuesEnd,
+    originsLength: length,
     trail,
   };
   if (isUniform(prefix.traits)) prefix.traits = prefix.traits.slice(0, 1);

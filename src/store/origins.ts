@@ -26,7 +26,7 @@ export interface Trail {
 
 export const START_OF_TRAIL: Trail = { sequence: 0, pace: 0 };
 
-export function writeOrigins(entries: Origin[], trail: Trail): string {
+export function writeOrigins(entries: Origin[], trail: Trail): { text: string; trail: Trail } {
   let { sequence, pace } = trail;
   let text = "";
   const codes: number[] = [];
@@ -39,7 +39,7 @@ export function writeOrigins(entries: Origin[], trail: Trail): string {
     sequence = entry.sequence;
     if (codes.length > CHARACTERS_AT_ONCE) text += String.fromCharCode(...codes.splice(0));
   }
-  return text + String.fromCharCode(...codes);
+  return { text: text + String.fromCharCode(...codes), trail: { sequence, pace } };
 }
 
 function pushNumber(codes: number[], value: number): void {

@@ -133,6 +133,7 @@ export class Store {
   private forget(): void {
     this.generation++;
     this.journal.forget();
+    this.blocks.forget();
   }
 
   private prepareForWriting(version: number): void {

@@ -2,8 +2,8 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { pack, unpackFrom } from "../../src/store/entries.js";
-import { START_OF_TRAIL, writeOrigins } from "../../src/store/origins.js";
+import { extend, NO_PREFIX, unpackFrom } from "../../src/store/entries.js";
+
 import { Store } from "../../src/store/store.js";
 import { iso, malo, range, T0 } from "../support/basics.js";
 import { Desk } from "../support/desk.js";
@@ -24,13 +24,18 @@ test("any entries survive packing, and packing behind a prefix gives the same te
         .map(({ lag, ...rest }) => ({ ...rest, changed: rest.sequence + lag * 2 ** 33 }))
         .sort((a, b) => a.slot - b.slot),
     );
-  const packAll = (entries) => ({ ...pack(entries), origins: writeOrigins(entries, START_OF_TRAIL) });
   const property = fc.property(blocks, blocks, fields.slot, (stored, other, slot) => {
-    const { prefix, entries } = unpackFrom(packAll(stored), slot);
+    const { vals, origins, whole } = extend(NO_PREFIX, stored);
+    const { prefix, entries } = unpackFrom({ ...whole, vals, origins }, slot);
     expect(entries).toEqual(stored.filter((one) => one.slot >= slot));
     const tail = other.filter((one) => one.slot >= slot);
-    const joined = { ...pack(tail, prefix), origins: prefix.origins + writeOrigins(tail, prefix.trail) };
-    expect(joined).toEqual(packAll([...stored.filter((one) => one.slot < slot), ...tail]));
+    const added = extend(prefix, tail);
+    const joined = {
+      vals: vals.slice(0, prefix.valsLength) + added.vals,
+      origins: origins.slice(0, prefix.originsLength) + added.origins,
+      whole: added.whole,
+    };
+    expect(joined).toEqual(extend(NO_PREFIX, [...stored.filter((one) => one.slot < slot), ...tail]));
   });
   fc.assert(property, { seed: 7, numRuns: 2000 });
 });
@@ -69,6 +74,19 @@ test.each(["journal", "series", "recipe_use", "blocks", "rejects", "unmapped"])(
     expect([desk.rows().map((row) => row.value), desk.rejects(), desk.journalled()]).toEqual([["2", "3"], [], 2]);
   },
 );
+
+test("a value goes behind the right entries after a failed commit, and after another process has rewritten the block", async () => {
+  const desk = new Desk([enerchartFeed()]);
+  desk.send(value(0, 1000));
+  desk.opened.db.exec("CREATE TRIGGER fault BEFORE UPDATE ON recipe_use BEGIN SELECT RAISE(ABORT, 'no room'); END");
+  expect(() => desk.send(value(1, 9))).toThrow("no room");
+  desk.opened.db.exec("DROP TRIGGER fault");
+  desk.send(value(2, 2000));
+  desk.remap(enerchartFeed(1, { unit: "Wh" }));
+  await desk.replay();
+  desk.send(value(3, 3000));
+  expect(Object.values(desk.table())).toEqual(["1", "2", "3"]);
+});
 
 test("the views show register readings, and series that are not exported", () => {
   const mappings = [
