@@ -20,6 +20,13 @@ export function sharedSpan(a: Span, b: Span): Span {
   return { from: Math.max(a.from, b.from), to: Math.min(a.to, b.to) };
 }
 
+/** Adds to spans that are in order, lengthening the last if the new one starts where it ends. */
+export function appendSpan(spans: Span[], from: Seconds, to: Seconds): void {
+  const last = spans.at(-1);
+  if (last?.to === from) last.to = to;
+  else spans.push({ from, to });
+}
+
 export function overlap(a: Span, b: Span): boolean {
   return a.from < b.to && b.from < a.to;
 }

@@ -8,7 +8,7 @@ import type { Batch } from "../intake/batch.js";
 import { findDrift } from "../intake/drift.js";
 import type { Tally } from "../intake/tally.js";
 import { Writer } from "../intake/writer.js";
-import { seriesKey } from "../mapping/types.js";
+import { countMappings, seriesKey } from "../mapping/types.js";
 import { silentSeries } from "../reports/health.js";
 import { lockStore } from "../store/lock.js";
 import type { BrokerSession, Loss, MetaValues } from "../store/meta.js";
@@ -53,7 +53,7 @@ export class Keeper {
       connections,
       maxPayloadBytes: config.maxPayloadBytes,
       feedNames: config.feeds.map(({ name }) => name),
-      mappingCount: config.feeds.reduce((sum, { mappings }) => sum + mappings.length, 0),
+      mappingCount: countMappings(config.feeds),
       serialized: connections.http ? serialize(config) : new Uint8Array(0),
     };
   }

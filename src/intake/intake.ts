@@ -79,6 +79,10 @@ export class Intake {
     else callback();
   }
 
+  committed(): Promise<void> {
+    return new Promise((resolve) => this.afterCommit(resolve));
+  }
+
   whenRoom(callback: () => void): void {
     if (this.hasRoom) callback();
     else this.waitingForRoom.push(callback);

@@ -6,7 +6,7 @@ import { boundsOf } from "../mapping/areas.js";
 import { Interpreter, type Outcomes, type Resolved, type Stray } from "../mapping/interpreter.js";
 import { recipeOf } from "../mapping/recipes.js";
 import type { Traits } from "../mapping/traits.js";
-import type { Feed, UnmappedSource } from "../mapping/types.js";
+import { countMappings, type Feed, type UnmappedSource } from "../mapping/types.js";
 import { type Entry, GEOMETRY } from "../store/entries.js";
 import type { Use } from "../store/recipes.js";
 import type { Store } from "../store/store.js";
@@ -60,7 +60,7 @@ export class Recorder implements Outcomes {
     feeds: Feed[],
   ) {
     this.interpreter = new Interpreter(feeds, this);
-    this.mappingCount = feeds.reduce((sum, feed) => sum + feed.mappings.length, 0);
+    this.mappingCount = countMappings(feeds);
   }
 
   /** Call it inside a write transaction. `deliver` passes the messages in their order. */
@@ -94,7 +94,6 @@ export class Recorder implements Outcomes {
   row(by: Resolved, time: Seconds, value: string, traits: Traits, received: Seconds): void {
     const target = this.targetOf(by);
     const { use, series } = target;
-
     if (time < use.firstTime) use.firstTime = time;
     if (time > use.lastTime) use.lastTime = time;
     if (received < use.firstReceived) use.firstReceived = received;

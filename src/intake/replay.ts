@@ -65,7 +65,7 @@ class Replay {
     const { store, rebuilt, options } = this;
     this.checkDaemon();
     this.catchUp((head) => options.onProgress("reading", this.position, head));
-    const rejects = await this.turn(() => ({ before: countRejects(store), after: countRejects(rebuilt) }));
+    const rejects = await this.turn(() => ({ before: store.rejects.count(), after: rebuilt.rejects.count() }));
     // The stale ones go last. Else rows that move to another MaLo could be gone from the old one, with no warning left.
     const stale = new Set(findDrift(store, this.feeds).stale);
     const all = new Set([...store.series.list(), ...rebuilt.series.list()].map(({ malo }) => malo));
@@ -154,8 +154,4 @@ class Replay {
       );
     }
   }
-}
-
-function countRejects(store: Store): number {
-  return store.rejects.totals().reduce((sum, { count }) => sum + count, 0);
 }

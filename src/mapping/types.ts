@@ -47,6 +47,10 @@ export interface Feed {
   mappings: Mapping[];
 }
 
+export function countMappings(feeds: Feed[]): number {
+  return feeds.reduce((sum, { mappings }) => sum + mappings.length, 0);
+}
+
 export interface SeriesName {
   malo: string;
   obis: string;

@@ -1,6 +1,6 @@
 import { groupBy } from "../common/collections.js";
 import { compareText } from "../common/text.js";
-import { ceilTo, floorTo, HOUR, QUARTER_HOUR, type Seconds, type Span, toSeconds } from "../common/time.js";
+import { appendSpan, ceilTo, floorTo, HOUR, QUARTER_HOUR, type Span, toSeconds } from "../common/time.js";
 import { type Mapping, type SeriesName, seriesKey } from "../mapping/types.js";
 import { GEOMETRY, slotAt } from "../store/entries.js";
 import type { Series } from "../store/series.js";
@@ -56,16 +56,11 @@ export function storedRuns({ store }: Context, series: Series | undefined, span:
   const runs: Span[] = [];
   if (!series) return runs;
   const { step } = GEOMETRY[series.kind];
-  const add = (from: Seconds, to: Seconds): void => {
-    const last = runs.at(-1);
-    if (last?.to === from) last.to = to;
-    else runs.push({ from, to });
-  };
   for (const block of store.blocks.slots(series, span)) {
-    if (block.slots === null) add(block.start, block.start + block.count * step);
+    if (block.slots === null) appendSpan(runs, block.start, block.start + block.count * step);
     else
       for (let i = 0; i < block.count; i++)
-        add(block.start + slotAt(block, i) * step, block.start + (slotAt(block, i) + 1) * step);
+        appendSpan(runs, block.start + slotAt(block, i) * step, block.start + (slotAt(block, i) + 1) * step);
   }
   return runs.filter(({ from, to }) => from < to);
 }

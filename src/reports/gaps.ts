@@ -1,4 +1,4 @@
-import { formatInstant, QUARTER_HOUR, type Span } from "../common/time.js";
+import { appendSpan, formatInstant, QUARTER_HOUR, type Span } from "../common/time.js";
 import { findGaps, mappedSeries } from "./coverage.js";
 import { type Context, type Filters, select } from "./selection.js";
 
@@ -34,10 +34,6 @@ export function gaps(context: Context, filters: Filters): Iterable<GapRow> {
 /** A gap does not end because another mapping takes over in the middle of it. */
 function joined(stretches: Span[]): Span[] {
   const ranges: Span[] = [];
-  for (const { from, to } of stretches) {
-    const last = ranges.at(-1);
-    if (last?.to === from) last.to = to;
-    else ranges.push({ from, to });
-  }
+  for (const { from, to } of stretches) appendSpan(ranges, from, to);
   return ranges;
 }

@@ -55,7 +55,7 @@ export function status(context: Context, daemon: DaemonState | undefined): Statu
       messages: store.journal.messageCount(),
       values: recipes.reduce((sum, { use }) => sum + use.added, 0),
       series: new Set(recipes.filter(({ use }) => use.added > 0).map(({ series }) => series)).size,
-      rejects: store.rejects.totals().reduce((sum, total) => sum + total.count, 0),
+      rejects: store.rejects.count(),
       unmapped: store.unmapped.totals().listed,
     },
     silent: silentSeries(config.feeds, recipes, now),

@@ -50,6 +50,10 @@ export class Rejects {
       .reverse();
   }
 
+  count(): number {
+    return this.totals().reduce((sum, { count }) => sum + count, 0);
+  }
+
   /** Most frequent first. */
   totals(filter?: RejectFilter): RejectTotal[] {
     if (filter && (Number.isFinite(filter.span.from) || Number.isFinite(filter.span.to))) {

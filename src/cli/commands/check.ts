@@ -4,13 +4,14 @@ import { loadDaemonConfig } from "../../config/connections.js";
 import { findConfig } from "../../config/locate.js";
 import type { Config } from "../../config/types.js";
 import { findDrift } from "../../intake/drift.js";
+import { countMappings } from "../../mapping/types.js";
 import { behindMessage, staleMessage } from "../../reports/caveats.js";
 import { Store } from "../../store/store.js";
 import { type CommonOptions, print } from "../print.js";
 
 export async function run(options: CommonOptions & { connect?: boolean }): Promise<void> {
   const [config, { broker }] = loadDaemonConfig(findConfig(options.config));
-  const mappings = config.feeds.reduce((sum, feed) => sum + feed.mappings.length, 0);
+  const mappings = countMappings(config.feeds);
   await print(
     `${config.file} is valid: ${count(config.feeds.length, "feed")}, ${count(mappings, "mapping")}`,
     ...storeWarnings(config),

@@ -108,7 +108,7 @@ export class Subscriber implements Subscription {
     this.stopping.abort();
     const { link } = this;
     link?.stopListening();
-    await new Promise<void>((resolve) => this.context.intake.afterCommit(resolve));
+    await this.context.intake.committed();
     await link?.disconnect();
   }
 

@@ -64,7 +64,7 @@ export class Listener extends Service<ListenSettings> implements Gate {
   protected async finish(): Promise<void> {
     this.accounts.clear();
     for (const session of this.sessions.keys()) session.end();
-    await new Promise<void>((resolve) => this.context.intake.afterCommit(resolve));
+    await this.context.intake.committed();
     for (let waited = 0; this.sessions.size > 0 && waited < 500; waited += 10) await sleep(10);
   }
 

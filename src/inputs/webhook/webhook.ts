@@ -37,7 +37,7 @@ export class Webhook extends Service<WebhookSettings> {
 
   protected async finish(): Promise<void> {
     this.stopping = true;
-    await new Promise<void>((resolve) => this.context.intake.afterCommit(resolve));
+    await this.context.intake.committed();
     await nextTurn();
   }
 
