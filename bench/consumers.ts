@@ -2,10 +2,10 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import Sqlite from "better-sqlite3";
+import { launch } from "../test/support/app.js";
 import { freePort, ROOT, tempFolder, until } from "../test/support/basics.js";
 import { startMosquitto } from "../test/support/brokers.js";
 import { onCleanup } from "../test/support/cleanup.js";
-import { launch } from "../test/support/site.js";
 import { checkExport, checksum, QUARTERS_A_DAY } from "./fleet.js";
 import { check } from "./measure.js";
 
@@ -51,20 +51,20 @@ function openToPoll(file) {
   return db;
 }
 
-export function messwertd(site, readings) {
+export function messwertd(app, readings) {
   return {
     async start(broker) {
-      site.configure({ broker: { url: broker.url } });
-      return site.launch();
+      app.configure({ broker: { url: broker.url } });
+      return app.launch();
     },
     watch(count) {
-      const head = openToPoll(site.store)
+      const head = openToPoll(app.store)
         .prepare("SELECT first + count - 1 FROM journal ORDER BY first DESC LIMIT 1")
         .pluck();
-      const goal = site.journalled() + count;
+      const goal = app.journalled() + count;
       return () => head.get() >= goal;
     },
-    check: () => checkExport(site, readings),
+    check: () => checkExport(app, readings),
   };
 }
 

@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { Agent, request } from "node:http";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
+import { App } from "../test/support/app.js";
 import { iso, malo, range, tempFolder } from "../test/support/basics.js";
 import { startScriptedBroker } from "../test/support/brokers.js";
 import { cleanUp } from "../test/support/cleanup.js";
 import { webhookFeed } from "../test/support/feeds.js";
-import { Site } from "../test/support/site.js";
 import { encodePublish, Wire } from "../test/support/wire.js";
 import { commitEachRate } from "./consumers.js";
 import { checkExport, Fleet, QUARTERS_A_DAY } from "./fleet.js";
@@ -37,8 +37,8 @@ async function bareCommits(pause) {
 
 async function idleAck(fleet) {
   const broker = await startScriptedBroker();
-  const site = new Site({ broker: { url: broker.url }, feeds: [fleet.feed()] });
-  await site.start();
+  const app = new App({ broker: { url: broker.url }, feeds: [fleet.feed()] });
+  await app.start();
   const { socket } = await broker.connection(0);
   socket.removeAllListeners("data");
   const readings = fleet.byMeter(30, -QUARTERS_A_DAY);
@@ -51,18 +51,18 @@ async function idleAck(fleet) {
     socket.write(packet);
     samples.push(((await acknowledged) - sentAt) / 1000);
   }
-  await checkExport(site, readings);
+  await checkExport(app, readings);
   return median(samples.slice(-IDLE_SAMPLES));
 }
 
 async function devices(fleet) {
   const { mappings } = fleet.feed("thingsboard");
   const tokens = Object.fromEntries(fleet.points.map((point) => [point, `token-${point}`]));
-  const site = new Site({
+  const app = new App({
     listen: LOOPBACK,
     feeds: [{ name: "direct", input: "listen", format: "thingsboard", unit: "kWh", tokens, mappings }],
   });
-  const daemon = await site.start();
+  const daemon = await app.start();
   const wires = await Promise.all(
     fleet.points.map((point) => Wire.login(daemon.port("listen"), { username: tokens[point] })),
   );
@@ -81,14 +81,14 @@ async function devices(fleet) {
       next();
     });
   const time = await seconds(() => Promise.all(wires.map(sendDay)));
-  await checkExport(site, readings);
+  await checkExport(app, readings);
   return readings.length / time;
 }
 
 async function deliveries(fleet) {
   const mappings = fleet.points.map((device, meter) => ({ device, key: "1-1:1.9.0 P.01", malo: malo(meter) }));
-  const site = new Site({ webhook: LOOPBACK, feeds: [webhookFeed(undefined, { mappings })] });
-  const daemon = await site.start();
+  const app = new App({ webhook: LOOPBACK, feeds: [webhookFeed(undefined, { mappings })] });
+  const daemon = await app.start();
   const readings = fleet.byMeter(DEVICES, -QUARTERS_A_DAY);
   const bodies = fleet.points.map((metering_point_number, meter) => {
     const records = readings.slice(meter * QUARTERS_A_DAY, (meter + 1) * QUARTERS_A_DAY).map(({ ts, wh }) => {
@@ -113,7 +113,7 @@ async function deliveries(fleet) {
     check("the status", response.resume().statusCode, 200);
   };
   const time = await seconds(() => Promise.all(bodies.map(post)));
-  await checkExport(site, readings);
+  await checkExport(app, readings);
   return readings.length / time;
 }
 

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { closeSync, openSync, rmSync } from "node:fs";
-import { BIN, launch } from "../test/support/site.js";
+import { BIN, launch } from "../test/support/app.js";
 import { Fleet } from "./fleet.js";
 import { alternate, check, figure, heading, millis, row, seconds, times } from "./measure.js";
 
@@ -16,12 +16,12 @@ const PEAK_SCRIPT = `import { readFileSync } from "node:fs";
 export const REPORT_PEAK = `data:text/javascript,${encodeURIComponent(PEAK_SCRIPT)}`;
 
 /** Times a whole process that writes to a file. */
-export async function timeProcess(site, file, program, args) {
-  rmSync(site.path(file), { force: true });
-  const output = openSync(site.path(file), "w");
+export async function timeProcess(app, file, program, args) {
+  rmSync(app.path(file), { force: true });
+  const output = openSync(app.path(file), "w");
   let stderr;
   const time = await seconds(async () => {
-    const child = launch(program, args, { cwd: site.folder, env: site.env, stdio: ["ignore", output, "pipe"] });
+    const child = launch(program, args, { cwd: app.folder, env: app.env, stdio: ["ignore", output, "pipe"] });
     stderr = String(Buffer.concat(await child.stderr.toArray()));
     check(`the exit code of ${args.join(" ")} (${stderr})`, await child.exited, 0);
   });
@@ -35,10 +35,10 @@ export async function exporting({ seed, runs }) {
     [1000, 32],
     [10_000, 3],
   ]) {
-    const desk = new Fleet(meters, seed).history(days);
-    const rows = Number(execFileSync("sqlite3", ["plain.db", PLAIN_TABLE], { cwd: desk.folder }));
+    const app = new Fleet(meters, seed).history(days);
+    const rows = Number(execFileSync("sqlite3", ["plain.db", PLAIN_TABLE], { cwd: app.folder }));
     const ours = async (file, ...flags) => {
-      const { time, stderr } = await timeProcess(desk, file, process.execPath, [
+      const { time, stderr } = await timeProcess(app, file, process.execPath, [
         "--import",
         REPORT_PEAK,
         BIN,
@@ -50,9 +50,9 @@ export async function exporting({ seed, runs }) {
     const { jsonl, shell, csv } = await alternate(runs, {
       jsonl: () => ours("ours"),
       shell: async () => {
-        const { time } = await timeProcess(desk, "theirs", "sqlite3", ["plain.db", SAME_LINES]);
-        execFileSync("cmp", ["ours", "theirs"], { cwd: desk.folder });
-        for (const file of ["ours", "theirs"]) rmSync(desk.path(file));
+        const { time } = await timeProcess(app, "theirs", "sqlite3", ["plain.db", SAME_LINES]);
+        execFileSync("cmp", ["ours", "theirs"], { cwd: app.folder });
+        for (const file of ["ours", "theirs"]) rmSync(app.path(file));
         return time;
       },
       csv: () => ours("ours", "--format", "csv"),

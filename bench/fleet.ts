@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { malo, range, seeded } from "../test/support/basics.js";
-import { Desk } from "../test/support/desk.js";
+import { OfflineApp } from "../test/support/offline-app.js";
 import { check } from "./measure.js";
 
 export const QUARTERS_A_DAY = 96;
@@ -68,7 +68,7 @@ export class Fleet {
 
   /** A store of the days before `-untilDaysAgo`, filled a day at a time. One value in 1,000 is missing, and one is corrected. */
   history(days, untilDaysAgo = 0) {
-    const desk = new Desk([this.feed()]);
+    const app = new OfflineApp([this.feed()]);
     for (const day of range(days)) {
       const readings = this.byMeter(this.size, (day - days - untilDaysAgo) * QUARTERS_A_DAY).filter(
         () => this.random(1000) > 0,
@@ -80,10 +80,10 @@ export class Fleet {
         { topic: this.topic(day % this.size), payload: "{" },
         { topic: `energiedaten/unknown/${day}`, payload: "1" },
       ];
-      desk.sendAll([...this.enerchart([...readings, ...corrections]), ...strays]);
+      app.sendAll([...this.enerchart([...readings, ...corrections]), ...strays]);
     }
-    desk.opened.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
-    return desk;
+    app.opened.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    return app;
   }
 }
 
@@ -92,14 +92,14 @@ export function checksum(readings) {
   return `${readings.length} rows, ${readings.reduce((sum, { ts, wh }) => sum + wh * (1 + ((ts / 900) % 97)), 0)}`;
 }
 
-export async function checkExport(site, readings) {
+export async function checkExport(app, readings) {
   const [from, to] = readings.reduce(
     ([low, high], { ts }) => [Math.min(low, ts), Math.max(high, ts + 900)],
     [Infinity, 0],
   );
   const found = [];
   const flags = ["--from", new Date(from * 1000).toISOString(), "--to", new Date(to * 1000).toISOString()];
-  for await (const line of createInterface(site.spawn(["export", ...flags]).stdout)) {
+  for await (const line of createInterface(app.spawn(["export", ...flags]).stdout)) {
     const { timestamp, value } = JSON.parse(line);
     found.push({ ts: Date.parse(timestamp) / 1000, wh: Math.round(value * 1000) });
   }
@@ -107,6 +107,6 @@ export async function checkExport(site, readings) {
 }
 
 /** The size of the file once all of the WAL is in it. */
-export function storeBytes(site) {
-  return site.sql("SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size")[0].bytes;
+export function storeBytes(app) {
+  return app.sql("SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size")[0].bytes;
 }

@@ -1,6 +1,6 @@
+import { App } from "../test/support/app.js";
 import { cleanUp } from "../test/support/cleanup.js";
-import { Desk } from "../test/support/desk.js";
-import { Site } from "../test/support/site.js";
+import { OfflineApp } from "../test/support/offline-app.js";
 import { commitEachRate, drain, messwertd, nodeRed } from "./consumers.js";
 import { Fleet, QUARTERS_A_DAY, storeBytes } from "./fleet.js";
 import { alternate, figure, heading, row, times } from "./measure.js";
@@ -14,14 +14,14 @@ export async function intake(options) {
   const day = (meters = METERS) => fleet.byMeter(meters, YESTERDAY);
   const ours = ({ readings, format = "enerchart", before = undefined }) =>
     cleanUp(async () => {
-      const site = before ? new Desk([fleet.feed()]) : new Site({ feeds: [fleet.feed(format)] });
-      if (before) site.sendAll(fleet.enerchart(before));
+      const app = before ? new OfflineApp([fleet.feed()]) : new App({ feeds: [fleet.feed(format)] });
+      if (before) app.sendAll(fleet.enerchart(before));
       const messages = format === "enerchart" ? fleet.enerchart(readings) : fleet.gateway(readings);
-      const { time, megabytes } = await drain(messwertd(site, readings), messages);
+      const { time, megabytes } = await drain(messwertd(app, readings), messages);
       return {
         rate: readings.length / time,
         megabytes,
-        bytes: before ? 0 : storeBytes(site) / readings.length,
+        bytes: before ? 0 : storeBytes(app) / readings.length,
       };
     });
   const peer = (readings) =>

@@ -5,9 +5,9 @@ import { cleanUp } from "../test/support/cleanup.js";
 import { direct } from "./direct.js";
 import { exporting } from "./export.js";
 import { intake } from "./intake.js";
-import { config, large, queries } from "./scale.js";
+import { config, largeStore, queries } from "./scale.js";
 
-const PARTS = { intake, export: exporting, direct, config, large, queries };
+const PARTS = { intake, export: exporting, direct, config, large: largeStore, queries };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -1,44 +1,44 @@
 import { once } from "node:events";
 import { copyFileSync, rmSync } from "node:fs";
 import { get } from "node:http";
+import { BIN } from "../test/support/app.js";
 import { iso, malo, range } from "../test/support/basics.js";
 import { startScriptedBroker } from "../test/support/brokers.js";
-import { BIN } from "../test/support/site.js";
 import { timeProcess } from "./export.js";
 import { alternate, check, seconds } from "./measure.js";
 
 /** Times every command and every route on one store. */
-export async function timeQueries(fleet, desk, runs) {
+export async function timeQueries(fleet, app, runs) {
   const ago = (days) => iso(fleet.today - days * 86_400);
   const meter = malo(fleet.size >> 1);
   const command =
     (...args) =>
     async () =>
-      (await timeProcess(desk, "output", process.execPath, [BIN, ...args])).time;
+      (await timeProcess(app, "output", process.execPath, [BIN, ...args])).time;
   // A cursor at today's head, without exporting everything to get there.
-  const [{ id }] = desk.sql("SELECT value ->> '$' AS id FROM meta WHERE key = 'store_id'");
-  const sequence = desk.journalled();
+  const [{ id }] = app.sql("SELECT value ->> '$' AS id FROM meta WHERE key = 'store_id'");
+  const sequence = app.journalled();
   const filters = { kind: "messwert", obis: null, malo: null };
-  desk.write(
+  app.write(
     "start",
-    JSON.stringify({ store: id, sequence, received_at: desk.opened.journal.message(sequence).receivedAt, filters }),
+    JSON.stringify({ store: id, sequence, received_at: app.opened.journal.message(sequence).receivedAt, filters }),
   );
-  const quarters = Math.floor((fleet.today - desk.sql("SELECT min(start) AS first FROM blocks")[0].first) / 900);
-  desk.sendAll(
+  const quarters = Math.floor((fleet.today - app.sql("SELECT min(start) AS first FROM blocks")[0].first) / 900);
+  app.sendAll(
     fleet.enerchart(
       range(1000).map((i) => ({ ...fleet.reading(i % fleet.size, -1 - fleet.random(quarters)), wh: 300_000 + i })),
     ),
   );
 
-  desk.write("restored.yaml", "store: restored.db");
-  await desk.run("export", "--malo", meter, "--output", "meter.jsonl");
+  app.write("restored.yaml", "store: restored.db");
+  await app.run("export", "--malo", meter, "--output", "meter.jsonl");
 
   const commands = await alternate(runs, {
     "--version": command("--version"),
     "check (loads the config)": command("check"),
     "export: one MaLo's month": command("export", "--malo", meter, "--from", ago(30), "--to", ago(0)),
     "export: 1,000 changes by cursor": () => {
-      copyFileSync(desk.path("start"), desk.path("cursor"));
+      copyFileSync(app.path("start"), app.path("cursor"));
       return command("export", "--cursor-file", "cursor")();
     },
     "gaps: yesterday": command("gaps", "--from", "yesterday", "--to", "today"),
@@ -57,10 +57,10 @@ export async function timeQueries(fleet, desk, runs) {
     backup: command("backup", "backup.db"),
     restore: command("restore", "backup.db", "--config", "restored.yaml"),
   });
-  for (const file of ["backup.db", "restored.db"]) rmSync(desk.path(file));
+  for (const file of ["backup.db", "restored.db"]) rmSync(app.path(file));
 
-  desk.configure({ broker: { url: (await startScriptedBroker()).url }, http: { address: "127.0.0.1:0" } });
-  const daemon = await desk.start();
+  app.configure({ broker: { url: (await startScriptedBroker()).url }, http: { address: "127.0.0.1:0" } });
+  const daemon = await app.start();
   const route = (path) => () => seconds(() => download(daemon, path));
   const curve = (days) => route(`/api/curve?malo=${meter}&from=${ago(days)}&to=${ago(0)}`);
   const routes = await alternate(runs, {

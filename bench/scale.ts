@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
+import { App, BIN, launch } from "../test/support/app.js";
 import { freePort, malo, range, until } from "../test/support/basics.js";
 import { cleanUp } from "../test/support/cleanup.js";
-import { BIN, launch, Site } from "../test/support/site.js";
 import { drain, messwertd } from "./consumers.js";
 import { REPORT_PEAK, timeProcess } from "./export.js";
 import { Fleet, QUARTERS_A_DAY, storeBytes } from "./fleet.js";
@@ -39,25 +39,25 @@ async function startDownload(url) {
 }
 
 /** Intake and replay on 1,000 meters with a year of values. */
-export async function large({ seed, runs }) {
+export async function largeStore({ seed, runs }) {
   const fleet = new Fleet(1000, seed);
   let daysLeft = 4 * runs;
-  const desk = fleet.history(YEAR, daysLeft);
-  const { values } = (await desk.status()).totals;
-  const bytes = storeBytes(desk) / values;
+  const large = fleet.history(YEAR, daysLeft);
+  const { values } = (await large.status()).totals;
+  const bytes = storeBytes(large) / values;
   const port = await freePort();
   const settings = { listen: undefined, webhook: undefined, http: { address: `127.0.0.1:${port}` } };
-  desk.configure(settings);
-  const backlog = (site, whileExporting = false) =>
+  large.configure(settings);
+  const backlog = (app, whileExporting = false) =>
     cleanUp(async () => {
       const readings = fleet.byMeter(fleet.size, -daysLeft * QUARTERS_A_DAY, 2 * QUARTERS_A_DAY);
-      if (site === desk) daysLeft -= 2;
+      if (app === large) daysLeft -= 2;
       let download;
       const startExport = async () => {
         download = await startDownload(`http://127.0.0.1:${port}/api/export`);
       };
       const { time } = await drain(
-        messwertd(site, readings),
+        messwertd(app, readings),
         fleet.enerchart(readings),
         whileExporting ? startExport : undefined,
       );
@@ -66,21 +66,21 @@ export async function large({ seed, runs }) {
       return readings.length / time;
     });
   const rates = await alternate(runs, {
-    empty: () => cleanUp(() => backlog(new Site({ ...settings, feeds: [fleet.feed()] }))),
-    full: () => backlog(desk),
-    exporting: () => backlog(desk, true),
+    empty: () => cleanUp(() => backlog(new App({ ...settings, feeds: [fleet.feed()] }))),
+    full: () => backlog(large),
+    exporting: () => backlog(large, true),
   });
 
-  desk.configure({ feeds: [{ ...fleet.feed(), factor: 60 }] });
-  const { time, stderr } = await timeProcess(desk, "output", process.execPath, [
+  large.configure({ feeds: [{ ...fleet.feed(), factor: 60 }] });
+  const { time, stderr } = await timeProcess(large, "output", process.execPath, [
     "--import",
     REPORT_PEAK,
     BIN,
     "replay",
     "--apply",
   ]);
-  check("the MaLos that replay mended", desk.read("output").trim().split("\n").length - 1, fleet.size);
-  const replayRate = desk.journalled() / time;
+  check("the MaLos that replay mended", large.read("output").trim().split("\n").length - 1, fleet.size);
+  const replayRate = large.journalled() / time;
 
   heading(`A store of ${figure(values)} values, ${figure(bytes)} bytes each`, "Messages/s", "Against an empty store");
   row("Backlog into an empty store", figure(rates.empty), "");
@@ -98,18 +98,18 @@ export async function config({ seed, runs }) {
   for (const meters of [10_000, 100_000]) {
     const fleet = new Fleet(meters, seed);
     const broker = { url: "mqtt://127.0.0.1" };
-    const sites = {
-      csv: new Site({ broker, feeds: [{ ...fleet.feed(), mappings: undefined, mappings_file: "meters.csv" }] }),
-      yaml: new Site({ broker, feeds: [fleet.feed()] }),
+    const apps = {
+      csv: new App({ broker, feeds: [{ ...fleet.feed(), mappings: undefined, mappings_file: "meters.csv" }] }),
+      yaml: new App({ broker, feeds: [fleet.feed()] }),
     };
-    sites.csv.write(
+    apps.csv.write(
       "meters.csv",
       `topic;malo;factor;valid_from\r\n${range(meters)
         .map((meter) => `${fleet.topic(meter)};${malo(meter)};1,5;${1 + (meter % 28)}.03.2025\r\n`)
         .join("")}`,
     );
-    const load = (site) => async () => (await timeProcess(site, "output", process.execPath, [BIN, "check"])).time;
-    const { csv, yaml } = await alternate(runs, { csv: load(sites.csv), yaml: load(sites.yaml) });
+    const load = (app) => async () => (await timeProcess(app, "output", process.execPath, [BIN, "check"])).time;
+    const { csv, yaml } = await alternate(runs, { csv: load(apps.csv), yaml: load(apps.yaml) });
     row(`${figure(meters)} mappings`, millis(csv), millis(yaml));
   }
 }

@@ -3,23 +3,23 @@ import { dirname, join, relative } from "node:path";
 import { load } from "js-yaml";
 import { expect, test } from "vitest";
 import { Calendar } from "../src/common/calendar.js";
+import { App, execute } from "./support/app.js";
 import { parseLines, ROOT } from "./support/basics.js";
-import { Desk } from "./support/desk.js";
 import { blocks, shellIn } from "./support/docs.js";
 import { enerchartFeed, value } from "./support/feeds.js";
-import { execute, Site } from "./support/site.js";
+import { OfflineApp } from "./support/offline-app.js";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 
 test("the how-to page's commands run, and do what it says", async () => {
   const topic = "energiedaten/AT0010000000000000001000000000001/consumption";
-  const desk = new Desk([enerchartFeed(0, { mappings: [{ topic, malo: "68283561554" }] })]);
+  const app = new OfflineApp([enerchartFeed(0, { mappings: [{ topic, malo: "68283561554" }] })]);
   const yesterday = new Calendar("Europe/Berlin").startOfDay(Date.now() / 1000, -1);
   const at = (ts, val) => ({ topic, payload: JSON.stringify({ ts, val }) });
-  desk.send(at(1_742_079_600, 1), at(1_742_079_600, 2), at(yesterday, 0.31), at(yesterday + 1, 1), value(0, 7, 9));
-  desk.write("meters.csv", blocks("docs/how-to.md", "csv")[0]);
-  desk.remap({ ...desk.config.feeds[0], mappings_file: "meters.csv" });
-  const shell = shellIn(desk);
+  app.send(at(1_742_079_600, 1), at(1_742_079_600, 2), at(yesterday, 0.31), at(yesterday + 1, 1), value(0, 7, 9));
+  app.write("meters.csv", blocks("docs/how-to.md", "csv")[0]);
+  app.remap({ ...app.config.feeds[0], mappings_file: "meters.csv" });
+  const shell = shellIn(app);
   let printed = "";
   for (const script of blocks("docs/how-to.md", "sh")) {
     const { code, stdout, stderr } = await shell(script);
@@ -27,24 +27,24 @@ test("the how-to page's commands run, and do what it says", async () => {
     printed += stdout;
   }
   expect(printed).toMatch(/,0\.31,vorlaeufig.*MISSING.*RECEIVED.*off_raster.*no mapping.*2 mappings/s);
-  expect(parseLines(desk.read("yesterday.jsonl")).filter(({ status }) => status !== "fehlend")).toHaveLength(1);
-  expect(parseLines(desk.read("changes-1.jsonl")).map((row) => row.value)).toEqual(["2", "0.31"]);
-  expect(desk.read("new-meters.csv")).toContain(value(0, 7, 9).topic);
-  expect([desk.read("values.csv"), desk.read("for-excel.csv")]).toEqual([
+  expect(parseLines(app.read("yesterday.jsonl")).filter(({ status }) => status !== "fehlend")).toHaveLength(1);
+  expect(parseLines(app.read("changes-1.jsonl")).map((row) => row.value)).toEqual(["2", "0.31"]);
+  expect(app.read("new-meters.csv")).toContain(value(0, 7, 9).topic);
+  expect([app.read("values.csv"), app.read("for-excel.csv")]).toEqual([
     expect.stringContaining(",0.31,"),
     expect.stringContaining(";0,31;"),
   ]);
-  desk.remap(enerchartFeed(0, { mappings: load(blocks("docs/how-to.md", "yaml")[0]) }));
-  expect(desk.loaded.feeds[0].mappings).toHaveLength(4);
+  app.remap(enerchartFeed(0, { mappings: load(blocks("docs/how-to.md", "yaml")[0]) }));
+  expect(app.loaded.feeds[0].mappings).toHaveLength(4);
 });
 
 test.each(readdirSync(join(ROOT, "docs")).filter((name) => name.startsWith("connect-")))(
   "the config in %s loads",
   async (page) => {
-    const site = new Site();
-    site.write("config.yaml", blocks(`docs/${page}`, "yaml")[0]);
-    Object.assign(site.env, { HOOK_SECRET: "a", HALL_1_TOKEN: "b" });
-    expect(await site.run("check")).toMatchObject({ code: 0, stderr: "" });
+    const app = new App();
+    app.write("config.yaml", blocks(`docs/${page}`, "yaml")[0]);
+    Object.assign(app.env, { HOOK_SECRET: "a", HALL_1_TOKEN: "b" });
+    expect(await app.run("check")).toMatchObject({ code: 0, stderr: "" });
   },
 );
 

@@ -17,3 +17,12 @@ export function groupBy<K, V>(items: Iterable<V>, keyOf: (item: V) => K): Map<K,
   }
   return groups;
 }
+
+/** The numbers under which names are stored, both ways. The compiler insists on a number for each name. */
+export function codeTable<Name extends string>(
+  codes: Record<Name, number>,
+): { codes: Record<Name, number>; names: Name[] } {
+  const names: Name[] = [];
+  for (const name of Object.keys(codes) as Name[]) names[codes[name]] = name;
+  return { codes, names };
+}

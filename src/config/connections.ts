@@ -1,6 +1,6 @@
 import { bareHost, formatAddress, isLoopback } from "../common/address.js";
 import { quote } from "../common/text.js";
-import type { Input } from "../feeds/message.js";
+import type { Input } from "../formats/message.js";
 import type { FeedSection } from "./feeds.js";
 import { loadConfigWith } from "./load.js";
 import { Invalid } from "./problems.js";
@@ -123,21 +123,21 @@ function readListen(root: Section, feeds: FeedSection[]): ListenSettings | undef
 }
 
 function readWebhook(root: Section, feeds: FeedSection[]): WebhookSettings | undefined {
-  const routes: WebhookSettings["routes"] = [];
+  const paths: WebhookSettings["paths"] = [];
   for (const { feed, section } of feeds) {
     const path = section.requiredText("path", "give the path that the sender posts to, such as /energiedaten");
     if (path && !/^\/[\w.~/-]{0,1000}$/.test(path))
       section.problem("path", "must start with / and hold only letters, digits and . _ - ~ /");
-    if (routes.some((route) => route.path === path))
+    if (paths.some((other) => other.path === path))
       section.problem("path", "belongs to another feed too; give each its own");
     if (!section.has("auth"))
       section.problem("auth", "is missing; set hmac_secret, bearer_token, or username and password");
     const credentials = readCredentials(section, ["hmac_secret", "bearer_token", "password"]);
-    if (path && credentials) routes.push({ path, feed: feed.name, credentials });
+    if (path && credentials) paths.push({ path, feed: feed.name, format: feed.format, credentials });
   }
   const section = root.section("webhook", INPUT_KEYS);
   const endpoint = section && readInputEndpoint(section);
-  return endpoint && { endpoint, routes };
+  return endpoint && { endpoint, paths };
 }
 
 function readHttp(root: Section): HttpSettings | undefined {

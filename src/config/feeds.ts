@@ -1,8 +1,9 @@
 import type { Calendar } from "../common/calendar.js";
 import { quote } from "../common/text.js";
-import { INPUTS, type Input } from "../feeds/message.js";
-import { TopicPattern } from "../feeds/topic-pattern.js";
-import { type Feed, FORMATS, type Format } from "../mapping/types.js";
+import { FORMAT_NAMES, FORMATS } from "../formats/index.js";
+import { INPUTS, type Input } from "../formats/message.js";
+import { TopicPattern } from "../formats/topic-pattern.js";
+import type { Feed } from "../mapping/types.js";
 import { MAPPING_KEYS, MappingReader, SHARED_KEYS } from "./mappings.js";
 import { readMappingsFile } from "./mappings-file.js";
 import { checkOverlaps, type PlacedMapping } from "./overlaps.js";
@@ -20,11 +21,6 @@ const KEYS_BY_INPUT: Record<Input, string[]> = {
   broker: ["topic", "device"],
   listen: ["tokens", "tokens_file"],
   webhook: ["path", "auth"],
-};
-const FORMATS_BY_INPUT: Record<Input, Format[]> = {
-  broker: ["enerchart", "thingsboard", "thingsboard-gateway"],
-  listen: ["thingsboard", "thingsboard-gateway"],
-  webhook: ["energiedaten-webhook"],
 };
 const FEED_KEYS = [
   "name",
@@ -53,11 +49,11 @@ export function readFeeds(root: Section, calendar: Calendar): FeedSection[] {
 function readFeed(root: Section, section: Section): FeedSection | undefined {
   const name = section.requiredText("name", "give the feed a name, for reports and metrics") ?? "";
   if (name.length > 100) section.problem("name", "is longer than 100 characters; shorten it");
-  const format = section.required("format", oneOf(FORMATS), `write one of ${FORMATS.join(", ")}`);
+  const format = section.required("format", oneOf(FORMAT_NAMES), `write one of ${FORMAT_NAMES.join(", ")}`);
   const input = section.has("input") ? section.read("input", oneOf(INPUTS)) : "broker";
   if (!format || !input) return undefined;
-  if (!FORMATS_BY_INPUT[input].includes(format)) {
-    const inputs = INPUTS.filter((other) => FORMATS_BY_INPUT[other].includes(format));
+  const { inputs } = FORMATS[format];
+  if (!inputs.includes(input)) {
     return section.problem(
       "input",
       `the ${format} format does not come through ${input}; set input: ${inputs.join(" or ")}`,
@@ -90,7 +86,7 @@ function readTopic(section: Section, feed: Feed): TopicPattern | undefined {
   if (fault) return section.problem("topic", fault);
   if (!feed.topic) return undefined;
   const pattern = new TopicPattern(feed.topic);
-  if (feed.format !== "thingsboard" || pattern.hasDevice) {
+  if (FORMATS[feed.format].meterIn !== "sender" || pattern.hasDevice) {
     section.forbid(["device"], "the topic or the payload already names the meter");
   } else if (!section.has("device")) {
     section.problem(

@@ -2,7 +2,9 @@ import { KINDS, PROFILTYPEN, RICHTUNGEN } from "../canonical/types.js";
 import type { Calendar } from "../common/calendar.js";
 import { quote } from "../common/text.js";
 import { ALL_TIME, QUARTER_HOUR, type Span } from "../common/time.js";
-import type { TopicPattern } from "../feeds/topic-pattern.js";
+import type { Format } from "../formats/format.js";
+import { FORMATS } from "../formats/index.js";
+import type { TopicPattern } from "../formats/topic-pattern.js";
 import { impliedObis } from "../mapping/obis.js";
 import type { Feed, Mapping } from "../mapping/types.js";
 import { unitsFor } from "../mapping/units.js";
@@ -49,6 +51,7 @@ const readRichtung = read.oneOf(RICHTUNGEN);
 
 /** Reads the mappings of one feed, from the config and from its CSV file alike. */
 export class MappingReader {
+  private readonly format: Format;
   private readonly shared: Shared;
   private unitMissed = false;
 
@@ -58,6 +61,7 @@ export class MappingReader {
     private readonly pattern: TopicPattern | undefined,
     private readonly calendar: Calendar,
   ) {
+    this.format = FORMATS[feed.format];
     this.shared = this.readShared(feedSection, DEFAULTS);
   }
 
@@ -70,7 +74,7 @@ export class MappingReader {
       read.malo,
       "give the 11 digits of the market location, or remove the mapping",
     );
-    const name = this.feed.format === "enerchart" ? device?.slice(device.lastIndexOf("/") + 1) : key;
+    const name = this.format.meterIn === "topic" ? device?.slice(device.lastIndexOf("/") + 1) : key;
     const implied = name === undefined || section.has("obis") ? undefined : impliedObis(name);
     const obis =
       implied ??
@@ -131,7 +135,7 @@ export class MappingReader {
 
   private readSource(section: Section): [string | undefined, string | undefined] {
     const { format, device } = this.feed;
-    if (format !== "enerchart") {
+    if (this.format.meterIn !== "topic") {
       section.forbid(["topic"], `a mapping of the ${format} format names a device and a key`);
       return [
         device && !section.has("device")
@@ -140,7 +144,7 @@ export class MappingReader {
         section.requiredText("key", "name the key that holds the value"),
       ];
     }
-    section.forbid(["device", "key"], "a mapping of the enerchart format names a topic");
+    section.forbid(["device", "key"], `a mapping of the ${format} format names a topic`);
     const topic = section.requiredText("topic", "name the meter's whole topic");
     if (topic && /[+#]/.test(topic))
       section.problem("topic", "a mapping names one topic, without + or #; add a mapping for each meter");
@@ -154,8 +158,7 @@ export class MappingReader {
   }
 
   private readShared(section: Section, inherited: Shared): Shared {
-    if (this.feed.format === "energiedaten-webhook")
-      section.forbid(["stamped"], "a webhook record states its own start");
+    if (this.format.describesValues) section.forbid(["stamped"], "each record of this format states its own start");
     return {
       profiltyp: section.read("profiltyp", readProfiltyp) ?? inherited.profiltyp,
       unit: section.read("unit", read.unit) ?? inherited.unit,
@@ -171,13 +174,7 @@ export class MappingReader {
     if (unit && kind && !unitsFor(kind).includes(unit)) {
       section.problem("unit", `${unit} is a power, but a register holds energy; write ${unitsFor(kind).join(", ")}`);
     }
-    if (
-      unit ||
-      this.unitMissed ||
-      section.has("unit") ||
-      this.feedSection.has("unit") ||
-      this.feed.format === "energiedaten-webhook"
-    )
+    if (unit || this.unitMissed || section.has("unit") || this.feedSection.has("unit") || this.format.describesValues)
       return;
     this.unitMissed = true;
     const { file, line } = section.place();

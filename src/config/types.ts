@@ -1,3 +1,4 @@
+import type { FormatName } from "../formats/index.js";
 import type { Feed } from "../mapping/types.js";
 
 /** What every command needs. It holds no secret. */
@@ -66,7 +67,7 @@ export interface ListenSettings {
 
 export interface WebhookSettings {
   endpoint: Endpoint;
-  routes: { path: string; feed: string; credentials: Credentials }[];
+  paths: { path: string; feed: string; format: FormatName; credentials: Credentials }[];
 }
 
 export interface HttpSettings {

@@ -5,15 +5,15 @@ import type { Millis } from "../common/time.js";
 import type { Counters } from "../http/observer.js";
 import type { Batch } from "../intake/batch.js";
 import type { Committer } from "../intake/intake.js";
-import { emptyTally, type Tally } from "../intake/tally.js";
+import { emptyTally, type Tally } from "../record/tally.js";
 import type { Problem } from "../store/meta.js";
-import type { KeeperClient } from "./keeper-client.js";
+import type { WriterClient } from "./writer-client.js";
 
 /** A replay or a backup holds the lock for moments; that is no failure. */
 const LOCK_TOLERATED_MS = 1000;
 
 /** Sends the intake's batches to the writer thread, and accounts for what became of them. */
-export class KeeperCommitter implements Committer {
+export class BatchCommitter implements Committer {
   problem: Problem | undefined;
   lastMessageAt: Millis | null = null;
   readonly counters: Counters = {
@@ -28,14 +28,14 @@ export class KeeperCommitter implements Committer {
   };
 
   constructor(
-    private readonly keeper: KeeperClient,
+    private readonly writer: WriterClient,
     private readonly log: Log,
     private readonly stateChanged: () => void,
   ) {}
 
   async commit(batch: Batch): Promise<void> {
     const startedAt = performance.now();
-    const tally = await this.keeper.call("commit", batch);
+    const tally = await this.writer.call("commit", batch);
     this.counters.commits++;
     this.counters.commitSeconds += (performance.now() - startedAt) / 1000;
     this.lastMessageAt = batch.lastReceived;

@@ -3,18 +3,19 @@ import { getOrAdd } from "../common/collections.js";
 import { messageOf } from "../common/errors.js";
 import type { Log } from "../common/log.js";
 import { clip, listSome } from "../common/text.js";
-import type { Census, Observer, Readings } from "../http/observer.js";
+import type { Observer, Readings } from "../http/observer.js";
 import type { SubscriberHost } from "../inputs/broker/subscriber.js";
 import type { InputContext } from "../inputs/context.js";
 import { Intake } from "../intake/intake.js";
-import { emptyTally } from "../intake/tally.js";
+import { emptyTally } from "../record/tally.js";
+import type { StoreMetrics } from "../reports/health.js";
 import type { DaemonState, Problem } from "../store/meta.js";
-import { KeeperCommitter } from "./committer.js";
-import type { Loaded, Opened } from "./keeper.js";
-import type { KeeperClient } from "./keeper-client.js";
-import { Notebook } from "./notebook.js";
+import type { Loaded, Opened } from "../writer/writer-thread.js";
+import { BatchCommitter } from "./committer.js";
 import { Services } from "./services.js";
+import { StateSaver } from "./state-saver.js";
 import { Systemd } from "./systemd.js";
+import type { WriterClient } from "./writer-client.js";
 
 const TICK_MS = 2000;
 const HEARTBEAT_MS = 30_000;
@@ -27,10 +28,10 @@ export class Daemon implements Observer {
   readonly ready: Promise<void>;
   private announceReady: (() => void) | undefined;
   private readonly startedAt = Date.now();
-  private readonly committer: KeeperCommitter;
+  private readonly committer: BatchCommitter;
   private readonly context: InputContext;
   private readonly services: Services;
-  private readonly notebook: Notebook;
+  private readonly stateSaver: StateSaver;
   private readonly systemd: Systemd;
   private readonly host: SubscriberHost;
   private phase: "starting" | "running" | "stopping" = "starting";
@@ -39,17 +40,17 @@ export class Daemon implements Observer {
   private ticker: NodeJS.Timeout | undefined;
   private rate = { perSecond: 0, received: 0, at: performance.now() };
   private published = { summary: "", at: 0, perSecond: 0 };
-  private census: { result: Census | undefined; staleAt: number } = { result: undefined, staleAt: 0 };
+  private storeMetrics: { result: StoreMetrics | undefined; staleAt: number } = { result: undefined, staleAt: 0 };
 
-  static async start(keeper: KeeperClient, file: string, log: Log): Promise<Daemon> {
-    const loaded = await keeper.call("load", file);
-    const daemon = new Daemon(keeper, file, log, loaded, await keeper.call("open"));
+  static async start(writer: WriterClient, file: string, log: Log): Promise<Daemon> {
+    const loaded = await writer.call("load", file);
+    const daemon = new Daemon(writer, file, log, loaded, await writer.call("open"));
     await daemon.begin();
     return daemon;
   }
 
   private constructor(
-    private readonly keeper: KeeperClient,
+    private readonly writer: WriterClient,
     private readonly file: string,
     private readonly log: Log,
     private loaded: Loaded,
@@ -59,7 +60,7 @@ export class Daemon implements Observer {
       this.announceReady = resolve;
     });
     const stateChanged = (): void => void this.publishState();
-    this.committer = new KeeperCommitter(keeper, log, stateChanged);
+    this.committer = new BatchCommitter(writer, log, stateChanged);
     this.committer.lastMessageAt = opened.lastMessageAt;
     this.context = {
       intake: new Intake(this.committer),
@@ -67,14 +68,14 @@ export class Daemon implements Observer {
       maxPayloadBytes: loaded.maxPayloadBytes,
       counters: this.committer.counters,
     };
-    this.notebook = new Notebook(keeper, this.context.intake);
+    this.stateSaver = new StateSaver(writer, this.context.intake);
     this.systemd = new Systemd(log);
     this.host = {
       // 23 characters, the most that every broker must accept.
       defaultClientId: `messwertd-${opened.storeId.replaceAll("-", "").slice(-13)}`,
       session: opened.session,
       lastLoss: opened.lastLoss,
-      remember: (values) => this.notebook.remember(values),
+      remember: (values) => this.stateSaver.remember(values),
       stateChanged,
     };
     this.services = new Services(this.context, this, this.host);
@@ -90,7 +91,7 @@ export class Daemon implements Observer {
       if (this.phase !== "running") return;
       void this.systemd.notify("RELOADING=1", `MONOTONIC_USEC=${process.hrtime.bigint() / 1000n}`);
       try {
-        await this.adopt(await this.keeper.call("load", this.file));
+        await this.adopt(await this.writer.call("load", this.file));
         this.reloadProblem = undefined;
         await this.publishState(true);
         this.log.info("reloaded", { mappings: this.loaded.mappingCount, ...this.addresses });
@@ -115,7 +116,7 @@ export class Daemon implements Observer {
     const closed = this.reloading.then(() => this.services.close());
     await within(STOP_WITHIN_MS, closed);
     const unacknowledged = this.context.intake.waitingMessages;
-    const saved = this.publishState(true).then(() => this.keeper.call("close"));
+    const saved = this.publishState(true).then(() => this.writer.call("close"));
     await within(1000, Promise.all([saved, notified]));
     this.log.info("stopped", unacknowledged > 0 ? { unacknowledged } : {});
   }
@@ -140,14 +141,14 @@ export class Daemon implements Observer {
   }
 
   async readings(): Promise<Readings> {
-    await within(2000, this.refreshCensus());
+    await within(2000, this.refreshStoreMetrics());
     const { counters, lastMessageAt } = this.committer;
     const { waitingMessages } = this.context.intake;
     const { listenerConnections } = this.services;
     return {
       state: this.state(),
       counters,
-      census: this.census.result,
+      storeMetrics: this.storeMetrics.result,
       waitingMessages,
       listenerConnections,
       lastMessageAt,
@@ -162,7 +163,7 @@ export class Daemon implements Observer {
     // Whatever the broker does: its outage must not count as a failed start.
     void this.systemd.notify("READY=1");
     // An answer shows that both threads turn. A full disk does not stop it, because a restart would not mend that.
-    this.systemd.watch(() => this.keeper.call("tidy").catch(() => {}));
+    this.systemd.watch(() => this.writer.call("tidy").catch(() => {}));
     this.ticker = setInterval(() => this.tick(), TICK_MS);
     await this.publishState(true);
   }
@@ -170,13 +171,13 @@ export class Daemon implements Observer {
   private async adopt(loaded: Loaded): Promise<void> {
     const switchOver = await this.services.prepare(loaded.connections);
     // In one turn, so that every message taken under the new settings meets the new mappings.
-    const adopted = loaded === this.loaded ? undefined : this.keeper.call("adopt");
+    const adopted = loaded === this.loaded ? undefined : this.writer.call("adopt");
     this.loaded = loaded;
     this.context.maxPayloadBytes = loaded.maxPayloadBytes;
     switchOver();
     for (const feed of loaded.feedNames) getOrAdd(this.committer.counters.feeds, feed, emptyTally);
     await adopted;
-    const stale = await this.keeper.call("stale").catch(() => []);
+    const stale = await this.writer.call("stale").catch(() => []);
     if (stale.length > 0)
       this.log.warn("series are stale", {
         malos: listSome(stale, 20),
@@ -192,9 +193,9 @@ export class Daemon implements Observer {
       received,
       at,
     };
-    this.keeper.call("tidy").catch(() => {});
+    this.writer.call("tidy").catch(() => {});
     const startedOrStopped = (this.rate.perSecond === 0) !== (this.published.perSecond === 0);
-    void this.publishState(at - this.published.at >= HEARTBEAT_MS || startedOrStopped || this.notebook.isBehind);
+    void this.publishState(at - this.published.at >= HEARTBEAT_MS || startedOrStopped || this.stateSaver.isBehind);
   }
 
   /** Tells the store, for `status`, and systemd. Unless forced, it does so only if something has changed. */
@@ -207,7 +208,7 @@ export class Daemon implements Observer {
     this.published = { summary, at: performance.now(), perSecond: state.messagesPerSecond };
     this.systemd.setStatus(summary);
     const session = this.services.subscriber?.currentSession(state.seenAt);
-    await this.notebook.remember({ daemon: state, ...(session && { broker_session: session }) });
+    await this.stateSaver.remember({ daemon: state, ...(session && { broker_session: session }) });
     if (!state.ready || !this.announceReady) return;
     this.log.info("ready", {
       ...this.addresses,
@@ -218,13 +219,13 @@ export class Daemon implements Observer {
     this.announceReady = undefined;
   }
 
-  /** A census holds up commits, so frequent scrapes may take no more than a fiftieth of the writer's time. */
-  private async refreshCensus(): Promise<void> {
+  /** Counting holds up commits, so frequent scrapes may take no more than a fiftieth of the writer's time. */
+  private async refreshStoreMetrics(): Promise<void> {
     const startedAt = performance.now();
-    if (startedAt < this.census.staleAt) return;
-    this.census.staleAt = Number.POSITIVE_INFINITY;
-    const result = await this.keeper.call("census", Date.now()).catch(() => this.census.result);
-    this.census = { result, staleAt: startedAt + Math.min(60_000, 50 * (performance.now() - startedAt)) };
+    if (startedAt < this.storeMetrics.staleAt) return;
+    this.storeMetrics.staleAt = Number.POSITIVE_INFINITY;
+    const result = await this.writer.call("storeMetrics", Date.now()).catch(() => this.storeMetrics.result);
+    this.storeMetrics = { result, staleAt: startedAt + Math.min(60_000, 50 * (performance.now() - startedAt)) };
   }
 }
 

@@ -13,7 +13,7 @@ import { packageFile } from "../common/package.js";
 import { toSeconds } from "../common/time.js";
 import { loadConfig } from "../config/load.js";
 import { Daemon } from "../daemon/daemon.js";
-import { KeeperClient } from "../daemon/keeper-client.js";
+import { WriterClient } from "../daemon/writer-client.js";
 import { Store } from "../store/store.js";
 import { sampleFeed } from "./feed.js";
 
@@ -37,7 +37,7 @@ export async function startDemo(): Promise<Demo> {
   const configFile = join(folder, "config.yaml");
   const template = readFileSync(packageFile("testdata/demo/config.yaml"), "utf8");
   writeFileSync(configFile, template.replace(":1883", `:${(server.address() as AddressInfo).port}`));
-  const daemon = await Daemon.start(new KeeperClient(), configFile, new Log("error"));
+  const daemon = await Daemon.start(new WriterClient(), configFile, new Log("error"));
   await daemon.ready;
 
   const config = loadConfig(configFile);

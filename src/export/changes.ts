@@ -1,6 +1,6 @@
 import type { Kind } from "../canonical/types.js";
 import { formatInstant, type Seconds } from "../common/time.js";
-import { isExported, withStatus } from "../mapping/traits.js";
+import { isExported, withStatus } from "../mapping/flags.js";
 import { type Context, type Selection, storedSeries } from "../reports/selection.js";
 import type { Block } from "../store/blocks.js";
 import { type Entry, NO_VALUE, pack } from "../store/entries.js";
@@ -52,7 +52,7 @@ function changedEntries(
   since: Since,
   onlyExported: boolean,
 ): Entry[] {
-  const isVisible = ({ traits }: Entry): boolean => !onlyExported || isExported(traits);
+  const isVisible = ({ flags }: Entry): boolean => !onlyExported || isExported(flags);
   const blocks = series.map(({ id }) => store.blocks.open(id, start));
   const gone = new Map<number, Entry>();
   for (const block of blocks)
@@ -64,6 +64,6 @@ function changedEntries(
       if (isVisible(entry) && (gone.delete(entry.slot) || entry.changed > since.changed)) lines.push(entry);
   }
   for (const entry of gone.values())
-    lines.push({ ...entry, value: NO_VALUE, traits: withStatus(entry.traits, "fehlend") });
+    lines.push({ ...entry, value: NO_VALUE, flags: withStatus(entry.flags, "fehlend") });
   return blocks.length > 1 || gone.size > 0 ? lines.sort((a, b) => a.slot - b.slot) : lines;
 }

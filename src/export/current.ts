@@ -1,6 +1,6 @@
 import { groupBy } from "../common/collections.js";
 import { DAY, floorTo, QUARTER_HOUR, type Span } from "../common/time.js";
-import { isExported, packTraits } from "../mapping/traits.js";
+import { isExported, packFlags } from "../mapping/flags.js";
 import { findGaps, type MappedSeries, mappedSeries } from "../reports/coverage.js";
 import { type Context, type Selection, storedSeries } from "../reports/selection.js";
 import type { Block } from "../store/blocks.js";
@@ -46,13 +46,13 @@ function* fillers(
       note(`${series.malo} has no value and no valid_from, so there is no start to fill from; give --from`);
       continue;
     }
-    const traits = packTraits({ ...mapping, status: "fehlend" });
+    const flags = packFlags({ ...mapping, status: "fehlend" });
     for (let time = from; time < to; time += QUARTER_HOUR) {
       if (floorTo(time, DAY) !== start) {
         if (entries.length > 0) yield { start, ...pack(entries) };
         [start, entries] = [floorTo(time, DAY), []];
       }
-      entries.push({ slot: (time - start) / QUARTER_HOUR, value: NO_VALUE, traits, sequence: 0, changed: 0 });
+      entries.push({ slot: (time - start) / QUARTER_HOUR, value: NO_VALUE, flags, sequence: 0, changed: 0 });
     }
   }
   if (entries.length > 0) yield { start, ...pack(entries) };
@@ -68,7 +68,7 @@ function* merged(streams: Iterator<Block>[], onlyExported: boolean): Generator<B
     for (const [index, head] of heads.entries()) {
       if (head?.start !== start) continue;
       heads[index] = streams[index]?.next().value;
-      if (!onlyExported || head.traits.length > 1 || isExported(traitsAt(head, 0))) blocks.push(head);
+      if (!onlyExported || head.flags.length > 1 || isExported(traitsAt(head, 0))) blocks.push(head);
     }
     if (blocks.length === 1) yield blocks[0] as Block;
     else yield { start, ...pack(blocks.flatMap((block) => unpack(block)).sort((a, b) => a.slot - b.slot)) };

@@ -1,6 +1,6 @@
 import type { Kind } from "../canonical/types.js";
 import { Failure, UsageError } from "../common/errors.js";
-import { findDrift } from "../intake/drift.js";
+import { findDrift } from "../replay/drift.js";
 import { behindMessage, staleMessage, unmatchedFilters } from "../reports/caveats.js";
 import { type Context, type Filters, parseChoice, type Selection, select } from "../reports/selection.js";
 import { GEOMETRY } from "../store/entries.js";

@@ -1,7 +1,7 @@
 import { MESSWERT_KEYS, ZAEHLERSTAND_KEYS } from "../canonical/fields.js";
 import { serializeMesswert, serializeZaehlerstand } from "../canonical/index.js";
 import type { Kind, Messwert } from "../canonical/types.js";
-import { type Traits, unpackTraits } from "../mapping/traits.js";
+import { unpackFlags, type ValueFlags } from "../mapping/flags.js";
 
 export const EXPORT_FORMATS = ["jsonl", "csv", "excel"] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
@@ -14,13 +14,13 @@ export interface Layout {
   decimalMark: string;
   /** Local time with its offset, rather than UTC. */
   local: boolean;
-  sampleLine(traits: Traits): string;
+  sampleLine(flags: ValueFlags): string;
 }
 
 export function layoutOf(format: ExportFormat, kind: Kind): Layout {
   if (format === "jsonl") {
-    const sampleLine = (traits: Traits): string => {
-      const row = sampleRow(traits);
+    const sampleLine = (flags: ValueFlags): string => {
+      const row = sampleRow(flags);
       return kind === "messwert"
         ? serializeMesswert(row)
         : serializeZaehlerstand({ malo: row.malo, timestamp: row.timestamp, value: SAMPLE.value });
@@ -32,15 +32,15 @@ export function layoutOf(format: ExportFormat, kind: Kind): Layout {
   const columns = (kind === "messwert" ? MESSWERT_KEYS : ZAEHLERSTAND_KEYS).filter(
     (key) => key !== "resolution",
   ) as (keyof Messwert)[];
-  const sampleLine = (traits: Traits): string => {
-    const row = { ...sampleRow(traits), timestamp: SAMPLE.time + SAMPLE.offset };
+  const sampleLine = (flags: ValueFlags): string => {
+    const row = { ...sampleRow(flags), timestamp: SAMPLE.time + SAMPLE.offset };
     return columns.map((column) => row[column] ?? "").join(separator);
   };
   return { header: `${columns.join(separator)}\n`, decimalMark, local: true, sampleLine };
 }
 
-function sampleRow(traits: Traits): Messwert {
-  const { status, profiltyp, richtung } = unpackTraits(traits);
+function sampleRow(flags: ValueFlags): Messwert {
+  const { status, profiltyp, richtung } = unpackFlags(flags);
   const [value, herkunft] = status === "fehlend" ? [null, null] : [SAMPLE.value, "fremd" as const];
   return {
     malo: SAMPLE.malo,

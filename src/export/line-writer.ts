@@ -1,7 +1,7 @@
 import type { Calendar } from "../common/calendar.js";
 import { getOrAdd } from "../common/collections.js";
 import { DAY, floorTo, formatInstant, formatOffset, HOUR, type Seconds, type Span } from "../common/time.js";
-import { isExported, type Traits } from "../mapping/traits.js";
+import { isExported, type ValueFlags } from "../mapping/flags.js";
 import type { Block } from "../store/blocks.js";
 import { slotAt, traitsAt } from "../store/entries.js";
 import { type Layout, SAMPLE } from "./formats.js";
@@ -62,18 +62,18 @@ export class LineWriter {
     const { local } = this.layout;
     let at = this.length;
     let template: Template | undefined;
-    let templateTraits = -1;
+    let templateFlags = -1;
     for (let index = 0, read = 0; index < count; index++, read++) {
       const time = start + slotAt(block, index) * step;
-      const traits = traitsAt(block, index);
-      if (time < from || time >= to || (onlyExported && !isExported(traits))) {
+      const flags = traitsAt(block, index);
+      if (time < from || time >= to || (onlyExported && !isExported(flags))) {
         while (read < vals.length && vals.charCodeAt(read) !== COMMA) read++;
         continue;
       }
       const offset = local ? this.calendar.offset(time) : 0;
-      if (!template || traits !== templateTraits || offset !== template.offset || time + offset >= template.day + DAY) {
-        template = this.templateFor(traits, malo, floorTo(time + offset, DAY), offset);
-        templateTraits = traits;
+      if (!template || flags !== templateFlags || offset !== template.offset || time + offset >= template.day + DAY) {
+        template = this.templateFor(flags, malo, floorTo(time + offset, DAY), offset);
+        templateFlags = flags;
       }
       bytes.set(template.head, at);
       const second = (time + offset - template.day) | 0;
@@ -93,8 +93,8 @@ export class LineWriter {
     this.length = at;
   }
 
-  private templateFor(traits: Traits, malo: string, day: Seconds, offset: number): Template {
-    const template = this.templates[traits] ?? this.makeTemplate(traits);
+  private templateFor(flags: ValueFlags, malo: string, day: Seconds, offset: number): Template {
+    const template = this.templates[flags] ?? this.makeTemplate(flags);
     const { head, maloAt, dateAt } = template;
     if (template.malo !== malo) head.write(malo, maloAt, "latin1");
     if (template.day !== day)
@@ -110,11 +110,11 @@ export class LineWriter {
     return template;
   }
 
-  private makeTemplate(traits: Traits): Template {
-    const [head = "", tail = ""] = `${this.layout.sampleLine(traits)}\n`.split(SAMPLE.value);
+  private makeTemplate(flags: ValueFlags): Template {
+    const [head = "", tail = ""] = `${this.layout.sampleLine(flags)}\n`.split(SAMPLE.value);
     const places = { maloAt: head.indexOf(SAMPLE.malo), dateAt: head.indexOf(SAMPLE.time) };
     const template = { head: Buffer.from(head), tail: Buffer.from(tail), ...places, malo: "", day: -1, offset: 0 };
-    this.templates[traits] = template;
+    this.templates[flags] = template;
     return template;
   }
 }

@@ -1,12 +1,12 @@
 import { Counter, Gauge, Registry } from "prom-client";
-import { REJECT_CODES } from "../feeds/reading.js";
+import { REJECT_CODES } from "../formats/reading.js";
 import type { Readings } from "./observer.js";
 
 type Sample = [labels: Record<string, string>, value: number];
 
 /** The readings in Prometheus' text format. No label names a meter: there may be 100,000, and they are personal data. */
 export async function renderMetrics(readings: Readings): Promise<{ type: string; text: string }> {
-  const { state, counters, census } = readings;
+  const { state, counters, storeMetrics } = readings;
   const registry = new Registry();
   const gauge = (name: string, help: string, value: number | boolean | undefined): void => {
     if (value !== undefined) new Gauge({ name: `messwertd_${name}`, help, registers: [registry] }).set(Number(value));
@@ -42,12 +42,12 @@ export async function renderMetrics(readings: Readings): Promise<{ type: string;
   );
   gauge("waiting_messages", "Messages read but not committed yet.", readings.waitingMessages);
   gauge("listener_connections", "Open connections to the listen input.", readings.listenerConnections);
-  gauge("series_mapped", "Series that the config maps.", census?.mapped);
-  gauge("series_silent", "Series whose newest value is older than expect_within_hours.", census?.silent);
-  gauge("malos_stale", "MaLos that cannot be exported until a replay.", census?.stale);
-  gauge("unmapped_sources", "Sources that have sent something without a mapping.", census?.unmapped);
-  gauge("store_bytes", "Size of the store's file.", census?.storeBytes);
-  gauge("wal_bytes", "Size of the store's write-ahead log.", census?.walBytes);
+  gauge("series_mapped", "Series that the config maps.", storeMetrics?.mapped);
+  gauge("series_silent", "Series whose newest value is older than expect_within_hours.", storeMetrics?.silent);
+  gauge("malos_stale", "MaLos that cannot be exported until a replay.", storeMetrics?.stale);
+  gauge("unmapped_sources", "Sources that have sent something without a mapping.", storeMetrics?.unmapped);
+  gauge("store_bytes", "Size of the store's file.", storeMetrics?.storeBytes);
+  gauge("wal_bytes", "Size of the store's write-ahead log.", storeMetrics?.walBytes);
   gauge("resident_memory_bytes", "Resident memory of the daemon.", process.memoryUsage.rss());
 
   counter("messages_total", "Messages received.", byInput(counters.received));

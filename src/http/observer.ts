@@ -1,16 +1,7 @@
-import type { Input } from "../feeds/message.js";
-import type { FeedTally } from "../intake/tally.js";
+import type { Input } from "../formats/message.js";
+import type { FeedTally } from "../record/tally.js";
+import type { StoreMetrics } from "../reports/health.js";
 import type { DaemonState } from "../store/meta.js";
-
-/** What has to be read from the store. */
-export interface Census {
-  mapped: number;
-  silent: number;
-  stale: number;
-  unmapped: number;
-  storeBytes: number;
-  walBytes: number;
-}
 
 /** Counted since the daemon started. */
 export interface Counters {
@@ -28,7 +19,7 @@ export interface Counters {
 export interface Readings {
   state: DaemonState;
   counters: Counters;
-  census: Census | undefined;
+  storeMetrics: StoreMetrics | undefined;
   waitingMessages: number;
   listenerConnections: number;
   lastMessageAt: number | null;

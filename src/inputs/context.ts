@@ -1,5 +1,5 @@
 import type { Log } from "../common/log.js";
-import type { Input } from "../feeds/message.js";
+import type { Input } from "../formats/message.js";
 import type { Intake } from "../intake/intake.js";
 
 /** Of a payload over the limit, the journal keeps this much. */

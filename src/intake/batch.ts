@@ -1,5 +1,5 @@
 import type { Millis } from "../common/time.js";
-import type { Envelope } from "../feeds/message.js";
+import type { Envelope } from "../formats/message.js";
 import { recordSize, writeRecord } from "../store/records.js";
 
 /** Messages as journal records, in a form that crosses to another thread. */

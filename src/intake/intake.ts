@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Millis } from "../common/time.js";
-import type { Envelope } from "../feeds/message.js";
+import type { Envelope } from "../formats/message.js";
 import { recordSize } from "../store/records.js";
 import { type Batch, BatchBuilder } from "./batch.js";
 

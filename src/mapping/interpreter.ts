@@ -2,10 +2,10 @@ import { getOrAdd } from "../common/collections.js";
 import { Json } from "../common/json.js";
 import { quote } from "../common/text.js";
 import { formatInstant, QUARTER_HOUR, type Seconds, toSeconds } from "../common/time.js";
-import type { Message } from "../feeds/message.js";
-import { badShape, type Reading, type ReadingSink, type Reject, type Sent } from "../feeds/reading.js";
+import type { Message } from "../formats/message.js";
+import { badShape, type Reading, type ReadingSink, type Reject, type Sent } from "../formats/reading.js";
+import { packFlags, type ValueFlags, withQuality } from "./flags.js";
 import { NOT_TELEMETRY, Router, sourceOf } from "./router.js";
-import { packTraits, type Traits, withQuality } from "./traits.js";
 import type { Feed, Mapping, UnmappedSource } from "./types.js";
 import { parseUnit, type Unit, unitsFor } from "./units.js";
 import { type Convert, Converters, MAX_AHEAD, toTime } from "./values.js";
@@ -14,7 +14,7 @@ import { type Convert, Converters, MAX_AHEAD, toTime } from "./values.js";
 export interface Resolved {
   feed: Feed;
   mapping: Mapping;
-  traits: Traits;
+  flags: ValueFlags;
   /** Its place among all mappings, for callers that keep state for each. */
   index: number;
   convert: Convert | undefined;
@@ -33,7 +33,7 @@ export interface Stray {
 
 /** All that a message can turn into. */
 export interface Outcomes {
-  row(by: Resolved, time: Seconds, value: string, traits: Traits, arrival: Seconds): void;
+  row(by: Resolved, time: Seconds, value: string, flags: ValueFlags, arrival: Seconds): void;
   reject(feed: string, reject: Reject): void;
   /** Precedes the reject of a Messwert that lies this many seconds into its quarter hour. */
   offRaster(by: Resolved, time: Seconds): void;
@@ -75,7 +75,7 @@ export class Interpreter implements ReadingSink {
         const convert = mapping.unit && this.converters.for(mapping.unit, mapping.factor);
         const devices = getOrAdd(sources, mapping.key, () => new Map<string, Resolved>());
         const next = devices.get(mapping.device);
-        devices.set(mapping.device, { feed, mapping, traits: packTraits(mapping), index: index++, convert, next });
+        devices.set(mapping.device, { feed, mapping, flags: packFlags(mapping), index: index++, convert, next });
       }
     }
   }
@@ -109,10 +109,10 @@ export class Interpreter implements ReadingSink {
     );
     if (fault) {
       const code = fault.overLimit ? "too_large" : "not_json";
-      this.unreadable(route.origin.device, { code, message: `the payload is not readable JSON: ${fault.message}` });
+      this.unreadable(route.context.device, { code, message: `the payload is not readable JSON: ${fault.message}` });
       return;
     }
-    route.decode(this.json, route.origin, this);
+    route.format.decode(this.json, route.context, this);
   }
 
   unreadable(device: string | undefined, reject: Reject): void {
@@ -167,11 +167,11 @@ export class Interpreter implements ReadingSink {
     arrival: Seconds,
   ): Reject | undefined {
     const { mapping } = by;
-    let { traits, convert } = by;
+    let { flags, convert } = by;
     if (reading.record) {
-      const stated = checkRecord(mapping, reading.record, stamp, traits);
+      const stated = checkRecord(mapping, reading.record, stamp, flags);
       if ("code" in stated) return stated;
-      traits = stated.traits;
+      flags = stated.flags;
       convert = this.converters.for(stated.unit, mapping.factor);
     }
     if (mapping.kind === "messwert" && time % QUARTER_HOUR !== 0) {
@@ -182,7 +182,7 @@ export class Interpreter implements ReadingSink {
     const value = (convert as Convert)(reading.value);
     if (typeof value !== "string")
       return { code: value.code, message: `${value.message} (at ${formatInstant(stamp)})` };
-    this.outcomes.row(by, time, value, traits, arrival);
+    this.outcomes.row(by, time, value, flags, arrival);
     return undefined;
   }
 
@@ -205,8 +205,8 @@ function checkRecord(
   mapping: Mapping,
   record: NonNullable<Reading["record"]>,
   start: Seconds,
-  traits: Traits,
-): { unit: Unit; traits: Traits } | Reject {
+  flags: ValueFlags,
+): { unit: Unit; flags: ValueFlags } | Reject {
   const show = (member: Sent): string => (typeof member === "string" ? quote(member) : (member?.is ?? "absent"));
   const unit = record.unit === undefined ? mapping.unit : typeof record.unit === "string" && parseUnit(record.unit);
   const units = unitsFor(mapping.kind);
@@ -217,8 +217,8 @@ function checkRecord(
     const span = `it starts at ${formatInstant(start)} and timestamp_end is ${show(record.end)}`;
     return { code: "bad_interval", message: `the record does not span 15 minutes: ${span}` };
   }
-  const rated = record.quality === undefined ? traits : withQuality(traits, Number(record.quality));
+  const rated = record.quality === undefined ? flags : withQuality(flags, Number(record.quality));
   return rated === undefined
     ? badShape(`data_quality is ${show(record.quality)}, not 1, 2 or 3`)
-    : { unit, traits: rated };
+    : { unit, flags: rated };
 }

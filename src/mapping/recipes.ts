@@ -1,4 +1,4 @@
-import { packTraits } from "./traits.js";
+import { packFlags } from "./flags.js";
 import type { Feed, Mapping } from "./types.js";
 
 /** All that decides which rows a mapping makes of a message. Its text is part of the store's format. */
@@ -16,7 +16,7 @@ export function recipeOf(feed: Feed, mapping: Mapping, names = [...feed.formerNa
     factor,
     stamped,
     toleranceSeconds,
-    packTraits(mapping),
+    packFlags(mapping),
   ]);
 }
 

@@ -1,15 +1,14 @@
-import { decodeEnerchart } from "../feeds/enerchart.js";
-import type { Message } from "../feeds/message.js";
-import type { Decoder, Origin } from "../feeds/reading.js";
-import { DEVICE_TOPICS, decodeDevice, decodeGateway, GATEWAY_TOPIC, isNotTelemetry } from "../feeds/thingsboard.js";
-import { TopicPattern } from "../feeds/topic-pattern.js";
-import { decodeWebhook } from "../feeds/webhook.js";
+import type { Format } from "../formats/format.js";
+import { FORMATS } from "../formats/index.js";
+import type { Message } from "../formats/message.js";
+import type { MessageContext } from "../formats/reading.js";
+import { TopicPattern } from "../formats/topic-pattern.js";
 import type { Feed, UnmappedSource } from "./types.js";
 
-export interface Route {
+export interface Match {
   feed: Feed;
-  decode: Decoder;
-  origin: Origin;
+  format: Format;
+  context: MessageContext;
 }
 
 /** The message belongs to its feed's protocol but carries no values. */
@@ -27,39 +26,36 @@ export class Router {
     for (const feed of feeds) for (const name of [...feed.formerNames, feed.name]) this.direct.set(name, feed);
   }
 
-  route(message: Message): Route | typeof NOT_TELEMETRY | undefined {
+  route(message: Message): Match | typeof NOT_TELEMETRY | undefined {
     if (message.input === "broker") return this.routeByTopic(message);
     const feed = this.direct.get(message.feed);
     if (feed?.input !== message.input) return undefined;
-    const unnamed: Origin = { device: undefined, ts: undefined };
-    if (feed.input === "webhook") return { feed, decode: decodeWebhook, origin: unnamed };
-    if (DEVICE_TOPICS.includes(message.topic)) {
-      return { feed, decode: decodeDevice, origin: { device: message.sender, ts: undefined } };
-    }
-    // A device's token must not be able to write for other devices by using the gateway's topic.
-    if (message.topic === GATEWAY_TOPIC && feed.format === "thingsboard-gateway") {
-      return { feed, decode: decodeGateway, origin: unnamed };
-    }
-    return isNotTelemetry(message.topic) ? NOT_TELEMETRY : undefined;
+    const own = FORMATS[feed.format];
+    const format = feed.input === "listen" ? own.formatOnListener?.(message.topic) : own;
+    if (!format) return own.isSideTopic?.(message.topic) ? NOT_TELEMETRY : undefined;
+    return {
+      feed,
+      format,
+      context: { device: format.meterIn === "sender" ? message.sender : undefined, ts: undefined },
+    };
   }
 
-  private routeByTopic({ topic, sender }: Message): Route | typeof NOT_TELEMETRY | undefined {
+  private routeByTopic({ topic, sender }: Message): Match | typeof NOT_TELEMETRY | undefined {
     for (const { feed, pattern } of this.subscribed) {
-      const origin = pattern.match(topic);
-      if (!origin) continue;
-      if (feed.format === "enerchart") {
-        origin.device = topic;
-        return { feed, decode: decodeEnerchart, origin };
-      }
-      if (isNotTelemetry(pattern.leftOpen(topic))) return NOT_TELEMETRY;
-      if (feed.format === "thingsboard-gateway") return { feed, decode: decodeGateway, origin };
-      origin.device ??= sender || feed.device;
-      return { feed, decode: decodeDevice, origin };
+      const context = pattern.match(topic);
+      if (!context) continue;
+      const format = FORMATS[feed.format];
+      if (format.isSideTopic?.(pattern.leftOpen(topic))) return NOT_TELEMETRY;
+      if (format.meterIn === "topic") context.device = topic;
+      if (format.meterIn === "sender") context.device ??= sender || feed.device;
+      return { feed, format, context };
     }
     return undefined;
   }
 }
 
 export function sourceOf({ name: feed, format }: Feed, device: string, key: string): UnmappedSource {
-  return format === "enerchart" ? { feed, topic: device, device: "", key } : { feed, topic: "", device, key };
+  return FORMATS[format].meterIn === "topic"
+    ? { feed, topic: device, device: "", key }
+    : { feed, topic: "", device, key };
 }

@@ -1,10 +1,9 @@
 import type { Kind, Profiltyp, Richtung, Status } from "../canonical/types.js";
 import type { Span } from "../common/time.js";
-import type { Input } from "../feeds/message.js";
+import type { FormatName } from "../formats/index.js";
+import type { Input } from "../formats/message.js";
 import type { Unit } from "./units.js";
 
-export const FORMATS = ["enerchart", "thingsboard", "thingsboard-gateway", "energiedaten-webhook"] as const;
-export type Format = (typeof FORMATS)[number];
 export type ValueStatus = Exclude<Status, "fehlend">;
 
 /** How the readings of one source become rows of one series. */
@@ -39,7 +38,7 @@ export interface Feed {
   /** The journal names the feed of a direct delivery, so a renamed feed must still answer to these. */
   formerNames: string[];
   input: Input;
-  format: Format;
+  format: FormatName;
   /** The topic pattern on the broker; empty for the other inputs. */
   topic: string;
   /** The sender, where neither topic nor payload names one; else empty. */

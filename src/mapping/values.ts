@@ -3,7 +3,7 @@ import { isCanonicalValue, MAX_DECIMALS, MAX_INTEGER_DIGITS } from "../canonical
 import { getOrAdd } from "../common/collections.js";
 import { quote } from "../common/text.js";
 import { formatInstant, HOUR, parseInstant, type Seconds } from "../common/time.js";
-import type { Reject, Sent } from "../feeds/reading.js";
+import type { Reject, Sent } from "../formats/reading.js";
 import { KWH_PER_UNIT, type Unit } from "./units.js";
 
 const MAX_NUMBER_LENGTH = 64;

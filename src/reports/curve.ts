@@ -1,9 +1,9 @@
 import type { Kind } from "../canonical/types.js";
 import { UsageError } from "../common/errors.js";
 import { ALL_TIME, DAY, type Seconds, type Span } from "../common/time.js";
-import { findDrift } from "../intake/drift.js";
 import { seriesKey } from "../mapping/types.js";
 import { sumExactly } from "../mapping/values.js";
+import { findDrift } from "../replay/drift.js";
 import { GEOMETRY, unpack } from "../store/entries.js";
 import type { Series } from "../store/series.js";
 import { countByDay } from "./completeness.js";

@@ -6,6 +6,16 @@ import { GEOMETRY, slotAt } from "../store/entries.js";
 import type { StoredRecipe } from "../store/recipes.js";
 import type { Store } from "../store/store.js";
 
+/** The metrics that have to be read from the store. */
+export interface StoreMetrics {
+  mapped: number;
+  silent: number;
+  stale: number;
+  unmapped: number;
+  storeBytes: number;
+  walBytes: number;
+}
+
 export interface SilentSeries {
   malo: string;
   obis: string;

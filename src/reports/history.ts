@@ -2,8 +2,8 @@ import type { Status } from "../canonical/types.js";
 import { groupBy } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
 import { formatInstant, formatMillis, type Span } from "../common/time.js";
+import { statusOf } from "../mapping/flags.js";
 import { Router } from "../mapping/router.js";
-import { statusOf } from "../mapping/traits.js";
 import { type Entry, GEOMETRY, NO_VALUE } from "../store/entries.js";
 import type { Series } from "../store/series.js";
 import { type Context, type Filters, parseTime, select, storedSeries } from "./selection.js";
@@ -85,7 +85,7 @@ function describe(
     obis,
     timestamp: formatInstant(time),
     value: entry.value === NO_VALUE ? null : entry.value,
-    status: kind === "messwert" ? statusOf(entry.traits) : null,
+    status: kind === "messwert" ? statusOf(entry.flags) : null,
     received_at: formatMillis(message.receivedAt),
     input: message.input,
     feed: typeof route === "object" ? route.feed.name : message.feed || null,

@@ -1,7 +1,7 @@
 import { clip } from "../common/text.js";
 import { formatMillis } from "../common/time.js";
-import type { Message } from "../feeds/message.js";
-import { REJECT_CODES, type RejectCode } from "../feeds/reading.js";
+import type { Message } from "../formats/message.js";
+import { REJECT_CODES, type RejectCode } from "../formats/reading.js";
 import type { RejectFilter } from "../store/rejects.js";
 import { type Context, parseChoice, parseCount, select } from "./selection.js";
 

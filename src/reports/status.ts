@@ -1,6 +1,6 @@
 import { count } from "../common/text.js";
 import { DAY, formatMillis, HOUR, type Millis } from "../common/time.js";
-import { findDrift } from "../intake/drift.js";
+import { findDrift } from "../replay/drift.js";
 import { type DaemonState, NEWS_FOR_MS, type Problem } from "../store/meta.js";
 import { behindMessage, staleMessage } from "./caveats.js";
 import { type IrregularSeries, irregularSeries, type SilentSeries, silentSeries } from "./health.js";

@@ -2,11 +2,12 @@ import { groupBy } from "../common/collections.js";
 import { toCell } from "../common/csv.js";
 import { count } from "../common/text.js";
 import { formatMillis } from "../common/time.js";
-import { missedBy } from "../intake/drift.js";
+import { FORMATS } from "../formats/index.js";
 import { impliedObis } from "../mapping/obis.js";
 import { sourceOf } from "../mapping/router.js";
 import type { Feed, UnmappedSource } from "../mapping/types.js";
-import type { Sighting } from "../store/unmapped.js";
+import { missedBy } from "../replay/drift.js";
+import type { UnmappedEntry } from "../store/unmapped.js";
 import { type Context, parseCount } from "./selection.js";
 
 export interface UnmappedFilters {
@@ -29,7 +30,7 @@ export interface UnmappedRow {
 }
 
 /** Tells why a source is unmapped, as today's config stands. */
-function explainer(feeds: Feed[]): (sighting: Sighting) => UnmappedRow["reason"] {
+function explainer(feeds: Feed[]): (sighting: UnmappedEntry) => UnmappedRow["reason"] {
   const nameOf = ({ feed, topic, device, key }: UnmappedSource): string => topic || `${feed}\0${device}\0${key}`;
   const bySource = groupBy(
     feeds.flatMap((feed) =>
@@ -81,11 +82,12 @@ export function unmapped({ store, config }: Context, filters: UnmappedFilters): 
 
 /** A `mappings_file` that lacks only the MaLos. It has semicolons, so that German Excel opens it in columns. */
 export function unmappedCsv(context: Context, filters: UnmappedFilters): string {
-  const formats = new Map(context.config.feeds.map(({ name, format }) => [name, format]));
+  const formats = new Map(context.config.feeds.map(({ name, format }) => [name, FORMATS[format]]));
   const lines = ["feed;topic;device;key;malo;obis;comment"];
   for (const { feed, topic = "", device = "", key = "", reason, ...seen } of unmapped(context, filters)) {
     const format = formats.get(feed ?? "");
-    const canBeMapped = format === "enerchart" ? topic !== "" : format !== undefined && device !== "" && key !== "";
+    const canBeMapped =
+      format?.meterIn === "topic" ? topic !== "" : format !== undefined && device !== "" && key !== "";
     if (reason !== "no_mapping" || !canBeMapped) continue;
     const obis = obisOf({ topic, key }) ?? "";
     const comment = `${count(seen.count, "reading")} until ${seen.last_seen.slice(0, 10)}`.replaceAll(",", "");

@@ -19,13 +19,13 @@ export interface OpenBlock {
 }
 
 export type Slots = Pick<Block, "start" | "count" | "slots">;
-type Stored = [count: number, slots: string | null, traits: string, vals: string, origins: string, id: number];
+type Stored = [count: number, slots: string | null, flags: string, vals: string, origins: string, id: number];
 
 const PAGE_SIZE = 256;
 const INSERT = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
 const INSERT_REVISION = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
 /** Both texts are ASCII. Cut as bytes, they need not be scanned for characters. */
-const UPDATE = `UPDATE blocks SET changed = ?, count = ?, slots = ?, traits = ?,
+const UPDATE = `UPDATE blocks SET changed = ?, count = ?, slots = ?, flags = ?,
   vals = concat(substr(CAST(vals AS BLOB), 1, ?), ?), origins = concat(substr(CAST(origins AS BLOB), 1, ?), ?) WHERE id = ?`;
 
 /** The values, a block of them to a row, and their earlier versions. */
@@ -45,7 +45,7 @@ export class Blocks {
     if (last?.start === start && last.whole.count > 0 && slotAt(last.whole, last.whole.count - 1) < fromSlot) {
       return { id: last.id, series, start, prefix: last.whole, entries: [] };
     }
-    const sql = "SELECT count, slots, traits, vals, origins, id FROM blocks WHERE series = ? AND start = ?";
+    const sql = "SELECT count, slots, flags, vals, origins, id FROM blocks WHERE series = ? AND start = ?";
     const [row] = this.db.tuples<Stored>(sql, series, start);
     const { prefix, entries } = row ? unpackRow(row, fromSlot) : { prefix: NO_PREFIX, entries: [] };
     return { id: row?.[5], series, start, prefix, entries };
@@ -54,41 +54,32 @@ export class Blocks {
   /** `changed` is the sequence number of the last change; `superseded` are the versions taken out, oldest first. */
   save({ id: known, series, start, prefix, entries }: OpenBlock, superseded: Entry[], changed: number): void {
     const { vals, origins, whole } = extend(prefix, entries);
-    const { count, slots, traits } = whole;
+    const { count, slots, flags } = whole;
     const id =
-      known ?? Number(this.db.run(INSERT, series, start, changed, count, slots, traits, vals, origins).lastInsertRowid);
+      known ?? Number(this.db.run(INSERT, series, start, changed, count, slots, flags, vals, origins).lastInsertRowid);
     if (known !== undefined)
-      this.db.run(UPDATE, changed, count, slots, traits, prefix.valsLength, vals, prefix.originsLength, origins, id);
+      this.db.run(UPDATE, changed, count, slots, flags, prefix.valsLength, vals, prefix.originsLength, origins, id);
     this.lastSaved.set(series, { id, start, whole });
     if (superseded.length === 0) return;
     const old = extend(NO_PREFIX, superseded);
-    this.db.run(
-      INSERT_REVISION,
-      id,
-      changed,
-      old.whole.count,
-      old.whole.slots,
-      old.whole.traits,
-      old.vals,
-      old.origins,
-    );
+    this.db.run(INSERT_REVISION, id, changed, old.whole.count, old.whole.slots, old.whole.flags, old.vals, old.origins);
   }
 
   /** The versions that were taken out of a block after a sequence number, oldest first. */
   superseded(block: OpenBlock, after: number): Entry[] {
     if (block.id === undefined) return [];
     const sql =
-      "SELECT count, slots, traits, vals, origins FROM revisions WHERE block = ? AND changed > ? ORDER BY changed, id";
+      "SELECT count, slots, flags, vals, origins FROM revisions WHERE block = ? AND changed > ? ORDER BY changed, id";
     return this.db.tuples<Stored>(sql, block.id, after).flatMap((row) => unpackRow(row, 0).entries);
   }
 
   /** The blocks that touch a span, in order. They are fetched page by page, so the caller may write in between. */
   *read(series: Series, span: Span): Generator<Block> {
-    const sql = `SELECT start, count, slots, traits, vals FROM blocks WHERE series = ? AND start > ? AND start < ? ORDER BY start LIMIT ${PAGE_SIZE}`;
+    const sql = `SELECT start, count, slots, flags, vals FROM blocks WHERE series = ? AND start > ? AND start < ? ORDER BY start LIMIT ${PAGE_SIZE}`;
     for (let after = span.from - GEOMETRY[series.kind].span, more = true; more; ) {
       const page = this.db.tuples<[Seconds, ...Stored]>(sql, series.id, after, span.to);
-      for (const [start, count, slots, traits, vals] of page) {
-        yield { start, count, slots, traits, vals };
+      for (const [start, count, slots, flags, vals] of page) {
+        yield { start, count, slots, flags, vals };
         after = start;
       }
       more = page.length === PAGE_SIZE;
@@ -142,8 +133,8 @@ export class Blocks {
 }
 
 function unpackRow(
-  [count, slots, traits, vals, origins]: Stored,
+  [count, slots, flags, vals, origins]: Stored,
   fromSlot: number,
 ): Pick<OpenBlock, "prefix" | "entries"> {
-  return unpackFrom({ count, slots, traits, vals, origins }, fromSlot);
+  return unpackFrom({ count, slots, flags, vals, origins }, fromSlot);
 }

@@ -1,6 +1,6 @@
 import type { Kind } from "../canonical/types.js";
 import { DAY, HOUR, QUARTER_HOUR, type Seconds } from "../common/time.js";
-import type { Traits } from "../mapping/traits.js";
+import type { ValueFlags } from "../mapping/flags.js";
 import { type Origin, readOrigins, START_OF_TRAIL, type Trail, writeOrigins } from "./origins.js";
 
 /** How long a block is, and how far apart its slots are. */
@@ -17,7 +17,7 @@ export interface Entry extends Origin {
   slot: number;
   /** Canonical kWh, or `NO_VALUE`. */
   value: string;
-  traits: Traits;
+  flags: ValueFlags;
 }
 
 /** Entries as they are stored: as text, so that the SQL views can read them and export can copy them. */
@@ -26,7 +26,7 @@ export interface Packed {
   /** One character for each slot; null if the slots are 0, 1, 2 and so on. */
   slots: string | null;
   /** One character for each entry, or one for all. */
-  traits: string;
+  flags: string;
   /** Separated by commas. */
   vals: string;
 }
@@ -43,13 +43,13 @@ export interface Prefix extends Omit<Packed, "vals"> {
   trail: Trail;
 }
 
-/** Added to a slot or to traits to make a character that SQLite takes as text. */
+/** Added to a slot or to flags to make a character that SQLite takes as text. */
 const CHARACTER_BASE = 32;
 
 export const NO_PREFIX: Prefix = {
   count: 0,
   slots: null,
-  traits: "",
+  flags: "",
   valsLength: 0,
   originsLength: 0,
   trail: START_OF_TRAIL,
@@ -59,37 +59,37 @@ export function slotAt({ slots }: Pick<Packed, "slots">, index: number): number 
   return slots === null ? index : slots.charCodeAt(index) - CHARACTER_BASE;
 }
 
-export function traitsAt({ traits }: Pick<Packed, "traits">, index: number): Traits {
-  return traits.charCodeAt(traits.length === 1 ? 0 : index) - CHARACTER_BASE;
+export function traitsAt({ flags }: Pick<Packed, "flags">, index: number): ValueFlags {
+  return flags.charCodeAt(flags.length === 1 ? 0 : index) - CHARACTER_BASE;
 }
 
 /** The text that goes behind the prefix's, and the two together as the next prefix. */
 export function extend(prefix: Prefix, entries: Entry[]): { vals: string; origins: string; whole: Prefix } {
-  const { count, slots, traits, vals } = pack(entries, prefix);
+  const { count, slots, flags, vals } = pack(entries, prefix);
   const { text: origins, trail } = writeOrigins(entries, prefix.trail);
   const [valsLength, originsLength] = [prefix.valsLength + vals.length, prefix.originsLength + origins.length];
-  return { vals, origins, whole: { count, slots, traits, valsLength, originsLength, trail } };
+  return { vals, origins, whole: { count, slots, flags, valsLength, originsLength, trail } };
 }
 
 /** With a prefix, `vals` is only what follows it. */
 export function pack(entries: Entry[], prefix = NO_PREFIX): Packed {
-  const firstTraits = prefix.count > 0 ? traitsAt(prefix, 0) : (entries[0]?.traits ?? 0);
+  const firstFlags = prefix.count > 0 ? traitsAt(prefix, 0) : (entries[0]?.flags ?? 0);
   const values = prefix.count > 0 ? [""] : [];
   let count = prefix.count;
   let consecutive = prefix.slots === null;
-  let uniform = prefix.traits.length <= 1;
-  for (const { slot, traits, value } of entries) {
+  let uniform = prefix.flags.length <= 1;
+  for (const { slot, flags, value } of entries) {
     consecutive &&= slot === count;
-    uniform &&= traits === firstTraits;
+    uniform &&= flags === firstFlags;
     values.push(value);
     count++;
   }
-  const spell = (read: typeof slotAt | typeof traitsAt, field: "slot" | "traits"): string =>
+  const spell = (read: typeof slotAt | typeof traitsAt, field: "slot" | "flags"): string =>
     characters(count, (i) => (i < prefix.count ? read(prefix, i) : (entries[i - prefix.count] as Entry)[field]));
   return {
     count,
     slots: consecutive ? null : spell(slotAt, "slot"),
-    traits: uniform ? String.fromCharCode(firstTraits + CHARACTER_BASE) : spell(traitsAt, "traits"),
+    flags: uniform ? String.fromCharCode(firstFlags + CHARACTER_BASE) : spell(traitsAt, "flags"),
     vals: values.join(","),
   };
 }
@@ -114,7 +114,7 @@ export function unpack(packed: Packed, first = 0, valuesFrom = 0): Entry[] {
     .map((value, i) => ({
       slot: slotAt(packed, first + i),
       value,
-      traits: traitsAt(packed, first + i),
+      flags: traitsAt(packed, first + i),
       sequence: 0,
       changed: 0,
     }));
@@ -132,16 +132,16 @@ export function unpackFrom(packed: PackedWithOrigins, slot: number): { prefix: P
   const prefix = {
     count,
     slots: packed.slots === null || slotAt(packed, count - 1) === count - 1 ? null : packed.slots.slice(0, count),
-    traits: packed.traits.slice(0, count),
+    flags: packed.flags.slice(0, count),
     valsLength: valuesEnd,
     originsLength: length,
     trail,
   };
-  if (isUniform(prefix.traits)) prefix.traits = prefix.traits.slice(0, 1);
+  if (isUniform(prefix.flags)) prefix.flags = prefix.flags.slice(0, 1);
   return { prefix, entries };
 }
 
-function isUniform(traits: string): boolean {
-  for (let i = 1; i < traits.length; i++) if (traits[i] !== traits[0]) return false;
+function isUniform(flags: string): boolean {
+  for (let i = 1; i < flags.length; i++) if (flags[i] !== flags[0]) return false;
   return true;
 }

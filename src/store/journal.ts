@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type { Millis } from "../common/time.js";
-import type { Envelope, Message } from "../feeds/message.js";
+import { type Envelope, type Message, PLAIN_ENVELOPE } from "../formats/message.js";
 import type { Database } from "./database.js";
 import type { Meta } from "./meta.js";
 import { RecordReader, recordSize, writeRecord } from "./records.js";
@@ -82,7 +82,7 @@ export class Journal {
 
   /** Gives a replay's changes a place in the sequence, so that a cursor passes them like any other. */
   markReplay(now: Millis): number {
-    const envelope: Envelope = { input: "replay", qos: 0, retained: false, truncated: false, feed: "", sender: "" };
+    const envelope: Envelope = { ...PLAIN_ENVELOPE, input: "replay" };
     const none = Buffer.alloc(0);
     const record = Buffer.alloc(recordSize(envelope, none, none));
     const length = writeRecord(record, 0, envelope, now, none, none);

@@ -1,21 +1,26 @@
+import { codeTable } from "../common/collections.js";
 import type { Millis } from "../common/time.js";
-import { type Envelope, INPUTS, type Message } from "../feeds/message.js";
+import type { Envelope, Message, Retain } from "../formats/message.js";
 
 /*
  * The journal's record format. Inputs write messages in it straight away, so that the same bytes cross to the writer
  * thread, enter the journal and are read by replay. Numbers are little-endian.
  *
- *   flags (1): input 0-1, QoS 2-3, retained 4, truncated 5, named 6
+ *   input (1)
+ *   flags (1): QoS 0-1, retain 2-3, truncated 4, duplicate 5, named 6
+ *   connection (6)
  *   arrival (6): milliseconds
  *   topic: length (2), bytes
  *   feed and sender, if named: each length (2), UTF-8
  *   payload: length (4), bytes
  */
-const SOURCES = [...INPUTS, "replay"] as const;
-const RETAINED = 16;
-const TRUNCATED = 32;
+const INPUT = codeTable<Envelope["input"]>({ broker: 1, listen: 2, webhook: 3, replay: 4 });
+const RETAIN = codeTable<Retain>({ no: 0, unknown: 1, published: 2, replayed: 3 });
+const TRUNCATED = 16;
+const DUPLICATE = 32;
 const NAMED = 64;
-const FIXED_BYTES = 13;
+const HEAD_BYTES = 14;
+const FIXED_BYTES = HEAD_BYTES + 6;
 
 /** At least the size of the record. */
 export function recordSize({ feed, sender }: Envelope, topic: Uint8Array, payload: Uint8Array): number {
@@ -32,9 +37,11 @@ export function writeRecord(
   payload: Uint8Array,
 ): number {
   const named = envelope.feed !== "" || envelope.sender !== "";
-  const marks = (envelope.retained ? RETAINED : 0) | (envelope.truncated ? TRUNCATED : 0) | (named ? NAMED : 0);
-  target[offset] = SOURCES.indexOf(envelope.input) | (envelope.qos << 2) | marks;
-  let at = target.writeUIntLE(Math.max(0, receivedAt), offset + 1, 6);
+  const marks = (envelope.duplicate ? DUPLICATE : 0) | (envelope.truncated ? TRUNCATED : 0) | (named ? NAMED : 0);
+  target[offset] = INPUT.codes[envelope.input];
+  target[offset + 1] = envelope.qos | (RETAIN.codes[envelope.retain] << 2) | marks;
+  let at = target.writeUIntLE(envelope.connection, offset + 2, 6);
+  at = target.writeUIntLE(Math.max(0, receivedAt), at, 6);
   at = target.writeUInt16LE(topic.length, at);
   target.set(topic, at);
   at += topic.length;
@@ -61,16 +68,20 @@ export class RecordReader {
   /** Bytes that are not UTF-8 are read as U+FFFD, so that a badly encoded name does not cost its neighbours. */
   next(): Message {
     const { records } = this;
-    const flags = records[this.offset] as number;
-    const receivedAt = records.readUIntLE(this.offset + 1, 6);
-    this.offset += 7;
+    const input = INPUT.names[records[this.offset] as number] as Envelope["input"];
+    const flags = records[this.offset + 1] as number;
+    const connection = records.readUIntLE(this.offset + 2, 6);
+    const receivedAt = records.readUIntLE(this.offset + 8, 6);
+    this.offset += HEAD_BYTES;
     const topic = this.text(2);
     const feed = flags & NAMED ? this.text(2) : "";
     const sender = flags & NAMED ? this.text(2) : "";
     return {
-      input: SOURCES[flags & 3] as Envelope["input"],
-      qos: (flags >> 2) & 3,
-      retained: (flags & RETAINED) !== 0,
+      input,
+      qos: flags & 3,
+      retain: RETAIN.names[(flags >> 2) & 3] as Retain,
+      duplicate: (flags & DUPLICATE) !== 0,
+      connection,
       truncated: (flags & TRUNCATED) !== 0,
       feed,
       sender,
@@ -82,8 +93,8 @@ export class RecordReader {
 
   skip(): void {
     const { records } = this;
-    let at = this.offset + 7;
-    for (let fields = (records[this.offset] as number) & NAMED ? 3 : 1; fields > 0; fields--)
+    let at = this.offset + HEAD_BYTES;
+    for (let fields = (records[this.offset + 1] as number) & NAMED ? 3 : 1; fields > 0; fields--)
       at += 2 + records.readUInt16LE(at);
     this.offset = at + 4 + records.readUInt32LE(at);
   }

@@ -1,5 +1,5 @@
 import type { Millis, Span } from "../common/time.js";
-import type { Reject, RejectCode } from "../feeds/reading.js";
+import type { Reject, RejectCode } from "../formats/reading.js";
 import type { Database } from "./database.js";
 
 export interface StoredReject extends Reject {

@@ -54,7 +54,7 @@ CREATE TABLE blocks (
   changed INTEGER NOT NULL,
   count INTEGER NOT NULL,
   slots TEXT,
-  traits TEXT NOT NULL,
+  flags TEXT NOT NULL,
   vals TEXT NOT NULL,
   origins TEXT NOT NULL
 ) STRICT;
@@ -68,7 +68,7 @@ CREATE TABLE revisions (
   changed INTEGER NOT NULL,
   count INTEGER NOT NULL,
   slots TEXT,
-  traits TEXT NOT NULL,
+  flags TEXT NOT NULL,
   vals TEXT NOT NULL,
   origins TEXT NOT NULL
 ) STRICT;
@@ -111,23 +111,23 @@ CREATE TABLE unmapped (
 CREATE VIEW block_entries AS
 SELECT s.malo, s.kind, s.obis, e.value,
   b.start + iif(s.kind = 'messwert', 900, 1) * coalesce(unicode(substr(b.slots, e.key + 1, 1)) - 32, e.key) AS unix_time,
-  unicode(substr(b.traits, min(e.key + 1, length(b.traits)), 1)) - 32 AS traits
+  unicode(substr(b.flags, min(e.key + 1, length(b.flags)), 1)) - 32 AS flags
 FROM series s CROSS JOIN blocks b ON b.series = s.id
   CROSS JOIN json_each('["' || replace(b.vals, ',', '","') || '"]') e
 WHERE NOT s.stale AND b.count > 0;
 
 CREATE VIEW messwerte AS
 SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS timestamp, 'PT15M' AS resolution, value,
-  CASE traits & 3 WHEN 0 THEN 'wahr' WHEN 1 THEN 'vorlaeufig' ELSE 'ersatzwert' END AS status,
+  CASE flags & 3 WHEN 0 THEN 'wahr' WHEN 1 THEN 'vorlaeufig' ELSE 'ersatzwert' END AS status,
   'fremd' AS herkunft,
-  CASE (traits >> 2) & 3 WHEN 0 THEN 'haushalt' WHEN 1 THEN 'gewerbe' WHEN 2 THEN 'industrie' ELSE 'unbekannt' END AS profiltyp,
-  iif(traits & 16, 'einspeisung', 'bezug') AS richtung,
-  (traits >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
+  CASE (flags >> 2) & 3 WHEN 0 THEN 'haushalt' WHEN 1 THEN 'gewerbe' WHEN 2 THEN 'industrie' ELSE 'unbekannt' END AS profiltyp,
+  iif(flags & 16, 'einspeisung', 'bezug') AS richtung,
+  (flags >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
 FROM block_entries WHERE kind = 'messwert';
 
 CREATE VIEW zaehlerstaende AS
 SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS timestamp, value,
-  (traits >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
+  (flags >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
 FROM block_entries WHERE kind = 'zaehlerstand';
 `;
 

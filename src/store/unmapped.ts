@@ -5,7 +5,7 @@ import type { Meta, MetaValues } from "./meta.js";
 
 export const MAX_UNMAPPED_SOURCES = 100_000;
 
-export interface Sighting extends UnmappedSource {
+export interface UnmappedEntry extends UnmappedSource {
   count: number;
   /** The times that its mappings covered meanwhile; empty if it had none, or they changed. */
   bounds: string;
@@ -34,7 +34,7 @@ export class Unmapped {
   ) {}
 
   /** Past the limit, new sources are only counted. Their messages are in the journal all the same. */
-  add(sightings: Iterable<Sighting>): void {
+  add(sightings: Iterable<UnmappedEntry>): void {
     const before = this.totals();
     const totals = { ...before };
     for (const sighting of sightings) {
@@ -50,17 +50,17 @@ export class Unmapped {
     return this.meta.get("unmapped_totals") ?? { listed: 0, unlistedReadings: 0 };
   }
 
-  list(): Iterable<Sighting> {
+  list(): Iterable<UnmappedEntry> {
     return this.db.iterate(`${SELECT} ORDER BY feed, topic, device, key`);
   }
 
   /** Under whichever feed. */
-  find({ topic, device, key }: UnmappedSource): Sighting[] {
+  find({ topic, device, key }: UnmappedSource): UnmappedEntry[] {
     return this.db.all(`${SELECT} WHERE topic = ? AND device = ? AND key = ?`, topic, device, key);
   }
 
   /** Those with a good timestamp that were first seen after a time. */
-  newSince(time: Millis): Iterable<Sighting> {
+  newSince(time: Millis): Iterable<UnmappedEntry> {
     return this.db.iterate(`${SELECT} WHERE first_seen > ? AND first_time IS NOT NULL`, time);
   }
 

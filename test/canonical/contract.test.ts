@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parseZaehlerstand, serializeMesswert, serializeZaehlerstand } from "../../src/canonical/index.js";
+import { execute } from "../support/app.js";
 import { ROOT } from "../support/basics.js";
-import { execute } from "../support/site.js";
 
 const LINE = '{"malo":"68283561554","timestamp":"2026-03-29T00:47:13Z","value":"15230.25"}';
 const ROW = JSON.parse(LINE);

@@ -1,15 +1,15 @@
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parseMesswert } from "../../src/canonical/index.js";
-import { Desk } from "../support/desk.js";
+import { App, BIN, execute } from "../support/app.js";
 import { enerchartFeed } from "../support/feeds.js";
-import { BIN, execute, Site } from "../support/site.js";
+import { OfflineApp } from "../support/offline-app.js";
 
 test("malo completes ten digits and checks eleven", async () => {
-  const site = new Site();
+  const app = new App();
   expect(
     await Promise.all(
-      ["6828356155", "68283561554", "68283561555", "0123456789"].map((digits) => site.run("malo", digits)),
+      ["6828356155", "68283561554", "68283561555", "0123456789"].map((digits) => app.run("malo", digits)),
     ),
   ).toMatchObject([
     { code: 0, stdout: "68283561554\n" },
@@ -38,28 +38,28 @@ test("validate names line, field and rule", async () => {
 });
 
 test("init writes a private config that loads, and never overwrites one", async () => {
-  const site = new Site();
-  expect((await site.run("check", "--config", "config.yaml")).code).toBe(78);
-  await site.run("init");
-  expect(await site.run("check")).toMatchObject({ code: 0, stdout: "config.yaml is valid: 1 feed, 1 mapping\n" });
-  expect(statSync(site.path("config.yaml")).mode & 0o007).toBe(0);
-  expect((await site.run("init")).code).toBe(1);
+  const app = new App();
+  expect((await app.run("check", "--config", "config.yaml")).code).toBe(78);
+  await app.run("init");
+  expect(await app.run("check")).toMatchObject({ code: 0, stdout: "config.yaml is valid: 1 feed, 1 mapping\n" });
+  expect(statSync(app.path("config.yaml")).mode & 0o007).toBe(0);
+  expect((await app.run("init")).code).toBe(1);
 });
 
 test("init --input listen makes a fresh token each time", async () => {
-  const site = new Site();
+  const app = new App();
   const tokens = [];
   for (const file of ["a.yaml", "b.yaml"]) {
-    await site.run("init", file, "--input", "listen");
-    tokens.push(/meter-1: "([0-9a-f]{32})"/.exec(site.read(file))[1]);
+    await app.run("init", file, "--input", "listen");
+    tokens.push(/meter-1: "([0-9a-f]{32})"/.exec(app.read(file))[1]);
   }
   expect(tokens[0]).not.toBe(tokens[1]);
-  site.env.MESSWERTD_CONFIG = "b.yaml";
-  expect((await site.run("check")).stdout).toContain("b.yaml is valid");
+  app.env.MESSWERTD_CONFIG = "b.yaml";
+  expect((await app.run("check")).stdout).toContain("b.yaml is valid");
 });
 
 test("wrong usage exits with 2 and names the cause, without a stack trace", async () => {
-  const desk = new Desk([enerchartFeed()]);
+  const app = new OfflineApp([enerchartFeed()]);
   const calls = [
     [["exprot"], "export"],
     [["export", "--from", "2026-02-30"], "not a date in the calendar"],
@@ -68,14 +68,14 @@ test("wrong usage exits with 2 and names the cause, without a stack trace", asyn
     [["export", "--kind", "strom"], "messwert, zaehlerstand"],
   ];
   for (const [args, cause] of calls) {
-    const { code, stdout, stderr } = await desk.run(...args);
+    const { code, stdout, stderr } = await app.run(...args);
     expect([code, stdout, stderr]).toEqual([2, "", expect.stringContaining(cause)]);
     expect(stderr).not.toContain("    at ");
   }
 });
 
 test("demo --once prints canonical lines and exits", async () => {
-  const { code, stdout, stderr } = await new Site().run("demo", "--once");
+  const { code, stdout, stderr } = await new App().run("demo", "--once");
   expect(code).toBe(0);
   expect(stdout.trimEnd().split("\n").map(parseMesswert)).toHaveLength(4);
   expect(stderr).toMatch(/12 corrected values, 4 gaps, 3 rejects, 2 unmapped sources/);

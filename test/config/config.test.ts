@@ -5,12 +5,12 @@ import { loadDaemonConfig } from "../../src/config/connections.js";
 import { loadConfig } from "../../src/config/load.js";
 import { checkOverlaps } from "../../src/config/overlaps.js";
 import { Problems } from "../../src/config/problems.js";
+import { App } from "../support/app.js";
 import { malo, ROOT } from "../support/basics.js";
 import { enerchartFeed, topicOf, webhookFeed } from "../support/feeds.js";
-import { Site } from "../support/site.js";
 
 const broker = { url: "mqtt://127.0.0.1:1" };
-const load = (site) => loadDaemonConfig(site.path("config.yaml"));
+const load = (app) => loadDaemonConfig(app.path("config.yaml"));
 const mapped = (...mappings) => [
   enerchartFeed(0, { mappings: mappings.map((mapping) => ({ topic: topicOf(0), malo: malo(0), ...mapping })) }),
 ];
@@ -24,22 +24,22 @@ const direct = (extra) => ({
 });
 
 test("the example loads, also with every commented line switched on", () => {
-  const site = new Site();
-  copyFileSync(`${ROOT}/config.example.yaml`, site.path("config.yaml"));
-  expect(load(site)[0]).toMatchObject({
-    store: site.store,
+  const app = new App();
+  copyFileSync(`${ROOT}/config.example.yaml`, app.path("config.yaml"));
+  expect(load(app)[0]).toMatchObject({
+    store: app.store,
     feeds: [{ mappings: [{ obis: "1-1:1.9.0", unit: "Wh", status: "vorlaeufig", richtung: "bezug" }] }],
   });
-  site.write("config.yaml", site.read("config.yaml").replace(/^( +)# (?!tls)( *(- |[a-z_]+:))/gm, "$1$2"));
-  site.write("broker.pass", "pw\n");
-  site.write("meters.csv", "topic;malo\n");
-  const [config, connections] = load(site);
+  app.write("config.yaml", app.read("config.yaml").replace(/^( +)# (?!tls)( *(- |[a-z_]+:))/gm, "$1$2"));
+  app.write("broker.pass", "pw\n");
+  app.write("meters.csv", "topic;malo\n");
+  const [config, connections] = load(app);
   expect(config.feeds.map(({ mappings }) => mappings.length)).toEqual([1, 2, 1]);
   expect(connections.broker).toMatchObject({ clientId: "messwertd-site1", password: "pw" });
 });
 
 test("all errors come at once, each with file, line, cause and remedy", async () => {
-  const site = new Site();
+  const app = new App();
   const lines = [
     "store: a.db",
     "timezone: Berlin",
@@ -50,13 +50,13 @@ test("all errors come at once, each with file, line, cause and remedy", async ()
     "  - name: e",
     "    format: enerchart",
   ];
-  site.write(
+  app.write(
     "config.yaml",
     [...lines, "    topic: e/#", "    mappings:", "      - topic: e/1/consumption", "        malo: 68283561555"].join(
       "\n",
     ),
   );
-  const { code, stderr } = await site.run("check");
+  const { code, stderr } = await app.run("check");
   expect(code).toBe(78);
   expect(stderr.trimEnd().split("\n")).toEqual([
     expect.stringMatching(/^config.yaml:2: timezone: .*Europe\/Vienna/),
@@ -66,7 +66,7 @@ test("all errors come at once, each with file, line, cause and remedy", async ()
       /^config.yaml:12: feeds\[0\].mappings\[0\].malo: 68283561555 has a wrong check digit \(expected 4\)/,
     ),
   ]);
-  expect((await site.run("run")).stderr).toBe(stderr);
+  expect((await app.run("run")).stderr).toBe(stderr);
 });
 
 test.each([
@@ -99,16 +99,16 @@ test.each([
   [{ broker: { url: "mqtts://h", tls: { ca_file: "config.yaml" } } }, /no certificate/],
   [{ broker: { ...broker, username: "${MESSWERTD_UNSET}" } }, /MESSWERTD_UNSET is not set/],
 ])("refuses %j", (config, cause) => {
-  expect(() => load(new Site({ broker, feeds: [enerchartFeed()], ...config }))).toThrow(cause);
+  expect(() => load(new App({ broker, feeds: [enerchartFeed()], ...config }))).toThrow(cause);
 });
 
 test("plain text off loopback is allowed when the config says that it is meant", () => {
-  const site = new Site({
+  const app = new App({
     listen: { address: "0.0.0.0:1884", allow_plaintext: true },
     feeds: [direct({ tokens: undefined, tokens_file: "tokens.yaml" })],
   });
-  site.write("tokens.yaml", "a: 007\n");
-  expect(load(site)[1].listen.tokens).toEqual([{ feed: "d", name: "a", token: "007" }]);
+  app.write("tokens.yaml", "a: 007\n");
+  expect(load(app)[1].listen.tokens).toEqual([{ feed: "d", name: "a", token: "007" }]);
 });
 
 test.each([
@@ -119,33 +119,33 @@ test.each([
   "feeds: [{ name: d, input: listen, format: thingsboard, tokens: { a:s3cret } }]",
   "feeds: [{ name: d, input: listen, format: thingsboard, tokens: { a: s3cret, b: s3cret } }]",
 ])("no error quotes a secret: %s", (text) => {
-  const site = new Site();
-  site.write("config.yaml", text);
-  expect(() => load(site)).toThrow(/^(?!.*s3cret).*config.yaml:\d/s);
+  const app = new App();
+  app.write("config.yaml", text);
+  expect(() => load(app)).toThrow(/^(?!.*s3cret).*config.yaml:\d/s);
 });
 
 test("the URL that is logged has neither password nor query", () => {
   const [, connections] = load(
-    new Site({ broker: { url: "ws://u:s3cret@h/mqtt?token=s3cret" }, feeds: [enerchartFeed()] }),
+    new App({ broker: { url: "ws://u:s3cret@h/mqtt?token=s3cret" }, feeds: [enerchartFeed()] }),
   );
   expect(connections.broker).toMatchObject({ url: "ws://h/mqtt", query: "?token=s3cret" });
 });
 
 test("a reading command needs no secret", () => {
-  const site = new Site({
+  const app = new App({
     broker: { ...broker, username: "${MESSWERTD_UNSET}", password_file: "absent" },
     feeds: [enerchartFeed()],
   });
-  expect(loadConfig(site.path("config.yaml")).feeds).toHaveLength(1);
+  expect(loadConfig(app.path("config.yaml")).feeds).toHaveLength(1);
 });
 
 test("YAML as people write it: a BOM, CRLF, anchors, bare numbers, any letter case in values", () => {
-  const site = new Site();
+  const app = new App();
   const text = `\ufeff---\nstore: a.db\nbroker: {url: "mqtt://u:p%40@h:1"}\nfeeds:\n- name: e\n  format: EnerChart\n  topic: e/#\n  mappings:
   - &first {topic: e/1/consumption, malo: 68283561554, unit: KWH, factor: 0.1234567890123456789, status: Vorläufig}
   - {<<: *first, topic: e/2/feed_in, malo: 52291008369, valid_to: null}`;
-  site.write("config.yaml", text.replaceAll("\n", "\r\n"));
-  const [config, connections] = load(site);
+  app.write("config.yaml", text.replaceAll("\n", "\r\n"));
+  const [config, connections] = load(app);
   expect(config.feeds[0].mappings[1]).toMatchObject({
     malo: "52291008369",
     unit: "kWh",

@@ -1,17 +1,17 @@
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/config/load.js";
+import { App } from "../support/app.js";
 import { malo } from "../support/basics.js";
-import { Desk } from "../support/desk.js";
 import { enerchartFeed, telemetry, value } from "../support/feeds.js";
-import { Site } from "../support/site.js";
+import { OfflineApp } from "../support/offline-app.js";
 
 function load(content) {
-  const site = new Site({
+  const app = new App({
     broker: { url: "mqtt://h" },
     feeds: [enerchartFeed(0, { topic: "e/#", mappings_file: "meters.csv" })],
   });
-  site.write("meters.csv", content);
-  return loadConfig(site.path("config.yaml")).feeds[0].mappings;
+  app.write("meters.csv", content);
+  return loadConfig(app.path("config.yaml")).feeds[0].mappings;
 }
 
 const CLEAN =
@@ -92,19 +92,19 @@ test.each([
 
 test("unmapped --csv with the MaLos filled in is a mappings_file, for several feeds and hostile names", async () => {
   const gateway = { name: "gw", format: "thingsboard-gateway", topic: "v1/gateway/telemetry", unit: "kWh" };
-  const desk = new Desk([enerchartFeed(0), gateway]);
+  const app = new OfflineApp([enerchartFeed(0), gateway]);
   const devices = ["=1+1", "__proto__", 'Küche; "links"', "\u001b[31m "];
   const payload = `{${devices.map((device) => `${JSON.stringify(device)}:${JSON.stringify([telemetry(0, { consumption: 2 })])}`)}}`;
-  desk.send(value(0, 1), { topic: gateway.topic, payload });
-  const { stdout } = await desk.run("unmapped", "--csv");
+  app.send(value(0, 1), { topic: gateway.topic, payload });
+  const { stdout } = await app.run("unmapped", "--csv");
   expect(stdout).toContain(";'=1+1;");
   expect(stdout).not.toContain("\u001b");
   let next = 0;
-  desk.write(
+  app.write(
     "meters.csv",
     stdout.replace(/;;1-1:/g, () => `;${malo(next++)};1-1:`),
   );
-  desk.remap(enerchartFeed(0, { mappings_file: "meters.csv" }), { ...gateway, mappings_file: "meters.csv" });
-  await desk.replay();
-  expect(desk.rows().map((row) => row.value)).toEqual(["1", "2", "2", "2", "2"]);
+  app.remap(enerchartFeed(0, { mappings_file: "meters.csv" }), { ...gateway, mappings_file: "meters.csv" });
+  await app.replay();
+  expect(app.rows().map((row) => row.value)).toEqual(["1", "2", "2", "2", "2"]);
 });

@@ -1,43 +1,43 @@
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
+import { App } from "../support/app.js";
 import { freePort, malo, range, until } from "../support/basics.js";
 import { startAedes, startScriptedBroker } from "../support/brokers.js";
-import { Desk } from "../support/desk.js";
 import { enerchartFeed, value } from "../support/feeds.js";
-import { Site } from "../support/site.js";
+import { OfflineApp } from "../support/offline-app.js";
 
 async function setUp(options = {}) {
   const broker = await startScriptedBroker();
-  const site = new Site({ broker: { url: broker.url }, http: { address: "127.0.0.1:0" }, feeds: [enerchartFeed()] });
-  const daemon = await site.start(options);
-  return { broker, site, daemon, wire: await broker.connection(0) };
+  const app = new App({ broker: { url: broker.url }, http: { address: "127.0.0.1:0" }, feeds: [enerchartFeed()] });
+  const daemon = await app.start(options);
+  return { broker, app, daemon, wire: await broker.connection(0) };
 }
 
 test("a second daemon on the same store refuses to start, and a killed one leaves no lock behind", async () => {
-  const { site, daemon } = await setUp();
-  expect(await site.run("run")).toMatchObject({ code: 1, stderr: expect.stringContaining("already running") });
+  const { app, daemon } = await setUp();
+  expect(await app.run("run")).toMatchObject({ code: 1, stderr: expect.stringContaining("already running") });
   await daemon.kill();
-  await site.start();
+  await app.start();
 });
 
 test("a reload in mid-stream loses nothing and applies the new mappings", async () => {
-  const { broker, site, daemon, wire } = await setUp();
+  const { broker, app, daemon, wire } = await setUp();
   const stream = wire.publishAll(
     range(3000).map((n) => value(n, 1)),
     3,
   );
-  site.configure({ feeds: [enerchartFeed(2)] });
+  app.configure({ feeds: [enerchartFeed(2)] });
   await daemon.reload();
   expect(await stream).toBe(3000);
   await wire.publishAll([value(0, 2, 1)]);
-  expect(await site.values()).toEqual([...Array(3000).fill("1"), "2"]);
+  expect(await app.values()).toEqual([...Array(3000).fill("1"), "2"]);
   expect(broker.connections).toHaveLength(1);
 });
 
 test("a broken config, a port that is taken and another store each leave the old config running", async () => {
-  const { broker, site, daemon, wire } = await setUp();
-  const good = { ...site.config, listen: undefined };
+  const { broker, app, daemon, wire } = await setUp();
+  const good = { ...app.config, listen: undefined };
   const faults = [
     [{ feeds: [enerchartFeed(1, { unit: "Watt" })] }, /config.yaml:\d+: feeds\[0\].unit/],
     [
@@ -47,39 +47,39 @@ test("a broken config, a port that is taken and another store each leave the old
     [{ store: "other.db" }, /restart/],
   ];
   for (const [change, cause] of faults) {
-    site.configure({ ...good, ...change });
+    app.configure({ ...good, ...change });
     expect((await daemon.reload("reload failed, keeping the old config")).cause).toMatch(cause);
   }
-  site.configure({ ...good, unti: "Wh" });
-  expect((await site.run("status")).stderr).toContain(`(pid ${daemon.child.pid}) still runs`);
-  expect((await site.run("backup", "copy.db")).code).toBe(0);
-  site.configure({ ...good, unti: undefined });
+  app.configure({ ...good, unti: "Wh" });
+  expect((await app.run("status")).stderr).toContain(`(pid ${daemon.child.pid}) still runs`);
+  expect((await app.run("backup", "copy.db")).code).toBe(0);
+  app.configure({ ...good, unti: undefined });
   await wire.publishAll([value(0, 5)]);
-  expect([await site.values(), await daemon.metric("config_loaded"), await daemon.metric("ready")]).toEqual([
+  expect([await app.values(), await daemon.metric("config_loaded"), await daemon.metric("ready")]).toEqual([
     ["5"],
     0,
     1,
   ]);
-  expect((await site.status()).problems.map(({ code }) => code)).toContain("reload_failed");
+  expect((await app.status()).problems.map(({ code }) => code)).toContain("reload_failed");
   await daemon.reload();
   expect(await daemon.metric("config_loaded")).toBe(1);
 });
 
 test("a reload can move to another broker and another port", async () => {
-  const { site, daemon, wire } = await setUp();
+  const { app, daemon, wire } = await setUp();
   const [other, port] = [await startScriptedBroker(), await freePort()];
-  site.configure({ broker: { url: other.url }, http: { address: `127.0.0.1:${port}` } });
+  app.configure({ broker: { url: other.url }, http: { address: `127.0.0.1:${port}` } });
   await daemon.reload();
   await wire.next("disconnect");
   await (await other.connection(0)).publishAll([value(0, 1)]);
-  expect([await site.values(), (await fetch(`http://127.0.0.1:${port}/healthz`)).status]).toEqual([["1"], 200]);
+  expect([await app.values(), (await fetch(`http://127.0.0.1:${port}/healthz`)).status]).toEqual([["1"], 200]);
   await expect(daemon.get("/healthz")).rejects.toThrow();
 });
 
 test("silence, rejects and values show in status and in the metrics, with no label for a meter", async () => {
-  const { site, daemon, wire } = await setUp();
-  expect((await site.status()).problems.map(({ code }) => code)).toEqual(["nothing_arrives", "silent"]);
-  expect((await site.run("status", "--fail")).code).toBe(1);
+  const { app, daemon, wire } = await setUp();
+  expect((await app.status()).problems.map(({ code }) => code)).toEqual(["nothing_arrives", "silent"]);
+  expect((await app.run("status", "--fail")).code).toBe(1);
   expect([await daemon.metric("last_message_timestamp_seconds"), await daemon.metric("series_silent")]).toEqual([0, 1]);
   await wire.publishAll([value(0, 1), value(0, 2), value(0, "null"), value(0, 1, 9)]);
   const text = await (await daemon.get("/metrics")).text();
@@ -96,24 +96,24 @@ test("silence, rejects and values show in status and in the metrics, with no lab
 });
 
 test("with a clock far in the past the cause is named, and replay brings the values in", async () => {
-  const { site, daemon, wire } = await setUp({ nodeArgs: ["--import", "data:text/javascript,Date.now=()=>86400000"] });
+  const { app, daemon, wire } = await setUp({ nodeArgs: ["--import", "data:text/javascript,Date.now=()=>86400000"] });
   await wire.publishAll([value(0, 1), value(0, 2)]);
-  expect((await site.lines("rejects", "--json"))[0].message).toMatch(/this machine's clock \(1970-01-02.*run replay/);
+  expect((await app.lines("rejects", "--json"))[0].message).toMatch(/this machine's clock \(1970-01-02.*run replay/);
   await daemon.stop();
-  await site.start();
-  await site.run("replay", "--apply");
-  expect([await site.values(), await site.lines("rejects", "--json")]).toEqual([["2"], []]);
+  await app.start();
+  await app.run("replay", "--apply");
+  expect([await app.values(), await app.lines("rejects", "--json")]).toEqual([["2"], []]);
 });
 
 test("replay --apply refuses beside a daemon with another config, and works after the reload", async () => {
-  const { site, daemon, wire } = await setUp();
+  const { app, daemon, wire } = await setUp();
   await wire.publishAll([value(0, 310)]);
-  site.configure({ feeds: [enerchartFeed(1, { unit: "Wh" })] });
-  expect(await site.run("replay", "--apply")).toMatchObject({
+  app.configure({ feeds: [enerchartFeed(1, { unit: "Wh" })] });
+  expect(await app.run("replay", "--apply")).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("another config"),
   });
-  expect((await site.run("check")).stdout).toContain(
+  expect((await app.run("check")).stdout).toContain(
     `stale, holding rows from a mapping that has since changed: ${malo(0)}`,
   );
   await daemon.reload();
@@ -121,37 +121,37 @@ test("replay --apply refuses beside a daemon with another config, and works afte
     range(2000).map((n) => value(1, n + 1)),
     1,
   );
-  expect(await site.lines("replay", "--apply", "--json")).toEqual([
+  expect(await app.lines("replay", "--apply", "--json")).toEqual([
     { malo: malo(0), added: 0, changed: 1, withdrawn: 0 },
   ]);
   await stream;
-  expect(await site.values()).toEqual(["0.31", "2"]);
+  expect(await app.values()).toEqual(["0.31", "2"]);
 });
 
 test("a replay that is killed between two turns leaves every MaLo either mended or stale", async () => {
-  const desk = new Desk([enerchartFeed(3)]);
-  desk.sendAll(range(3).map((meter) => value(0, 1000, meter)));
-  desk.remap(enerchartFeed(3, { unit: "Wh" }));
+  const app = new OfflineApp([enerchartFeed(3)]);
+  app.sendAll(range(3).map((meter) => value(0, 1000, meter)));
+  app.remap(enerchartFeed(3, { unit: "Wh" }));
   // A clock that jumps makes each turn one MaLo long, and the second report of progress ends the process.
   const dieMidway = `let now = 0; performance.now = () => (now += 5000);
     process.stderr.write = (text) => /comparing 66/.test(text) && process.kill(process.pid, "SIGKILL");`;
-  desk.env.NODE_OPTIONS = `--import data:text/javascript,${encodeURIComponent(dieMidway)}`;
-  expect((await desk.run("replay", "--apply")).code).toBe("SIGKILL");
-  desk.env.NODE_OPTIONS = "";
-  expect([(await desk.status()).stale, desk.sql("SELECT value FROM messwerte")]).toEqual([
+  app.env.NODE_OPTIONS = `--import data:text/javascript,${encodeURIComponent(dieMidway)}`;
+  expect((await app.run("replay", "--apply")).code).toBe("SIGKILL");
+  app.env.NODE_OPTIONS = "";
+  expect([(await app.status()).stale, app.sql("SELECT value FROM messwerte")]).toEqual([
     [malo(2)],
     [{ value: "1" }, { value: "1" }],
   ]);
-  expect(await desk.lines("replay", "--apply", "--json")).toMatchObject([{ malo: malo(2), changed: 1 }]);
-  expect(await desk.values()).toEqual(["1", "1", "1"]);
+  expect(await app.lines("replay", "--apply", "--json")).toMatchObject([{ malo: malo(2), changed: 1 }]);
+  expect(await app.values()).toEqual(["1", "1", "1"]);
 });
 
 test("intake goes on beside a stalled export, and the WAL shrinks afterwards", async () => {
-  const { site, wire } = await setUp();
+  const { app, wire } = await setUp();
   await wire.publishAll(range(20_000).map((n) => value(n, 1)));
-  const stalled = site.spawn(["export"]);
+  const stalled = app.spawn(["export"]);
   await once(stalled.stdout, "readable");
-  const walBytes = () => statSync(`${site.store}-wal`).size;
+  const walBytes = () => statSync(`${app.store}-wal`).size;
   for (let round = 2; walBytes() < 20e6; round++)
     expect(
       await wire.publishAll(
@@ -166,19 +166,19 @@ test("intake goes on beside a stalled export, and the WAL shrinks afterwards", a
 
 test("a retained replay does not undo a correction", async () => {
   const broker = await startAedes();
-  const site = new Site({ broker: { url: broker.url }, feeds: [enerchartFeed()] });
+  const app = new App({ broker: { url: broker.url }, feeds: [enerchartFeed()] });
   await broker.publish(value(0, 1, 0, { retain: true }));
-  const daemon = await site.start();
-  await site.untilJournalled(1);
+  const daemon = await app.start();
+  await app.untilJournalled(1);
   await broker.publish(value(0, 2));
-  await site.untilJournalled(2);
+  await app.untilJournalled(2);
   await daemon.stop();
   broker.aedes.persistence.cleanSubscriptions({
-    id: (await site.sql("SELECT value ->> '$.broker.clientId' AS id FROM meta WHERE key = 'daemon'"))[0].id,
+    id: (await app.sql("SELECT value ->> '$.broker.clientId' AS id FROM meta WHERE key = 'daemon'"))[0].id,
   });
-  await site.start();
-  await site.untilJournalled(3);
-  expect([await site.values(), await site.lines("rejects", "--json")]).toMatchObject([
+  await app.start();
+  await app.untilJournalled(3);
+  expect([await app.values(), await app.lines("rejects", "--json")]).toMatchObject([
     ["2"],
     [{ code: "retained_conflict" }],
   ]);

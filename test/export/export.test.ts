@@ -2,21 +2,21 @@ import { once } from "node:events";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { iso, malo, parseLines, range, slot, T0, until } from "../support/basics.js";
-import { Desk } from "../support/desk.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
+import { OfflineApp } from "../support/offline-app.js";
 
 const at = (instant, val, meter = 0) => ({ topic: topicOf(meter), payload: `{"val":${val},"ts":"${instant}"}` });
 
-function largeDesk() {
-  const desk = new Desk([enerchartFeed(2)]);
-  desk.sendAll(range(30_000).map((n) => value(n, n)));
-  return desk;
+function largeApp() {
+  const app = new OfflineApp([enerchartFeed(2)]);
+  app.sendAll(range(30_000).map((n) => value(n, n)));
+  return app;
 }
 
 test("filters are half-open, in local days, and --malo may be repeated", async () => {
-  const desk = new Desk([enerchartFeed(3)]);
-  desk.sendAll([2, 1, 0].flatMap((meter) => [96, 95, 0, -1].map((n) => value(n, n, meter))));
-  const rows = await desk.lines(
+  const app = new OfflineApp([enerchartFeed(3)]);
+  app.sendAll([2, 1, 0].flatMap((meter) => [96, 95, 0, -1].map((n) => value(n, n, meter))));
+  const rows = await app.lines(
     "export",
     "--malo",
     malo(2),
@@ -33,8 +33,8 @@ test("filters are half-open, in local days, and --malo may be repeated", async (
     [malo(2), "0"],
     [malo(2), "95"],
   ]);
-  desk.now = slot(100) * 1000;
-  expect(Object.values(desk.table({ malo: [malo(1)], from: "yesterday", to: "today" }))).toEqual(["0", "95"]);
+  app.now = slot(100) * 1000;
+  expect(Object.values(app.table({ malo: [malo(1)], from: "yesterday", to: "today" }))).toEqual(["0", "95"]);
 });
 
 test("only one OBIS code of a MaLo is exported, and --obis reaches the others", () => {
@@ -42,29 +42,29 @@ test("only one OBIS code of a MaLo is exported, and --obis reaches the others", 
     { topic: topicOf(0), malo: malo(0), obis: "1-1:1.9.0 G.01", export: false },
     { topic: topicOf(1), malo: malo(0), obis: "1-1:1.9.0 P.01" },
   ];
-  const desk = new Desk([enerchartFeed(0, { mappings })]);
-  desk.send(value(0, 5, 0), value(1, 6, 0), value(0, 3, 1));
-  expect(desk.table({ fill: true, to: iso(slot(2)) })).toEqual({ [iso(T0)]: "3", [iso(slot(1))]: null });
-  expect(Object.values(desk.table({ obis: "01-01:1.9.0*255 g.01" }))).toEqual(["5", "6"]);
+  const app = new OfflineApp([enerchartFeed(0, { mappings })]);
+  app.send(value(0, 5, 0), value(1, 6, 0), value(0, 3, 1));
+  expect(app.table({ fill: true, to: iso(slot(2)) })).toEqual({ [iso(T0)]: "3", [iso(slot(1))]: null });
+  expect(Object.values(app.table({ obis: "01-01:1.9.0*255 g.01" }))).toEqual(["5", "6"]);
 });
 
 test("--fill writes valid fehlend rows, also for a meter that never sent", async () => {
-  const desk = new Desk([enerchartFeed(2, { profiltyp: "haushalt" })]);
-  desk.send(value(1, 1), value(95, 2));
-  await desk.run("export", "--fill", "--from", "2025-03-16", "--to", "2025-03-17", "--output", "out.jsonl");
-  const rows = parseLines(desk.read("out.jsonl"));
+  const app = new OfflineApp([enerchartFeed(2, { profiltyp: "haushalt" })]);
+  app.send(value(1, 1), value(95, 2));
+  await app.run("export", "--fill", "--from", "2025-03-16", "--to", "2025-03-17", "--output", "out.jsonl");
+  const rows = parseLines(app.read("out.jsonl"));
   expect(rows.map((row) => row.malo + row.timestamp)).toEqual(
     [0, 1].flatMap((meter) => range(96).map((n) => malo(meter) + iso(slot(n)))),
   );
   expect(rows.filter((row) => row.status !== "fehlend").map((row) => row.value)).toEqual(["1", "2"]);
   expect(rows[0]).toMatchObject({ value: null, herkunft: null, profiltyp: "haushalt", richtung: "bezug" });
-  expect(await desk.run("validate", "out.jsonl")).toMatchObject({ code: 0, stderr: "192 lines, all valid\n" });
+  expect(await app.run("validate", "out.jsonl")).toMatchObject({ code: 0, stderr: "192 lines, all valid\n" });
 });
 
 test("CSV has local time with its offset, through the repeated hour and midnight", () => {
-  const desk = new Desk([enerchartFeed()]);
-  desk.send(at("2025-10-26T00:45:00Z", 1.234), at("2025-10-26T01:00:00Z", -2), at("2025-10-26T23:00:00Z", 3));
-  expect(desk.text({ format: "csv" }).split("\n")).toEqual([
+  const app = new OfflineApp([enerchartFeed()]);
+  app.send(at("2025-10-26T00:45:00Z", 1.234), at("2025-10-26T01:00:00Z", -2), at("2025-10-26T23:00:00Z", 3));
+  expect(app.text({ format: "csv" }).split("\n")).toEqual([
     "malo,timestamp,value,status,herkunft,profiltyp,richtung",
     `${malo(0)},2025-10-26T02:45:00+02:00,1.234,vorlaeufig,fremd,unbekannt,bezug`,
     `${malo(0)},2025-10-26T02:00:00+01:00,-2,vorlaeufig,fremd,unbekannt,bezug`,
@@ -72,7 +72,7 @@ test("CSV has local time with its offset, through the repeated hour and midnight
     "",
   ]);
   expect(
-    desk
+    app
       .text({ format: "excel", fill: true, from: "2025-10-26T00:30:00Z", to: "2025-10-26T01:00:00Z" })
       .split("\n")
       .slice(1, 3),
@@ -83,15 +83,15 @@ test("CSV has local time with its offset, through the repeated hour and midnight
 });
 
 test("an hour of register readings, one a second and in reverse, comes out in order", () => {
-  const desk = new Desk([enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(0), obis: "1.8.0" }] })]);
-  desk.sendAll(range(3700).map((n) => at(iso(T0 + 3699 - n), "-999999999999.999999")));
-  expect(desk.rows({ kind: "zaehlerstand" })).toEqual(
+  const app = new OfflineApp([enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(0), obis: "1.8.0" }] })]);
+  app.sendAll(range(3700).map((n) => at(iso(T0 + 3699 - n), "-999999999999.999999")));
+  expect(app.rows({ kind: "zaehlerstand" })).toEqual(
     range(3700).map((n) => ({ malo: malo(0), timestamp: iso(T0 + n), value: "-999999999999.999999" })),
   );
 });
 
 test("a closed pipe ends the export quietly", async () => {
-  const child = largeDesk().spawn(["export"]);
+  const child = largeApp().spawn(["export"]);
   const stderr = child.stderr.toArray();
   await once(child.stdout, "data");
   child.stdout.destroy();
@@ -99,125 +99,125 @@ test("a closed pipe ends the export quietly", async () => {
 });
 
 test("--output is private, leaves no draft, and never replaces the store or a good file", async () => {
-  const desk = largeDesk();
-  await desk.run("export", "--output", "out.jsonl");
-  expect(statSync(desk.path("out.jsonl")).mode & 0o007).toBe(0);
-  expect((await desk.run("export", "--output", "messwerte.db")).code).toBe(2);
-  desk.remap(enerchartFeed(2, { unit: "Wh" }));
-  expect(await desk.run("export", "--output", "out.jsonl")).toMatchObject({
+  const app = largeApp();
+  await app.run("export", "--output", "out.jsonl");
+  expect(statSync(app.path("out.jsonl")).mode & 0o007).toBe(0);
+  expect((await app.run("export", "--output", "messwerte.db")).code).toBe(2);
+  app.remap(enerchartFeed(2, { unit: "Wh" }));
+  expect(await app.run("export", "--output", "out.jsonl")).toMatchObject({
     code: 1,
     stderr: expect.stringContaining(malo(0)),
   });
-  expect(parseLines(desk.read("out.jsonl"))).toHaveLength(30_000);
-  expect(readdirSync(desk.folder).filter((name) => name.includes("partial"))).toEqual([]);
+  expect(parseLines(app.read("out.jsonl"))).toHaveLength(30_000);
+  expect(readdirSync(app.folder).filter((name) => name.includes("partial"))).toEqual([]);
 });
 
 test("a cursor gives new, corrected and withdrawn rows, and nothing else", async () => {
-  const desk = new Desk([enerchartFeed()]);
+  const app = new OfflineApp([enerchartFeed()]);
   const next = async () =>
-    (await desk.lines("export", "--cursor-file", "cursor")).map((row) => [row.timestamp, row.value]);
-  desk.send(value(0, 1), value(1, 2));
+    (await app.lines("export", "--cursor-file", "cursor")).map((row) => [row.timestamp, row.value]);
+  app.send(value(0, 1), value(1, 2));
   expect(await next()).toHaveLength(2);
-  desk.send(value(0, 1), value(1, 3), value(2, 4));
+  app.send(value(0, 1), value(1, 3), value(2, 4));
   expect(await next()).toEqual([
     [iso(slot(1)), "3"],
     [iso(slot(2)), "4"],
   ]);
   expect(await next()).toEqual([]);
-  desk.remap(enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(0), valid_to: iso(slot(2)) }] }));
-  await desk.replay();
+  app.remap(enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(0), valid_to: iso(slot(2)) }] }));
+  await app.replay();
   expect(await next()).toEqual([[iso(slot(2)), null]]);
 });
 
 test("a cursor misses nothing when the export is killed, its reader leaves, or values arrive meanwhile", async () => {
-  const desk = largeDesk();
+  const app = largeApp();
   for (const interrupt of [(child) => child.kill("SIGKILL"), (child) => child.stdout.destroy()]) {
-    const child = desk.spawn(["export", "--cursor-file", "cursor"]);
+    const child = app.spawn(["export", "--cursor-file", "cursor"]);
     await once(child.stdout, "readable");
     interrupt(child);
     child.stdout.resume();
     expect(await child.exited).not.toBe(0);
-    expect(existsSync(desk.path("cursor"))).toBe(false);
+    expect(existsSync(app.path("cursor"))).toBe(false);
   }
-  const child = desk.spawn(["export", "--cursor-file", "cursor"]);
+  const child = app.spawn(["export", "--cursor-file", "cursor"]);
   await once(child.stdout, "readable");
-  desk.send(value(0, 77), value(29_999, 78), value(0, 79, 1));
+  app.send(value(0, 77), value(29_999, 78), value(0, 79, 1));
   const rows = parseLines(Buffer.concat(await child.stdout.toArray()).toString());
   await child.exited;
   expect([rows.length, rows.at(-1).value]).toEqual([30_000, "29999"]);
-  expect(await desk.values("--cursor-file", "cursor")).toEqual(["77", "78", "79"]);
+  expect(await app.values("--cursor-file", "cursor")).toEqual(["77", "78", "79"]);
 });
 
 test("a first cursor run is a plain export, but one that follows a killed attempt withdraws what that may have shown", async () => {
-  const desk = largeDesk();
+  const app = largeApp();
   const retireAt = (n) => {
-    desk.remap(enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(0), valid_from: iso(slot(n)) }] }));
-    return desk.replay();
+    app.remap(enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(0), valid_from: iso(slot(n)) }] }));
+    return app.replay();
   };
   await retireAt(1);
-  expect((await desk.run("export", "--cursor-file", "plain")).stdout).toBe(desk.text());
-  const child = desk.spawn(["export", "--cursor-file", "cursor"]);
+  expect((await app.run("export", "--cursor-file", "plain")).stdout).toBe(app.text());
+  const child = app.spawn(["export", "--cursor-file", "cursor"]);
   await once(child.stdout, "readable");
   child.kill("SIGKILL");
   await retireAt(2);
-  const rows = await desk.lines("export", "--cursor-file", "cursor");
+  const rows = await app.lines("export", "--cursor-file", "cursor");
   expect([rows.length, rows[0].timestamp, rows[0].status, rows[1].value]).toEqual([
     29_999,
     iso(slot(1)),
     "fehlend",
     "2",
   ]);
-  expect(readdirSync(desk.folder).filter((name) => name.startsWith("cursor"))).toEqual(["cursor"]);
+  expect(readdirSync(app.folder).filter((name) => name.startsWith("cursor"))).toEqual(["cursor"]);
 });
 
 test("a filter that names no series is pointed out, and fails gaps --fail", async () => {
-  const desk = new Desk([enerchartFeed()]);
-  expect(await desk.run("export", "--obis", "1.9.0")).toMatchObject({
+  const app = new OfflineApp([enerchartFeed()]);
+  expect(await app.run("export", "--obis", "1.9.0")).toMatchObject({
     code: 0,
     stderr: expect.stringContaining("there are 1-1:1.9.0 (messwert)"),
   });
-  expect(await desk.run("gaps", "--fail", "--malo", malo(7))).toMatchObject({
+  expect(await app.run("gaps", "--fail", "--malo", malo(7))).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("neither in the config"),
   });
 });
 
 test("the draft of a killed export is cleared away by the next, and a missing folder is named", async () => {
-  const desk = new Desk([enerchartFeed()]);
-  const child = desk.spawn(["export", "--fill", "--from", "2000-01-01", "--to", "9000-01-01", "--output", "a.jsonl"]);
-  const drafts = () => readdirSync(desk.folder).filter((name) => name.endsWith(".partial"));
+  const app = new OfflineApp([enerchartFeed()]);
+  const child = app.spawn(["export", "--fill", "--from", "2000-01-01", "--to", "9000-01-01", "--output", "a.jsonl"]);
+  const drafts = () => readdirSync(app.folder).filter((name) => name.endsWith(".partial"));
   await until(() => drafts().length > 0);
   child.kill("SIGKILL");
   await child.exited;
-  await desk.run("export", "--output", "b.jsonl");
-  expect([drafts(), existsSync(desk.path("a.jsonl"))]).toEqual([[], false]);
-  expect((await desk.run("export", "--output", "absent/c")).stderr).toBe(
+  await app.run("export", "--output", "b.jsonl");
+  expect([drafts(), existsSync(app.path("a.jsonl"))]).toEqual([[], false]);
+  expect((await app.run("export", "--output", "absent/c")).stderr).toBe(
     "absent/c: there is no such file or folder (ENOENT)\n",
   );
 });
 
 test("a withdrawn register reading is reported on stderr", async () => {
   const feed = (n) => enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(n), obis: "1.8.0" }] });
-  const desk = new Desk([feed(0)]);
-  const next = () => desk.run("export", "--kind", "zaehlerstand", "--cursor-file", "cursor");
-  desk.send(value(0, 1));
+  const app = new OfflineApp([feed(0)]);
+  const next = () => app.run("export", "--kind", "zaehlerstand", "--cursor-file", "cursor");
+  app.send(value(0, 1));
   await next();
-  desk.remap(feed(1));
-  await desk.replay();
+  app.remap(feed(1));
+  await app.replay();
   const { stdout, stderr } = await next();
   expect(parseLines(stdout)).toEqual([{ malo: malo(1), timestamp: iso(T0), value: "1" }]);
   expect(stderr).toBe(`withdrawn: the register reading of ${malo(0)} at ${iso(T0)}\n`);
 });
 
 test("a cursor is refused with other filters, with a time range, and by another store", async () => {
-  const [desk, other] = [new Desk([enerchartFeed()]), new Desk([enerchartFeed()])];
-  const cursor = ["--cursor-file", desk.path("cursor")];
-  await desk.run("export", ...cursor);
+  const [app, other] = [new OfflineApp([enerchartFeed()]), new OfflineApp([enerchartFeed()])];
+  const cursor = ["--cursor-file", app.path("cursor")];
+  await app.run("export", ...cursor);
   const results = await Promise.all([
-    desk.run("export", ...cursor, "--malo", malo(0)),
-    desk.run("export", ...cursor, "--fill"),
+    app.run("export", ...cursor, "--malo", malo(0)),
+    app.run("export", ...cursor, "--fill"),
     other.run("export", ...cursor),
-    desk.run("export", "--cursor-file", "config.yaml"),
+    app.run("export", "--cursor-file", "config.yaml"),
   ]);
   expect(results).toMatchObject([
     { code: 1, stderr: expect.stringContaining("other filters") },

@@ -3,28 +3,28 @@ import { readFileSync } from "node:fs";
 import { get } from "node:http";
 import { connect } from "node:net";
 import { expect, test } from "vitest";
+import { App } from "../support/app.js";
 import { malo, parseLines, range, until } from "../support/basics.js";
 import { startScriptedBroker } from "../support/brokers.js";
 import { enerchartFeed, value } from "../support/feeds.js";
-import { Site } from "../support/site.js";
 
 async function setUp(http = {}) {
   const broker = await startScriptedBroker();
-  const site = new Site({
+  const app = new App({
     broker: { url: broker.url },
     http: { address: "127.0.0.1:0", ...http },
     feeds: [enerchartFeed(2)],
   });
-  const daemon = await site.start();
+  const daemon = await app.start();
   const open = async (path, headers = {}) =>
     (await once(get(`http://${daemon.addresses.http}${path}`, { headers }), "response"))[0];
   const queryProcesses = () =>
     readFileSync(`/proc/${daemon.child.pid}/task/${daemon.child.pid}/children`, "utf8").split(" ").filter(Boolean);
-  return { site, daemon, open, queryProcesses, wire: await broker.connection(0) };
+  return { app, daemon, open, queryProcesses, wire: await broker.connection(0) };
 }
 
 test("the routes give the same bytes as the commands", async () => {
-  const { site, daemon, wire } = await setUp();
+  const { app, daemon, wire } = await setUp();
   await wire.publishAll([value(0, 1), value(0, 2), value(2, 3), value(0, 4, 1), value(1, "null"), value(0, 1, 5)]);
   const pairs = [
     ["export", ["export"]],
@@ -38,21 +38,21 @@ test("the routes give the same bytes as the commands", async () => {
     ["unmapped?csv=1", ["unmapped", "--csv"]],
   ];
   for (const [route, args] of pairs) {
-    const [response, { stdout }] = await Promise.all([daemon.get(`/api/${route}`), site.run(...args)]);
+    const [response, { stdout }] = await Promise.all([daemon.get(`/api/${route}`), app.run(...args)]);
     expect([response.status, await response.text()], route).toEqual([200, stdout]);
     expect(stdout).not.toBe("");
   }
   expect(await (await daemon.get("/api/status")).json()).toMatchObject({
     running: true,
     mqtt_version: "5",
-    totals: (await site.status()).totals,
+    totals: (await app.status()).totals,
   });
 });
 
 test("a bad parameter gets 400 with the cause, and a stale MaLo 409", async () => {
-  const { site, daemon, wire } = await setUp();
+  const { app, daemon, wire } = await setUp();
   await wire.publishAll([value(0, 1)]);
-  site.configure({ feeds: [enerchartFeed(2, { unit: "Wh" })] });
+  app.configure({ feeds: [enerchartFeed(2, { unit: "Wh" })] });
   await daemon.reload();
   const cases = [
     ["export?malo=68283561555", 400, "check digit"],

@@ -1,9 +1,9 @@
 import { connect } from "node:net";
 import mqttPacket from "mqtt-packet";
 import { expect, test } from "vitest";
+import { App } from "../support/app.js";
 import { malo, range, seeded } from "../support/basics.js";
 import { delivery, record, telemetry, webhookFeed } from "../support/feeds.js";
-import { Site } from "../support/site.js";
 import { publish } from "../support/wire.js";
 
 const payload = JSON.stringify(telemetry(0, { consumption: 1 }));
@@ -58,12 +58,12 @@ test("mangled bytes on both ports neither crash nor hang the daemon", async () =
     tokens: { a: "t", b: "fresh" },
     mappings: ["a", "b"].map((device, i) => ({ device, key: "consumption", malo: malo(i + 1) })),
   };
-  const site = new Site({
+  const app = new App({
     listen: { address: "127.0.0.1:0" },
     webhook: { address: "127.0.0.1:0" },
     feeds: [direct, webhookFeed()],
   });
-  const daemon = await site.start();
+  const daemon = await app.start();
   const body = delivery([record(0, 1)]);
   const request = Buffer.from(
     `POST /hook HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer hook-token\r\nContent-Length: ${body.length}\r\n\r\n${body}`,
@@ -79,9 +79,9 @@ test("mangled bytes on both ports neither crash nor hang the daemon", async () =
       range(30).map((i) => exchange(daemon.port(targets[i % 3][0]), mutate(targets[i % 3][1], random))),
     );
   }
-  expect(site.journalled()).toBeGreaterThan(1000);
+  expect(app.journalled()).toBeGreaterThan(1000);
   await publish(daemon.port("listen"), [{ topic: "v2/t", payload }], { username: "fresh" });
-  expect(await site.values("--malo", malo(2))).toEqual(["1"]);
+  expect(await app.values("--malo", malo(2))).toEqual(["1"]);
   expect([await daemon.stop(), daemon.log.filter(({ level }) => level === "error")]).toEqual([0, []]);
   expect(daemon.log.length).toBeLessThan(40);
 });

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import mqtt from "mqtt";
 import { expect, test } from "vitest";
+import { App } from "../support/app.js";
 import { malo, range, until } from "../support/basics.js";
 import { onCleanup } from "../support/cleanup.js";
 import { telemetry } from "../support/feeds.js";
-import { Site } from "../support/site.js";
 import { Wire } from "../support/wire.js";
 
 const TOPIC = "v1/devices/me/telemetry";
@@ -29,16 +29,16 @@ const reading = (n, consumption, topic = TOPIC) => ({ topic, payload: JSON.strin
 
 async function setUp(listen = {}) {
   const feeds = [devices({ a: "token-a", b: "token-b" }), gateways];
-  const site = new Site({ listen: { address: "127.0.0.1:0", ...listen }, http: { address: "127.0.0.1:0" }, feeds });
-  const daemon = await site.start();
+  const app = new App({ listen: { address: "127.0.0.1:0", ...listen }, http: { address: "127.0.0.1:0" }, feeds });
+  const daemon = await app.start();
   const port = daemon.port("listen");
-  return { site, daemon, port, login: (username, options) => Wire.login(port, { username, ...options }) };
+  return { app, daemon, port, login: (username, options) => Wire.login(port, { username, ...options }) };
 }
 
 test.each([4, 5])(
   "MQTT.js delivers with protocol level %i at every QoS and topic, and a kill after the ack loses nothing",
   async (protocolVersion) => {
-    const { site, daemon, port } = await setUp();
+    const { app, daemon, port } = await setUp();
     const client = await mqtt.connectAsync(`mqtt://127.0.0.1:${port}`, {
       protocolVersion,
       username: "token-a",
@@ -51,14 +51,14 @@ test.each([4, 5])(
       await client.publishAsync(topic, reading(qos + 1, qos).payload, { qos });
     }
     await daemon.kill();
-    expect(await site.values()).toEqual(["2", "0", "1", "2"]);
-    expect((await site.lines("history", "--json"))[0]).toMatchObject({ input: "listen", feed: "direct", sender: "a" });
-    expect(daemon.stderr + readFileSync(site.store) + readFileSync(`${site.store}-wal`)).not.toContain("token-a");
+    expect(await app.values()).toEqual(["2", "0", "1", "2"]);
+    expect((await app.lines("history", "--json"))[0]).toMatchObject({ input: "listen", feed: "direct", sender: "a" });
+    expect(daemon.stderr + readFileSync(app.store) + readFileSync(`${app.store}-wal`)).not.toContain("token-a");
   },
 );
 
 test("an unknown or absent token is refused, and what follows it is not stored", async () => {
-  const { site, daemon, port, login } = await setUp();
+  const { app, daemon, port, login } = await setUp();
   expect([
     (await login("wrong")).connack.returnCode,
     (await login(undefined, { protocolVersion: 5 })).connack.reasonCode,
@@ -69,12 +69,12 @@ test("an unknown or absent token is refused, and what follows it is not stored",
     await wire.closed;
     expect(wire.received("puback")).toEqual([]);
   }
-  expect([site.journalled(), await daemon.metric('refused_logins_total{input="listen"}')]).toEqual([0, 3]);
+  expect([app.journalled(), await daemon.metric('refused_logins_total{input="listen"}')]).toEqual([0, 3]);
   expect(daemon.stderr).not.toMatch(/wrong|token-A/);
 });
 
 test("a token writes only its own device, or its own feed's gateway devices", async () => {
-  const { site, login } = await setUp();
+  const { app, login } = await setUp();
   const batch = (val) =>
     JSON.stringify(Object.fromEntries(["a", "b", "c"].map((device) => [device, [telemetry(0, { consumption: val })]])));
   await (await login("token-g")).publishAll([{ topic: "v1/gateway/telemetry", payload: batch(1) }]);
@@ -83,14 +83,14 @@ test("a token writes only its own device, or its own feed's gateway devices", as
     reading(0, 3, "v1/devices/me/attributes"),
     reading(1, 4),
   ]);
-  expect((await site.lines("export")).map((row) => [row.malo, row.value])).toEqual([
+  expect((await app.lines("export")).map((row) => [row.malo, row.value])).toEqual([
     [malo(0), "4"],
     [malo(2), "1"],
   ]);
 });
 
 test("it grants subscriptions and answers getSessionLimits, but forwards nothing and ignores wills", async () => {
-  const { site, login } = await setUp();
+  const { app, login } = await setUp();
   const listener = await login("token-g", { protocolVersion: 5 });
   listener.send({
     cmd: "subscribe",
@@ -109,11 +109,11 @@ test("it grants subscriptions and answers getSessionLimits, but forwards nothing
   expect(listener.received("publish").map(({ topic, payload }) => [topic, Object.keys(JSON.parse(payload))])).toEqual([
     ["v1/devices/me/rpc/response/7", ["error"]],
   ]);
-  expect(await site.values()).toEqual(["1"]);
+  expect(await app.values()).toEqual(["1"]);
 });
 
 test("a QoS 2 message repeated before its release does not undo a later one", async () => {
-  const { site, login } = await setUp();
+  const { app, login } = await setUp();
   const wire = await login("token-a");
   for (const [id, val] of [
     [1, 1],
@@ -132,20 +132,20 @@ test("a QoS 2 message repeated before its release does not undo a later one", as
     "pubcomp 1",
     "pubrec 1",
   ]);
-  expect(await site.values()).toEqual(["2", "3"]);
+  expect(await app.values()).toEqual(["2", "3"]);
 });
 
 test("a client id evicts only under its own token, and a reload disconnects a removed token", async () => {
-  const { site, daemon, login } = await setUp();
+  const { app, daemon, login } = await setUp();
   const [first, other] = [await login("token-a", { clientId: "same" }), await login("token-b", { clientId: "same" })];
   expect(await first.publishAll([reading(0, 1)])).toBe(1);
   const second = await login("token-a", { clientId: "same" });
   await first.closed;
-  site.configure({ feeds: [devices({ b: "token-b" }), gateways] });
+  app.configure({ feeds: [devices({ b: "token-b" }), gateways] });
   await daemon.reload();
   await second.closed;
   expect([await other.publishAll([reading(0, 2)]), (await login("token-a")).connack.returnCode]).toEqual([1, 5]);
-  expect((await site.run("replay", "--apply")).stderr).toContain("No row differs");
+  expect((await app.run("replay", "--apply")).stderr).toContain("No row differs");
 });
 
 test("limits: bytes before the login, connections, and the keepalive", async () => {
@@ -164,9 +164,9 @@ test("limits: bytes before the login, connections, and the keepalive", async () 
 });
 
 test("a fast sender is held back while another's message is still read", async () => {
-  const { site, daemon, login } = await setUp();
+  const { app, daemon, login } = await setUp();
   const [fast, slow] = [await login("token-a"), await login("token-b")];
-  const unlock = site.lock();
+  const unlock = app.lock();
   const flood = fast.publishAll(
     range(60_000).map((n) => reading(n, 1)),
     60_000,

@@ -1,19 +1,19 @@
 import { expect, test } from "vitest";
+import { App } from "../support/app.js";
 import { range, until } from "../support/basics.js";
 import { startScriptedBroker } from "../support/brokers.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
-import { Site } from "../support/site.js";
 
 async function setUp(script = {}, { broker: settings = {}, ...config } = {}) {
   const broker = await startScriptedBroker(script);
-  const site = new Site({
+  const app = new App({
     broker: { url: broker.url, ...settings },
     http: { address: "127.0.0.1:0" },
     feeds: [enerchartFeed()],
     ...config,
   });
-  const daemon = site.launch();
-  return { broker, site, daemon, wire: await broker.connection(0) };
+  const daemon = app.launch();
+  return { broker, app, daemon, wire: await broker.connection(0) };
 }
 
 const ids = (wire) => wire.received("puback").map(({ messageId }) => messageId);
@@ -31,9 +31,9 @@ test("asks for a lasting session, the largest window, QoS 1, and retained messag
 });
 
 test("under a write lock that outlasts the keepalive nothing is acknowledged, and then all is, in order", async () => {
-  const { site, daemon, wire, broker } = await setUp({}, { broker: { keepalive_seconds: 1 } });
+  const { app, daemon, wire, broker } = await setUp({}, { broker: { keepalive_seconds: 1 } });
   await daemon.ready();
-  const unlock = site.lock();
+  const unlock = app.lock();
   wire.publish(1, value(0, 1));
   await daemon.logged("the store cannot be written");
   wire.publish(2, value(0, 2));
@@ -47,14 +47,14 @@ test("under a write lock that outlasts the keepalive nothing is acknowledged, an
   ]);
   unlock();
   await until(() => ids(wire).length === 2);
-  expect([ids(wire), await site.values(), broker.connections.length]).toEqual([[1, 2], ["2"], 1]);
+  expect([ids(wire), await app.values(), broker.connections.length]).toEqual([[1, 2], ["2"], 1]);
   expect((await daemon.get("/readyz")).status).toBe(200);
 });
 
 test("no ack of a dropped connection goes out on the next one", async () => {
-  const { site, daemon, wire, broker } = await setUp();
+  const { app, daemon, wire, broker } = await setUp();
   await daemon.ready();
-  const unlock = site.lock();
+  const unlock = app.lock();
   wire.publish(7, value(0, 1));
   wire.socket.end();
   await until(() => broker.connections[1]?.received("connect").length);
@@ -62,24 +62,24 @@ test("no ack of a dropped connection goes out on the next one", async () => {
   const next = await broker.connection(1);
   next.publish(8, value(1, 2));
   await until(() => ids(next).length > 0);
-  expect([ids(next), await site.values()]).toEqual([[8], ["1", "2"]]);
+  expect([ids(next), await app.values()]).toEqual([[8], ["1", "2"]]);
 });
 
 test.each([
   [0x87, "refuses the subscription"],
   [0, "only at QoS 0"],
 ])("a SUBACK of %i is said clearly, is not ready, and is tried again", async (code, cause) => {
-  const { broker, site, daemon } = await setUp({ grant: () => code });
+  const { broker, app, daemon } = await setUp({ grant: () => code });
   expect((await daemon.logged("cannot subscribe")).cause).toContain(cause);
-  expect(await site.status()).toMatchObject({ connected: true, ready: false });
-  expect(await site.run("check", "--connect")).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
+  expect(await app.status()).toMatchObject({ connected: true, ready: false });
+  expect(await app.run("check", "--connect")).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
   expect(daemon.entries("ready")).toEqual([]);
   broker.grant = () => 1;
   await daemon.ready();
 });
 
 test("a lost session is resubscribed, and reported with the span to ask for again", async () => {
-  const { broker, site, daemon, wire } = await setUp();
+  const { broker, app, daemon, wire } = await setUp();
   await daemon.ready();
   expect(await daemon.metric("session_lost_timestamp_seconds")).toBe(0);
   const cutAt = new Date().toISOString();
@@ -88,14 +88,14 @@ test("a lost session is resubscribed, and reported with the span to ask for agai
   const { from, to } = await daemon.logged("the broker has lost our session");
   expect([from <= cutAt, to >= cutAt]).toEqual([true, true]);
   expect(await daemon.metric("session_lost_timestamp_seconds")).toBe(Date.parse(to) / 1000);
-  expect((await site.status()).problems).toContainEqual({
+  expect((await app.status()).problems).toContainEqual({
     code: "session_lost",
     message: expect.stringContaining(from),
   });
   broker.connections[1].socket.destroy();
   const second = await daemon.logged("the broker has lost our session", 2);
   await until(async () =>
-    (await site.status()).problems.some(({ message }) => message.includes(`${from} to ${second.to}`)),
+    (await app.status()).problems.some(({ message }) => message.includes(`${from} to ${second.to}`)),
   );
 });
 
@@ -126,56 +126,56 @@ test("a takeover by another client is named as the likely cause", async () => {
 });
 
 test("QoS 0, 1 and 2 are stored in order, and QoS 0 gets one warning", async () => {
-  const { site, daemon, wire } = await setUp();
+  const { app, daemon, wire } = await setUp();
   for (const [n, qos] of [0, 2, 0, 1].entries()) wire.publish(n + 1, value(0, n, 0, { qos }));
   wire.send({ cmd: "pubrel", messageId: (await wire.next("pubrec")).messageId });
   await Promise.all([wire.next("pubcomp"), wire.next("puback")]);
-  expect((await site.lines("history", "--json")).map((version) => version.value)).toEqual(["0", "1", "2", "3"]);
+  expect((await app.lines("history", "--json")).map((version) => version.value)).toEqual(["0", "1", "2", "3"]);
   expect(daemon.entries("a sender uses QoS 0")).toHaveLength(1);
 });
 
 test("an oversized payload is a reject of which the start is kept, and is acknowledged", async () => {
-  const { site, wire } = await setUp({}, { max_payload_bytes: 10_000 });
+  const { app, wire } = await setUp({}, { max_payload_bytes: 10_000 });
   wire.publish(1, { topic: topicOf(0), payload: `start${"x".repeat(3_000_000)}` });
   wire.publish(2, value(0, 1));
   await until(() => ids(wire).length === 2);
-  expect(await site.lines("rejects", "--json")).toMatchObject([
+  expect(await app.lines("rejects", "--json")).toMatchObject([
     { code: "too_large", payload: `start${"x".repeat(4091)}` },
   ]);
-  expect(await site.values()).toEqual(["1"]);
+  expect(await app.values()).toEqual(["1"]);
 });
 
 test("a changed topic is unsubscribed, by reload and by restart, and its leftovers are journalled", async () => {
-  const { broker, site, daemon, wire } = await setUp();
+  const { broker, app, daemon, wire } = await setUp();
   await daemon.ready();
-  site.configure({ feeds: [enerchartFeed(0, { topic: "second/#" })] });
+  app.configure({ feeds: [enerchartFeed(0, { topic: "second/#" })] });
   await daemon.reload();
   expect((await wire.next("unsubscribe")).unsubscriptions).toEqual(["energiedaten/#"]);
   wire.publish(1, value(0, 1));
   await wire.next("puback");
-  expect(await site.lines("unmapped", "--json")).toMatchObject([{ topic: topicOf(0), reason: "no_feed" }]);
+  expect(await app.lines("unmapped", "--json")).toMatchObject([{ topic: topicOf(0), reason: "no_feed" }]);
   await daemon.stop();
   broker.connack = () => ({ sessionPresent: true });
-  site.configure({ feeds: [enerchartFeed(0, { topic: "third/#" })] });
-  await site.start();
+  app.configure({ feeds: [enerchartFeed(0, { topic: "third/#" })] });
+  await app.start();
   expect(broker.connections[1].received("unsubscribe")).toMatchObject([{ unsubscriptions: ["second/#"] }]);
 });
 
 test("SIGTERM in mid-burst acknowledges exactly what it has stored, disconnects and exits 0", async () => {
-  const { site, daemon, wire } = await setUp();
+  const { app, daemon, wire } = await setUp();
   await daemon.ready();
   wire.send(...range(20_000).map((n) => ({ cmd: "publish", qos: 1, messageId: n + 1, ...value(n, n) })));
   await until(() => ids(wire).length > 0, 20_000, 1);
   expect(await daemon.stop()).toBe(0);
   await wire.closed;
-  expect(ids(wire)).toEqual(range(site.journalled()).map((n) => n + 1));
+  expect(ids(wire)).toEqual(range(app.journalled()).map((n) => n + 1));
   expect(wire.packets.at(-1).cmd).toBe("disconnect");
 });
 
 test("SIGTERM also ends a daemon whose store is locked, with nothing acknowledged", async () => {
-  const { site, daemon, wire } = await setUp();
+  const { app, daemon, wire } = await setUp();
   await daemon.ready();
-  site.lock();
+  app.lock();
   wire.publish(1, value(0, 1));
   await until(async () => (await daemon.metric("waiting_messages")) === 1);
   expect([await daemon.stop(), ids(wire), daemon.entries("stopped")[0].unacknowledged]).toEqual([0, [], 1]);

@@ -2,9 +2,9 @@ import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { App } from "../support/app.js";
 import { malo } from "../support/basics.js";
 import { delivery, METERING_POINT, record, webhookFeed } from "../support/feeds.js";
-import { Site } from "../support/site.js";
 
 const BEARER = { Authorization: "Bearer hook-token" };
 const sign = (secret, body) => ({
@@ -13,11 +13,11 @@ const sign = (secret, body) => ({
 const basic = (pair) => ({ Authorization: `Basic ${btoa(pair)}` });
 
 async function setUp(feed = webhookFeed(), config = {}) {
-  const site = new Site({ webhook: { address: "127.0.0.1:0" }, feeds: [feed], ...config });
-  const daemon = await site.start();
+  const app = new App({ webhook: { address: "127.0.0.1:0" }, feeds: [feed], ...config });
+  const daemon = await app.start();
   const post = async (body, headers = BEARER, path = "/hook") =>
     (await fetch(`http://${daemon.addresses.webhook}${path}`, { method: "POST", body, headers })).status;
-  return { site, daemon, post };
+  return { app, daemon, post };
 }
 
 test.each([
@@ -27,19 +27,19 @@ test.each([
 ])(
   "with %j, a failed login gets 401 and stores nothing, and a kill after 200 loses nothing",
   async (auth, headersFor) => {
-    const { site, daemon, post } = await setUp(webhookFeed(auth));
+    const { app, daemon, post } = await setUp(webhookFeed(auth));
     const body = delivery([record(0, 0.42)]);
     const refused = [headersFor("wrong", body), {}, basic("undefined:undefined"), sign("right", `${body} `)];
     expect(await Promise.all(refused.map((headers) => post(body, headers)))).toEqual([401, 401, 401, 401]);
-    expect([await post(body, headersFor("right", body), "/other"), site.journalled()]).toEqual([404, 0]);
+    expect([await post(body, headersFor("right", body), "/other"), app.journalled()]).toEqual([404, 0]);
     expect(await post(body, headersFor("right", body), "/hook?attempt=1")).toBe(200);
     await daemon.kill();
-    expect(await site.lines("export")).toMatchObject([{ malo: malo(0), value: "0.42", status: "wahr" }]);
+    expect(await app.lines("export")).toMatchObject([{ malo: malo(0), value: "0.42", status: "wahr" }]);
   },
 );
 
 test("quality sets the status, and a worse one never replaces a better one", async () => {
-  const { site, post } = await setUp();
+  const { app, post } = await setUp();
   for (const [val, quality] of [
     [1, 3],
     [2, 2],
@@ -49,13 +49,13 @@ test("quality sets the status, and a worse one never replaces a better one", asy
     [5, 1],
   ])
     await post(delivery([record(0, val, quality)]));
-  const versions = (await site.lines("history", "--json")).map(({ value, status }) => `${value} ${status}`);
+  const versions = (await app.lines("history", "--json")).map(({ value, status }) => `${value} ${status}`);
   expect(versions).toEqual(["1 vorlaeufig", "2 ersatzwert", "2 wahr", "5 wahr"]);
-  expect((await site.run("replay")).stderr).toContain("No row differs");
+  expect((await app.run("replay")).stderr).toContain("No row differs");
 });
 
 test("unit and interval are checked record by record, and the delivery still gets 200", async () => {
-  const { site, post } = await setUp();
+  const { app, post } = await setUp();
   const bad = [
     { unit: "m3" },
     { unit: undefined },
@@ -65,7 +65,7 @@ test("unit and interval are checked record by record, and the delivery still get
   ];
   const body = delivery([...bad.map((change) => record(0, 1, 1, change)), 5, record(1, "EXACT", 1, { unit: "Wh" })]);
   expect(await post(body.replace('"EXACT"', "999999999999999.999"))).toBe(200);
-  expect((await site.lines("rejects", "--json")).map(({ code }) => code)).toEqual([
+  expect((await app.lines("rejects", "--json")).map(({ code }) => code)).toEqual([
     "bad_unit",
     "bad_unit",
     "bad_interval",
@@ -73,21 +73,21 @@ test("unit and interval are checked record by record, and the delivery still get
     "bad_shape",
     "bad_shape",
   ]);
-  expect(await site.values()).toEqual(["999999999999.999999"]);
+  expect(await app.values()).toEqual(["999999999999.999999"]);
 });
 
 test("a mapping's kind overrules a register's code", async () => {
-  const { site, post } = await setUp(
+  const { app, post } = await setUp(
     webhookFeed(undefined, {
       mappings: [{ device: METERING_POINT, key: "1-1:1.8.0", kind: "messwert", malo: malo(0) }],
     }),
   );
   await post(delivery([record(0, 1, 2, { obis_code: "1-1:1.8.0" })]));
-  expect(await site.lines("export")).toMatchObject([{ value: "1", status: "ersatzwert", richtung: "bezug" }]);
+  expect(await app.lines("export")).toMatchObject([{ value: "1", status: "ersatzwert", richtung: "bezug" }]);
 });
 
 test("names and addresses reach neither store nor log, even from a broken or oversized body", async () => {
-  const { site, daemon, post } = await setUp(undefined, { max_payload_bytes: 2000 });
+  const { app, daemon, post } = await setUp(undefined, { max_payload_bytes: 2000 });
   const person = {
     name: "PRIVATE",
     value: "PRIVATE",
@@ -102,32 +102,32 @@ test("names and addresses reach neither store nor log, even from a broken or ove
   });
   const bodies = [body, body.slice(0, -5), body + " ".repeat(100_000), JSON.stringify({ customer: person }), "PRIVATE"];
   for (const sent of bodies) expect(await post(sent)).toBe(200);
-  const rejects = await site.lines("rejects", "--json");
+  const rejects = await app.lines("rejects", "--json");
   expect(rejects.map(({ code }) => code)).toEqual(["bad_shape", "not_json", "too_large", "bad_shape", "not_json"]);
   expect(rejects[1].payload).toContain("0.42");
-  expect(daemon.stderr + readFileSync(site.store) + readFileSync(`${site.store}-wal`)).not.toMatch(
+  expect(daemon.stderr + readFileSync(app.store) + readFileSync(`${app.store}-wal`)).not.toMatch(
     /PRIVATE|90210555|hook-token/,
   );
 });
 
 test("compression and a raw tab in a name cost nothing, and a number under an unknown name is kept", async () => {
-  const { site, post } = await setUp();
+  const { app, post } = await setUp();
   await post(gzipSync(delivery([record(0, 1)])), { ...BEARER, "Content-Encoding": "gzip" });
   await post(delivery([record(1, 2)], { customer: { name: "TAB" } }).replace("TAB", "\t"));
   const renamed = delivery([record(2, undefined, 1, { kwh: 0.4711 })]);
   for (const body of [renamed, renamed.replace("records", "data")]) await post(body);
-  expect(await site.values()).toEqual(["1", "2"]);
-  const kept = (await site.lines("rejects", "--json")).map(
+  expect(await app.values()).toEqual(["1", "2"]);
+  const kept = (await app.lines("rejects", "--json")).map(
     ({ payload }) => payload.includes("0.4711") && payload.includes(METERING_POINT),
   );
   expect(kept).toEqual([true, true]);
 });
 
 test("a delivery gets 503 only while the store cannot be written", async () => {
-  const { site, daemon, post } = await setUp();
-  const unlock = site.lock();
+  const { app, daemon, post } = await setUp();
+  const unlock = app.lock();
   expect(await post(delivery([record(0, 1)]))).toBe(503);
   unlock();
   await daemon.logged("the store can be written again");
-  expect([await post(delivery([record(0, 2)])), await site.values()]).toEqual([200, ["2"]]);
+  expect([await post(delivery([record(0, 2)])), await app.values()]).toEqual([200, ["2"]]);
 });

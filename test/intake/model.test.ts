@@ -5,8 +5,8 @@ import { history } from "../../src/reports/history.js";
 import { status } from "../../src/reports/status.js";
 import { iso, malo, slot } from "../support/basics.js";
 import { cleanUp } from "../support/cleanup.js";
-import { Desk } from "../support/desk.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
+import { OfflineApp } from "../support/offline-app.js";
 
 const reading = fc.record({
   meter: fc.nat(2),
@@ -25,10 +25,10 @@ const commits = fc.array(
 test("export, views, history and totals equal a last-wins model, however the messages fall into commits", async () => {
   const property = fc.asyncProperty(commits, (batches) =>
     cleanUp(() => {
-      const desk = new Desk([enerchartFeed(3, { unit: "Wh" })]);
+      const app = new OfflineApp([enerchartFeed(3, { unit: "Wh" })]);
       const model = new Map();
       for (const batch of batches) {
-        desk.sendAll(
+        app.sendAll(
           batch.map(({ meter, n, wh, garbage }) =>
             garbage === undefined ? value(n, wh, meter) : { topic: topicOf(meter), payload: garbage },
           ),
@@ -41,17 +41,16 @@ test("export, views, history and totals equal a last-wins model, however the mes
       }
       const keys = [...model.keys()].sort();
       const flat = (rows) => rows.map((row) => `${row.malo} ${row.timestamp} ${row.value}`);
-      expect(flat(desk.rows())).toEqual(keys.map((key) => `${key} ${model.get(key).at(-1)}`));
-      expect(flat(desk.report((context) => history(context, {})))).toEqual(
+      expect(flat(app.rows())).toEqual(keys.map((key) => `${key} ${model.get(key).at(-1)}`));
+      expect(flat(app.report((context) => history(context, {})))).toEqual(
         keys.flatMap((key) => model.get(key).map((version) => `${key} ${version}`)),
       );
-      expect(desk.sql("SELECT * FROM messwerte ORDER BY malo, timestamp")).toMatchObject(desk.rows());
-      expect(desk.report((context) => status(context, undefined)).totals).toMatchObject({
+      expect(app.sql("SELECT * FROM messwerte ORDER BY malo, timestamp")).toMatchObject(app.rows());
+      expect(app.report((context) => status(context, undefined)).totals).toMatchObject({
         values: model.size,
         messages: batches.flat().length,
       });
-      for (const line of desk.text().split("\n").slice(0, -1))
-        expect(serializeMesswert(parseMesswert(line))).toBe(line);
+      for (const line of app.text().split("\n").slice(0, -1)) expect(serializeMesswert(parseMesswert(line))).toBe(line);
     }),
   );
   await fc.assert(property, { seed: 5, numRuns: 60 });

@@ -5,10 +5,10 @@ import { status } from "../../src/reports/status.js";
 import { unmapped } from "../../src/reports/unmapped.js";
 import { iso, malo, range, slot } from "../support/basics.js";
 import { cleanUp } from "../support/cleanup.js";
-import { Desk } from "../support/desk.js";
 import { enerchartFeed, telemetry, topicOf, value } from "../support/feeds.js";
+import { OfflineApp } from "../support/offline-app.js";
 
-const statusOf = (desk) => desk.report((context) => status(context, undefined));
+const statusOf = (app) => app.report((context) => status(context, undefined));
 const withFirst = (change) =>
   enerchartFeed(2, {
     mappings: [
@@ -18,39 +18,39 @@ const withFirst = (change) =>
   });
 
 test("a wrong unit makes its MaLo stale until replay, and no other", async () => {
-  const desk = new Desk([enerchartFeed(2)]);
-  desk.send(value(0, 310), value(1, 0), value(0, 7, 1));
-  desk.remap(withFirst({ unit: "Wh" }));
-  desk.send(value(2, 330));
-  expect(() => desk.rows()).toThrow(new RegExp(`stale.*${malo(0)}`));
-  expect(desk.rows({ malo: [malo(1)] })).toHaveLength(1);
-  expect(desk.sql("SELECT malo FROM messwerte")).toEqual([{ malo: malo(1) }]);
+  const app = new OfflineApp([enerchartFeed(2)]);
+  app.send(value(0, 310), value(1, 0), value(0, 7, 1));
+  app.remap(withFirst({ unit: "Wh" }));
+  app.send(value(2, 330));
+  expect(() => app.rows()).toThrow(new RegExp(`stale.*${malo(0)}`));
+  expect(app.rows({ malo: [malo(1)] })).toHaveLength(1);
+  expect(app.sql("SELECT malo FROM messwerte")).toEqual([{ malo: malo(1) }]);
 
   const expected = [{ malo: malo(0), added: 0, changed: 1, withdrawn: 0 }];
-  expect((await desk.replay(false)).differences).toEqual(expected);
-  expect(statusOf(desk).stale).toEqual([malo(0)]);
-  expect((await desk.replay()).differences).toEqual(expected);
-  expect(Object.values(desk.table({ malo: [malo(0)] }))).toEqual(["0.31", "0", "0.33"]);
-  expect(desk.sql("SELECT * FROM messwerte")).toHaveLength(4);
-  expect(desk.report((context) => history(context, { changed: true }))).toMatchObject([
+  expect((await app.replay(false)).differences).toEqual(expected);
+  expect(statusOf(app).stale).toEqual([malo(0)]);
+  expect((await app.replay()).differences).toEqual(expected);
+  expect(Object.values(app.table({ malo: [malo(0)] }))).toEqual(["0.31", "0", "0.33"]);
+  expect(app.sql("SELECT * FROM messwerte")).toHaveLength(4);
+  expect(app.report((context) => history(context, { changed: true }))).toMatchObject([
     { value: "310", replayed_at: null, sequence: 1 },
     { value: "0.31", replayed_at: expect.any(String), sequence: 1, topic: topicOf(0) },
   ]);
-  const head = desk.journalled();
-  expect((await desk.replay()).differences).toEqual([]);
-  expect([desk.journalled(), statusOf(desk).totals.messages]).toEqual([head, 4]);
+  const head = app.journalled();
+  expect((await app.replay()).differences).toEqual([]);
+  expect([app.journalled(), statusOf(app).totals.messages]).toEqual([head, 4]);
 });
 
 test("putting the old mapping back is enough only if the new one made no row", () => {
-  const desk = new Desk([enerchartFeed(2)]);
-  desk.send(value(0, 1));
-  desk.remap(withFirst({ factor: 2 }));
-  desk.remap(enerchartFeed(2));
-  expect(desk.sql("SELECT value FROM messwerte")).toEqual([{ value: "1" }]);
-  desk.remap(withFirst({ factor: 2 }));
-  desk.send(value(1, 1));
-  desk.remap(enerchartFeed(2));
-  expect(statusOf(desk).stale).toEqual([malo(0)]);
+  const app = new OfflineApp([enerchartFeed(2)]);
+  app.send(value(0, 1));
+  app.remap(withFirst({ factor: 2 }));
+  app.remap(enerchartFeed(2));
+  expect(app.sql("SELECT value FROM messwerte")).toEqual([{ value: "1" }]);
+  app.remap(withFirst({ factor: 2 }));
+  app.send(value(1, 1));
+  app.remap(enerchartFeed(2));
+  expect(statusOf(app).stale).toEqual([malo(0)]);
 });
 
 test.each([
@@ -62,56 +62,56 @@ test.each([
   ["another profiltyp", { profiltyp: "gewerbe" }, true],
   ["a received_to in the past", { received_to: "2020-01-01" }, true],
 ])("%s: stale is %s", (_, change, isStale) => {
-  const desk = new Desk([enerchartFeed(2)]);
-  desk.send(value(0, 1), value(1, 1));
-  desk.remap({ ...withFirst(change), name: "renamed", topic: "energiedaten/+/+" });
-  expect(statusOf(desk).stale).toEqual(isStale ? [malo(0)] : []);
+  const app = new OfflineApp([enerchartFeed(2)]);
+  app.send(value(0, 1), value(1, 1));
+  app.remap({ ...withFirst(change), name: "renamed", topic: "energiedaten/+/+" });
+  expect(statusOf(app).stale).toEqual(isStale ? [malo(0)] : []);
 });
 
 test("a forgotten meter is pointed out, and replay brings it in and clears its leftovers", async () => {
-  const desk = new Desk([enerchartFeed(1)]);
-  desk.send(value(0, 1, 1), value(0, 2, 1), { topic: topicOf(0), payload: `{"val":3,"ts":${slot(0) + 13}}` });
-  desk.remap(enerchartFeed(2, { tolerance_seconds: 30 }));
-  expect(statusOf(desk).problems.map(({ code }) => code)).toContain("awaiting_replay");
-  expect((await desk.replay()).rejects).toEqual({ before: 1, after: 0 });
-  expect(desk.rows().map((row) => row.value)).toEqual(["3", "2"]);
-  expect([desk.rejects(), desk.report((context) => unmapped(context, {}))]).toEqual([[], []]);
-  expect(statusOf(desk).totals).toMatchObject({ values: 2, rejects: 0, unmapped: 0 });
+  const app = new OfflineApp([enerchartFeed(1)]);
+  app.send(value(0, 1, 1), value(0, 2, 1), { topic: topicOf(0), payload: `{"val":3,"ts":${slot(0) + 13}}` });
+  app.remap(enerchartFeed(2, { tolerance_seconds: 30 }));
+  expect(statusOf(app).problems.map(({ code }) => code)).toContain("awaiting_replay");
+  expect((await app.replay()).rejects).toEqual({ before: 1, after: 0 });
+  expect(app.rows().map((row) => row.value)).toEqual(["3", "2"]);
+  expect([app.rejects(), app.report((context) => unmapped(context, {}))]).toEqual([[], []]);
+  expect(statusOf(app).totals).toMatchObject({ values: 2, rejects: 0, unmapped: 0 });
 });
 
 test("a message that arrives during a replay beats the older one in the journal", async () => {
-  const desk = new Desk([enerchartFeed(2)]);
-  desk.send(value(0, 100), value(1, 100));
-  desk.remap(enerchartFeed(2, { unit: "Wh" }));
-  await desk.replay(true, (phase) => desk.send(value(phase === "reading" ? 0 : 2, 200)));
-  expect(Object.values(desk.table())).toEqual(["0.2", "0.1", "0.2"]);
-  expect(statusOf(desk)).toMatchObject({ stale: [], totals: { values: 3 } });
+  const app = new OfflineApp([enerchartFeed(2)]);
+  app.send(value(0, 100), value(1, 100));
+  app.remap(enerchartFeed(2, { unit: "Wh" }));
+  await app.replay(true, (phase) => app.send(value(phase === "reading" ? 0 : 2, 200)));
+  expect(Object.values(app.table())).toEqual(["0.2", "0.1", "0.2"]);
+  expect(statusOf(app)).toMatchObject({ stale: [], totals: { values: 3 } });
 });
 
 test("a value from the future stays refused, unless our own clock may have been behind", async () => {
-  const desk = new Desk([enerchartFeed()]);
-  desk.now = slot(0) * 1000;
-  desk.send(value(200, 1));
-  for (const minute of range(150)) desk.writer.note({}, (slot(0) + minute * 60) * 1000);
-  desk.now = slot(10) * 1000;
-  expect((await desk.replay()).differences).toEqual([]);
-  desk.now = slot(30) * 1000;
-  expect((await desk.replay()).differences).toMatchObject([{ added: 1 }]);
+  const app = new OfflineApp([enerchartFeed()]);
+  app.now = slot(0) * 1000;
+  app.send(value(200, 1));
+  for (const minute of range(150)) app.writer.note({}, (slot(0) + minute * 60) * 1000);
+  app.now = slot(10) * 1000;
+  expect((await app.replay()).differences).toEqual([]);
+  app.now = slot(30) * 1000;
+  expect((await app.replay()).differences).toMatchObject([{ added: 1 }]);
 });
 
 test("a boot in 1970 and its correction do not let an earlier value from the future in", async () => {
-  const desk = new Desk([enerchartFeed()]);
-  desk.now = slot(0) * 1000;
-  desk.send(value(300, 999));
-  desk.now = 86_400_000;
-  desk.send(value(0, 1));
+  const app = new OfflineApp([enerchartFeed()]);
+  app.now = slot(0) * 1000;
+  app.send(value(300, 999));
+  app.now = 86_400_000;
+  app.send(value(0, 1));
   // The heartbeat overtakes a message that was stamped before the clock was set.
-  desk.writer.note({}, undefined);
-  desk.send(value(1, 2));
-  for (const minute of range(2000)) desk.writer.note({}, (slot(1) + minute * 60) * 1000);
-  desk.now = slot(134) * 1000;
-  await desk.replay();
-  expect(Object.values(desk.table())).toEqual(["1", "2"]);
+  app.writer.note({}, undefined);
+  app.send(value(1, 2));
+  for (const minute of range(2000)) app.writer.note({}, (slot(1) + minute * 60) * 1000);
+  app.now = slot(134) * 1000;
+  await app.replay();
+  expect(Object.values(app.table())).toEqual(["1", "2"]);
 });
 
 test("a wrong clock does not pick the unit of another time", async () => {
@@ -120,71 +120,71 @@ test("a wrong clock does not pick the unit of another time", async () => {
     malo: malo(0),
     ...extra,
   }));
-  const desk = new Desk([enerchartFeed(0, { mappings })]);
-  desk.now = 86_400_000;
-  desk.send(value(500, 1.5), value(-500, 7));
-  desk.now = slot(501) * 1000;
-  await desk.replay();
-  expect(Object.values(desk.table())).toEqual(["1.5"]);
-  expect(desk.rejects()).toMatchObject([
+  const app = new OfflineApp([enerchartFeed(0, { mappings })]);
+  app.now = 86_400_000;
+  app.send(value(500, 1.5), value(-500, 7));
+  app.now = slot(501) * 1000;
+  await app.replay();
+  expect(Object.values(app.table())).toEqual(["1.5"]);
+  expect(app.rejects()).toMatchObject([
     { code: "bad_timestamp", message: expect.stringContaining("which side of received_from") },
   ]);
 });
 
 test("lifting a bound is noticed: a missed correction is stale, and missed values await replay", async () => {
-  const desk = new Desk([withFirst({ received_to: iso(slot(10)) })]);
-  desk.now = slot(9) * 1000;
-  desk.send(value(0, 1));
-  desk.now = slot(11) * 1000;
-  desk.send(value(0, 2));
-  expect(statusOf(desk).stale).toEqual([]);
-  desk.remap(withFirst({ valid_from: iso(slot(0)), valid_to: iso(slot(5)) }));
-  expect(statusOf(desk).stale).toEqual([malo(0)]);
-  await desk.replay();
-  expect(desk.sql("SELECT value FROM messwerte")).toEqual([{ value: "2" }]);
+  const app = new OfflineApp([withFirst({ received_to: iso(slot(10)) })]);
+  app.now = slot(9) * 1000;
+  app.send(value(0, 1));
+  app.now = slot(11) * 1000;
+  app.send(value(0, 2));
+  expect(statusOf(app).stale).toEqual([]);
+  app.remap(withFirst({ valid_from: iso(slot(0)), valid_to: iso(slot(5)) }));
+  expect(statusOf(app).stale).toEqual([malo(0)]);
+  await app.replay();
+  expect(app.sql("SELECT value FROM messwerte")).toEqual([{ value: "2" }]);
 
-  desk.send(value(-1, 3), value(5, 3));
-  expect(statusOf(desk).problems.map(({ code }) => code)).toEqual(["not_running", "silent", "unmapped"]);
-  const [old] = desk.config.feeds[0].mappings;
-  desk.remap(enerchartFeed(0, { mappings: [old, { topic: topicOf(0), malo: malo(2), valid_from: iso(slot(5)) }] }));
-  expect(desk.report((context) => unmapped(context, {}))).toMatchObject([{ reason: "awaiting_replay" }]);
+  app.send(value(-1, 3), value(5, 3));
+  expect(statusOf(app).problems.map(({ code }) => code)).toEqual(["not_running", "silent", "unmapped"]);
+  const [old] = app.config.feeds[0].mappings;
+  app.remap(enerchartFeed(0, { mappings: [old, { topic: topicOf(0), malo: malo(2), valid_from: iso(slot(5)) }] }));
+  expect(app.report((context) => unmapped(context, {}))).toMatchObject([{ reason: "awaiting_replay" }]);
   for (const command of ["export", "gaps"])
-    expect(await desk.run(command)).toMatchObject({
+    expect(await app.run(command)).toMatchObject({
       code: 0,
       stderr: expect.stringContaining(`values of ${malo(2)} came before`),
     });
 });
 
 test("while rows move to another MaLo, no full export succeeds without them", async () => {
-  const desk = new Desk([withFirst({})]);
-  desk.send(value(0, 1));
-  desk.remap(withFirst({ malo: malo(5), obis: "1-1:1.29.0" }));
-  desk.send(value(1, 2));
+  const app = new OfflineApp([withFirst({})]);
+  app.send(value(0, 1));
+  app.remap(withFirst({ malo: malo(5), obis: "1-1:1.29.0" }));
+  app.send(value(1, 2));
   // A clock that jumps makes each turn one MaLo long.
   let now = 0;
   const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 1000));
   const seen = [];
-  await desk.replay(true, () => seen.push(statusOf(desk).stale.length > 0 ? "refused" : desk.rows().length));
+  await app.replay(true, () => seen.push(statusOf(app).stale.length > 0 ? "refused" : app.rows().length));
   clock.mockRestore();
   expect(seen).toEqual(["refused", "refused", 2]);
 });
 
 test("the views leave out a stale MaLo's new series too", () => {
-  const desk = new Desk([withFirst({})]);
-  desk.send(value(0, 1));
-  desk.remap(withFirst({ obis: "1-1:1.29.0" }));
-  desk.send(value(1, 2));
-  expect(desk.sql("SELECT * FROM messwerte")).toEqual([]);
+  const app = new OfflineApp([withFirst({})]);
+  app.send(value(0, 1));
+  app.remap(withFirst({ obis: "1-1:1.29.0" }));
+  app.send(value(1, 2));
+  expect(app.sql("SELECT * FROM messwerte")).toEqual([]);
 });
 
 test("the journal keeps a feed's device name, so old messages stay with the old meter", async () => {
   const mappings = ["old", "new"].map((device, i) => ({ device, key: "consumption", malo: malo(i) }));
   const feed = (device) => ({ name: "tb", format: "thingsboard", topic: "tb", device, unit: "kWh", mappings });
-  const desk = new Desk([feed("old")]);
-  desk.send({ topic: "tb", payload: JSON.stringify(telemetry(0, { consumption: 1 })), sender: "old" });
-  desk.remap(feed("new"));
-  expect((await desk.replay()).differences).toEqual([]);
-  expect(desk.rows()).toMatchObject([{ malo: malo(0) }]);
+  const app = new OfflineApp([feed("old")]);
+  app.send({ topic: "tb", payload: JSON.stringify(telemetry(0, { consumption: 1 })), sender: "old" });
+  app.remap(feed("new"));
+  expect((await app.replay()).differences).toEqual([]);
+  expect(app.rows()).toMatchObject([{ malo: malo(0) }]);
 });
 
 test("a direct feed keeps its history under former_names", async () => {
@@ -195,20 +195,20 @@ test("a direct feed keeps its history under former_names", async () => {
     unit: "kWh",
     mappings: [{ device: "d", key: "consumption", malo: malo(0) }],
   };
-  const desk = new Desk([feed]);
-  desk.send({
+  const app = new OfflineApp([feed]);
+  app.send({
     input: "listen",
     feed: "a",
     sender: "d",
     topic: "v2/t",
     payload: JSON.stringify(telemetry(0, { consumption: 1 })),
   });
-  desk.remap({ ...feed, name: "b" });
-  expect(statusOf(desk).stale).toEqual([malo(0)]);
-  desk.remap({ ...feed, name: "b", former_names: ["a"] });
-  expect([statusOf(desk).stale, (await desk.replay()).differences]).toEqual([[], []]);
-  desk.remap({ ...feed, name: "c", former_names: ["a"] });
-  expect(statusOf(desk).stale).toEqual([malo(0)]);
+  app.remap({ ...feed, name: "b" });
+  expect(statusOf(app).stale).toEqual([malo(0)]);
+  app.remap({ ...feed, name: "b", former_names: ["a"] });
+  expect([statusOf(app).stale, (await app.replay()).differences]).toEqual([[], []]);
+  app.remap({ ...feed, name: "c", former_names: ["a"] });
+  expect(statusOf(app).stale).toEqual([malo(0)]);
 });
 
 const optional = (...choices) => fc.constantFrom(undefined, ...choices);
@@ -240,7 +240,7 @@ const configs = fc
 const messages = fc.array(
   fc
     .tuple(fc.oneof(fc.nat(8), fc.nat(120)), fc.nat(3), fc.nat(2), fc.nat(9))
-    .map(([n, val, meter, dice]) => value(n, val, meter, { retained: dice === 0 })),
+    .map(([n, val, meter, dice]) => value(n, val, meter, { retain: dice === 0 ? "replayed" : "no" })),
   { minLength: 1, maxLength: 25, size: "max" },
 );
 
@@ -251,21 +251,21 @@ test("after any config change and replay, the export equals a fresh store's, and
   });
   const property = fc.asyncProperty(rounds, (steps) =>
     cleanUp(async () => {
-      const desk = new Desk([steps[0].feed]);
+      const app = new OfflineApp([steps[0].feed]);
       const follower = new Map();
       let cursor = 0;
       for (const [index, { feed, sent, follows }] of steps.entries()) {
-        desk.remap(feed);
-        desk.sendAll(sent);
-        await desk.replay();
-        const fresh = new Desk([feed]);
+        app.remap(feed);
+        app.sendAll(sent);
+        await app.replay();
+        const fresh = new OfflineApp([feed]);
         fresh.sendAll(steps.slice(0, index + 1).flatMap((step) => step.sent));
-        expect(desk.text()).toBe(fresh.text());
-        expect(desk.text({ obis: "1-1:1.9.0 P.01" })).toBe(fresh.text({ obis: "1-1:1.9.0 P.01" }));
-        expect(statusOf(desk).totals).toEqual(statusOf(fresh).totals);
+        expect(app.text()).toBe(fresh.text());
+        expect(app.text({ obis: "1-1:1.9.0 P.01" })).toBe(fresh.text({ obis: "1-1:1.9.0 P.01" }));
+        expect(statusOf(app).totals).toEqual(statusOf(fresh).totals);
         if (!follows && index < steps.length - 1) continue;
-        const changes = desk.rows({}, cursor);
-        cursor = desk.journalled();
+        const changes = app.rows({}, cursor);
+        cursor = app.journalled();
         expect(new Set(changes.map((row) => row.malo + row.timestamp)).size).toBe(changes.length);
         for (const row of changes) follower.set(row.malo + row.timestamp, row);
         expect(
@@ -275,7 +275,7 @@ test("after any config change and replay, the export equals a fresh store's, and
             .filter((row) => row.status !== "fehlend"),
         ).toEqual(fresh.rows());
       }
-      expect((await desk.replay()).differences).toEqual([]);
+      expect((await app.replay()).differences).toEqual([]);
     }),
   );
   await fc.assert(property, { seed: 6, numRuns: 50 });

@@ -4,8 +4,8 @@ import { parseObis } from "../../src/mapping/obis.js";
 import { Converters } from "../../src/mapping/values.js";
 import { unmapped } from "../../src/reports/unmapped.js";
 import { iso, malo, slot } from "../support/basics.js";
-import { Desk } from "../support/desk.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
+import { OfflineApp } from "../support/offline-app.js";
 
 const mapped = (...mappings) =>
   enerchartFeed(0, { mappings: mappings.map((mapping) => ({ topic: topicOf(0), malo: malo(0), ...mapping })) });
@@ -55,46 +55,46 @@ test.each([
 });
 
 test("a meter that changes hands splits at local midnight, also for end-stamped values", () => {
-  const desk = new Desk([
+  const app = new OfflineApp([
     mapped(
       { stamped: "end", valid_from: iso(slot(-2)), valid_to: "2025-03-16" },
       { stamped: "end", malo: malo(1), valid_from: "16.03.2025" },
     ),
   ]);
-  desk.send(value(-2, 9), value(0, 1), value(1, 2));
-  expect(desk.rows()).toMatchObject([
+  app.send(value(-2, 9), value(0, 1), value(1, 2));
+  expect(app.rows()).toMatchObject([
     { malo: malo(0), timestamp: iso(slot(-1)), value: "1" },
     { malo: malo(1), timestamp: iso(slot(0)), value: "2" },
   ]);
-  expect(desk.report((context) => unmapped(context, {}))).toMatchObject([{ count: 1, reason: "outside_validity" }]);
+  expect(app.report((context) => unmapped(context, {}))).toMatchObject([{ count: 1, reason: "outside_validity" }]);
 });
 
 test("after a sender changes its unit, even corrections of old values are read in the new one", () => {
-  const desk = new Desk([
+  const app = new OfflineApp([
     mapped({ unit: "Wh", received_to: iso(slot(100)) }, { unit: "kWh", received_from: iso(slot(100)) }),
   ]);
-  desk.now = slot(99) * 1000;
-  desk.send(value(0, 310), value(1, 320));
-  desk.now = slot(100) * 1000;
-  desk.send(value(1, 0.33));
-  expect(Object.values(desk.table())).toEqual(["0.31", "0.33"]);
+  app.now = slot(99) * 1000;
+  app.send(value(0, 310), value(1, 320));
+  app.now = slot(100) * 1000;
+  app.send(value(1, 0.33));
+  expect(Object.values(app.table())).toEqual(["0.31", "0.33"]);
 });
 
 test("a timestamp may lie 48 hours ahead, and no more", () => {
-  const desk = new Desk([enerchartFeed()]);
-  desk.now = slot(0) * 1000;
-  desk.send(value(192, 1), value(193, 2));
-  expect([Object.values(desk.table()), desk.rejects()[0].code]).toEqual([["1"], "bad_timestamp"]);
+  const app = new OfflineApp([enerchartFeed()]);
+  app.now = slot(0) * 1000;
+  app.send(value(192, 1), value(193, 2));
+  expect([Object.values(app.table()), app.rejects()[0].code]).toEqual([["1"], "bad_timestamp"]);
 });
 
 test("a retained message only fills an empty place", () => {
-  const desk = new Desk([enerchartFeed()]);
-  desk.send(
+  const app = new OfflineApp([enerchartFeed()]);
+  app.send(
     value(0, 2),
-    value(0, 1, 0, { retained: true }),
-    value(0, 2, 0, { retained: true }),
-    value(1, 5, 0, { retained: true }),
+    value(0, 1, 0, { retain: "replayed" }),
+    value(0, 2, 0, { retain: "replayed" }),
+    value(1, 5, 0, { retain: "replayed" }),
   );
-  expect(Object.values(desk.table())).toEqual(["2", "5"]);
-  expect(desk.rejects()).toMatchObject([{ code: "retained_conflict", payload: value(0, 1).payload }]);
+  expect(Object.values(app.table())).toEqual(["2", "5"]);
+  expect(app.rejects()).toMatchObject([{ code: "retained_conflict", payload: value(0, 1).payload }]);
 });

@@ -3,9 +3,9 @@ import { connect, createServer } from "node:net";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { Aedes } from "aedes";
+import { launch } from "./app.js";
 import { freePort, listenOnLoopback, tempFolder, until } from "./basics.js";
 import { onCleanup } from "./cleanup.js";
-import { launch } from "./site.js";
 import { publish, Wire } from "./wire.js";
 
 const urlOf = (port) => `mqtt://127.0.0.1:${port}`;

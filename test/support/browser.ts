@@ -2,10 +2,10 @@ import { existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect } from "vitest";
+import { App } from "./app.js";
 import { startAedes } from "./brokers.js";
 import { onCleanup } from "./cleanup.js";
 import { enerchartFeed } from "./feeds.js";
-import { Site } from "./site.js";
 
 const QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
 
@@ -26,12 +26,12 @@ export function useBrowser() {
 export async function serve({ feeds = [enerchartFeed()], messages = [], ...browserOptions } = {}) {
   const broker = await startAedes();
   const http = { address: "127.0.0.1:0" };
-  const site = new Site({ timezone: "Europe/Berlin", broker: { url: broker.url }, http, feeds });
-  const daemon = await site.start();
+  const app = new App({ timezone: "Europe/Berlin", broker: { url: broker.url }, http, feeds });
+  const daemon = await app.start();
   const send = async (more) => {
-    const expected = site.journalled() + more.length;
+    const expected = app.journalled() + more.length;
     await broker.publish(...more);
-    await site.untilJournalled(expected);
+    await app.untilJournalled(expected);
   };
   await send(messages);
   const origin = `http://${daemon.addresses.http}`;
@@ -47,7 +47,7 @@ export async function serve({ feeds = [enerchartFeed()], messages = [], ...brows
     await page.goto(path);
     await page.waitForFunction(() => document.querySelector(".region") && !document.querySelector(".loading"));
   };
-  return { site, daemon, send, page, open, faults, requests };
+  return { app, daemon, send, page, open, faults, requests };
 }
 
 export const eventually = (probe) => expect.poll(probe, { timeout: 15_000 });

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { BIN, execute } from "./app.js";
 import { ROOT } from "./basics.js";
-import { BIN, execute } from "./site.js";
 
 /** The fenced blocks of one language in a page of the manual. */
 export function blocks(page, language) {
@@ -9,13 +9,13 @@ export function blocks(page, language) {
   return [...fences].filter(([, tag]) => tag === language).map(([, , text]) => text);
 }
 
-/** A shell in the site's folder, with `messwertd` on its path. */
-export function shellIn(site) {
-  mkdirSync(site.path("bin"));
-  symlinkSync(BIN, site.path("bin/messwertd"));
+/** A shell in the app's folder, with `messwertd` on its path. */
+export function shellIn(app) {
+  mkdirSync(app.path("bin"));
+  symlinkSync(BIN, app.path("bin/messwertd"));
   return (script) =>
     execute("sh", ["-ec", script], {
-      cwd: site.folder,
-      env: { ...site.env, PATH: `${site.path("bin")}:${process.env.PATH}` },
+      cwd: app.folder,
+      env: { ...app.env, PATH: `${app.path("bin")}:${process.env.PATH}` },
     });
 }

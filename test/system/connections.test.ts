@@ -1,36 +1,36 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
+import { App, execute } from "../support/app.js";
 import { malo, range } from "../support/basics.js";
 import { startMosquitto } from "../support/brokers.js";
 import { makeAuthority } from "../support/certificates.js";
 import { delivery, enerchartFeed, record, telemetry, value, webhookFeed } from "../support/feeds.js";
-import { execute, Site } from "../support/site.js";
 
 const tlsLines = ({ ca_file }, { cert_file, key_file }) => [
   `cafile ${ca_file}`,
   `certfile ${cert_file}`,
   `keyfile ${key_file}`,
 ];
-const siteOn = (broker) => new Site({ broker, feeds: [enerchartFeed()] });
+const appOn = (broker) => new App({ broker, feeds: [enerchartFeed()] });
 const check = async (broker) => {
-  const { code, stderr } = await siteOn(broker).run("check", "--connect");
+  const { code, stderr } = await appOn(broker).run("check", "--connect");
   return code === 1 ? stderr : `exit code ${code}`;
 };
 
 async function expectDelivery(mosquitto, broker, login = {}) {
-  const site = siteOn(broker);
-  const daemon = await site.start();
+  const app = appOn(broker);
+  const daemon = await app.start();
   await mosquitto.publish(
     range(500).map((n) => value(n, n)),
     login,
   );
-  await site.untilJournalled(500);
-  expect([await site.values(), (await site.run("check", "--connect")).code]).toEqual([range(500).map(String), 0]);
+  await app.untilJournalled(500);
+  expect([await app.values(), (await app.run("check", "--connect")).code]).toEqual([range(500).map(String), 0]);
   expect([await daemon.stop(), daemon.log.filter(({ level }) => level !== "info")]).toEqual([0, []]);
 }
 
 test("user and password", async () => {
-  const files = new Site();
+  const files = new App();
   execFileSync("mosquitto_passwd", ["-c", "-b", files.path("passwords"), "messwertd", "s3cret"]);
   files.write("broker.pass", "s3cret\n");
   const mosquitto = await startMosquitto(["allow_anonymous false", `password_file ${files.path("passwords")}`]);
@@ -70,7 +70,7 @@ test("client certificates", async () => {
   const client = authority.issue("client");
   await expectDelivery(mosquitto, { url, tls: { ca_file, ...client } });
   expect(await check({ url, tls: { ca_file } })).toContain("client certificate");
-  const mismatched = siteOn({ url, tls: { ...client, key_file: authority.issue("stranger").key_file } });
+  const mismatched = appOn({ url, tls: { ...client, key_file: authority.issue("stranger").key_file } });
   expect(await mismatched.run("check")).toMatchObject({
     code: 78,
     stderr: expect.stringContaining("not the certificate's key"),
@@ -98,8 +98,8 @@ test.each([false, true])("mosquitto_pub and curl deliver to the direct inputs; T
     tokens: { a: "t" },
     mappings: [{ device: "a", key: "consumption", malo: malo(1) }],
   };
-  const site = new Site({ listen: endpoint, webhook: endpoint, feeds: [direct, webhookFeed()] });
-  const daemon = await site.start();
+  const app = new App({ listen: endpoint, webhook: endpoint, feeds: [direct, webhookFeed()] });
+  const daemon = await app.start();
   const post = (ca) => {
     const url = `http${withTls ? "s" : ""}://${daemon.addresses.webhook}/hook`;
     return execute("curl", [
@@ -140,10 +140,10 @@ test.each([false, true])("mosquitto_pub and curl deliver to the direct inputs; T
   expect((await post(authority.ca_file)).code).toBe(0);
   if (withTls) {
     const renewed = makeAuthority();
-    site.configure({ webhook: { ...endpoint, tls: renewed.issue("server") } });
+    app.configure({ webhook: { ...endpoint, tls: renewed.issue("server") } });
     await daemon.reload();
     expect([(await post(renewed.ca_file)).code, (await post(authority.ca_file)).code === 0]).toEqual([0, false]);
   }
   await daemon.kill();
-  expect(await site.values()).toEqual(["9", "0", "1", "2", "3"]);
+  expect(await app.values()).toEqual(["9", "0", "1", "2", "3"]);
 });

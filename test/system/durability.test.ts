@@ -1,28 +1,28 @@
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { App } from "../support/app.js";
 import { ROOT, tempFolder } from "../support/basics.js";
 import { startScriptedBroker } from "../support/brokers.js";
 import { enerchartFeed, value } from "../support/feeds.js";
-import { Site } from "../support/site.js";
 import { torture } from "../torture/torture.js";
 
 const SHORT_RUN = { seed: 1, messages: 150_000, faults: 30 };
 
 test("strace shows the message read, the WAL written and synced, and only then the ack", async () => {
   const broker = await startScriptedBroker();
-  const site = new Site({ broker: { url: broker.url }, feeds: [enerchartFeed()] });
+  const app = new App({ broker: { url: broker.url }, feeds: [enerchartFeed()] });
   const traced = "trace=read,write,writev,pwrite64,fsync,fdatasync";
-  const daemon = await site.start({
-    wrapper: ["strace", "-f", "-y", "-s", "5000", "-e", traced, "-o", site.path("trace")],
+  const daemon = await app.start({
+    wrapper: ["strace", "-f", "-y", "-s", "5000", "-e", traced, "-o", app.path("trace")],
   });
   const wire = await broker.connection(0);
   wire.publish(0x4142, value(0, 0.424242));
   await wire.next("puback");
-  process.kill((await site.status()).pid, "SIGTERM");
+  process.kill((await app.status()).pid, "SIGTERM");
   await daemon.exited;
 
-  const lines = site.read("trace").split("\n");
+  const lines = app.read("trace").split("\n");
   const find = (pattern, from = 0) => lines.findIndex((line, index) => index >= from && pattern.test(line));
   const received = find(/read.*0\.424242/);
   const written = find(/pwrite64\(\d+<[^>]*-wal>.*0\.424242/, received);

@@ -175,11 +175,11 @@ describe("a meter", () => {
   });
 
   test("downloads the same bytes as the export command writes", async () => {
-    const { page, open, site } = await serve({ messages: [value(-1, 7), ...DAY_OF_VALUES, value(96, 7)] });
+    const { page, open, app } = await serve({ messages: [value(-1, 7), ...DAY_OF_VALUES, value(96, 7)] });
     await open(DAY);
     const selection = ["--malo", malo(0), "--obis", "1-1:1.9.0", "--from", "2025-03-16", "--to", "2025-03-17"];
     for (const [format, label] of Object.entries({ jsonl: "JSON lines", csv: "CSV", excel: "CSV for German Excel" })) {
-      const { stdout } = await site.run("export", ...selection, "--format", format);
+      const { stdout } = await app.run("export", ...selection, "--format", format);
       expect(stdout).toMatch(/0[.,]25/);
       expect(await download(page, label)).toBe(stdout);
     }
@@ -207,8 +207,8 @@ describe("a meter", () => {
   });
 
   test("says why it shows nothing once it is stale", async () => {
-    const { page, open, site, daemon } = await serve({ messages: [value(0, 1)] });
-    site.configure({ feeds: [enerchartFeed(1, { unit: "Wh" })] });
+    const { page, open, app, daemon } = await serve({ messages: [value(0, 1)] });
+    app.configure({ feeds: [enerchartFeed(1, { unit: "Wh" })] });
     await daemon.reload();
     await open("/");
     await page.getByRole("region", { name: "Stale MaLos" }).getByRole("link").click();
@@ -244,11 +244,11 @@ describe("rejects and unmapped sources", () => {
   });
 
   test("unmapped sources are paged, and their CSV is the command's", async () => {
-    const { page, open, site } = await serve({ messages: range(52).map((n) => value(0, 1, n + 1)) });
+    const { page, open, app } = await serve({ messages: range(52).map((n) => value(0, 1, n + 1)) });
     await open("/unmapped");
     await link(page, "Next page").click();
     await eventually(() => page.locator(".entries strong").allTextContents()).toEqual([topicOf(51), topicOf(52)]);
-    expect(await download(page, "Download as CSV")).toBe((await site.run("unmapped", "--csv")).stdout);
+    expect(await download(page, "Download as CSV")).toBe((await app.run("unmapped", "--csv")).stdout);
   });
 });
 

@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { App, BIN, execute, launch } from "../support/app.js";
 import { freePort, parseLines, ROOT, until } from "../support/basics.js";
 import { startMosquitto } from "../support/brokers.js";
-import { Desk } from "../support/desk.js";
 import { shellIn } from "../support/docs.js";
 import { enerchartFeed, value } from "../support/feeds.js";
-import { BIN, execute, launch, Site } from "../support/site.js";
+import { OfflineApp } from "../support/offline-app.js";
 
 const DEPLOY = `${ROOT}deploy`;
 /** Node has no Unix datagram sockets. */
@@ -15,19 +15,19 @@ notify.bind(sys.argv[1])
 while True: print(notify.recv(4096).decode())`;
 
 async function startUnderStandIn() {
-  const site = new Site({ broker: { url: `mqtt://127.0.0.1:${await freePort()}` }, feeds: [enerchartFeed()] });
+  const app = new App({ broker: { url: `mqtt://127.0.0.1:${await freePort()}` }, feeds: [enerchartFeed()] });
   const heard = { text: "" };
-  launch("python3", ["-uc", STAND_IN, site.path("notify")]).stdout.on("data", (text) => {
+  launch("python3", ["-uc", STAND_IN, app.path("notify")]).stdout.on("data", (text) => {
     heard.text += text;
   });
-  await until(() => existsSync(site.path("notify")));
-  const env = { NOTIFY_SOCKET: site.path("notify"), WATCHDOG_USEC: "400000" };
-  return { site, heard, env };
+  await until(() => existsSync(app.path("notify")));
+  const env = { NOTIFY_SOCKET: app.path("notify"), WATCHDOG_USEC: "400000" };
+  return { app, heard, env };
 }
 
 test("systemd hears of readiness despite a broker outage, and of status, reload and stop", async () => {
-  const { site, heard, env } = await startUnderStandIn();
-  const daemon = site.launch({ env });
+  const { app, heard, env } = await startUnderStandIn();
+  const daemon = app.launch({ env });
   await until(
     () =>
       /READY=1.*STATUS=cannot connect to the broker/s.test(heard.text) && /WATCHDOG=1.*WATCHDOG=1/s.test(heard.text),
@@ -40,21 +40,21 @@ test("systemd hears of readiness despite a broker outage, and of status, reload 
 });
 
 test("the watchdog starves while the writer thread hangs, though the main thread still turns", async () => {
-  const { site, heard, env } = await startUnderStandIn();
-  site.configure({ http: { address: "127.0.0.1:0" }, broker: { url: (await startMosquitto()).url } });
-  const daemon = await site.start({ env });
+  const { app, heard, env } = await startUnderStandIn();
+  app.configure({ http: { address: "127.0.0.1:0" }, broker: { url: (await startMosquitto()).url } });
+  const daemon = await app.start({ env });
   const feedings = () => heard.text.split("WATCHDOG=1").length;
   await until(() => feedings() > 2);
   // The writer thread reads the config, and a named pipe keeps it waiting.
-  const config = site.read("config.yaml");
-  await execute("sh", ["-c", "rm config.yaml && mkfifo config.yaml"], { cwd: site.folder });
+  const config = app.read("config.yaml");
+  await execute("sh", ["-c", "rm config.yaml && mkfifo config.yaml"], { cwd: app.folder });
   daemon.child.kill("SIGHUP");
   await until(() => heard.text.includes("RELOADING=1"));
   const before = feedings();
   // A scrape gives up on the writer only after many rounds of the watchdog.
   expect(await daemon.metric("ready")).toBe(1);
   expect(feedings()).toBeLessThanOrEqual(before + 1);
-  site.write("config.yaml", config);
+  app.write("config.yaml", config);
   await until(() => feedings() > before + 2);
 });
 
@@ -71,27 +71,27 @@ test("the units verify, and the service's exposure is at most 1.5", async () => 
 });
 
 test("the timers' commands make a backup and an export", async () => {
-  const desk = new Desk([enerchartFeed()]);
-  desk.send(value(0, 1));
-  const shell = shellIn(desk);
+  const app = new OfflineApp([enerchartFeed()]);
+  app.send(value(0, 1));
+  const shell = shellIn(app);
   for (const name of ["backup", "export", "export"]) {
-    mkdirSync(desk.path(`messwertd-${name}`), { recursive: true });
+    mkdirSync(app.path(`messwertd-${name}`), { recursive: true });
     const [, line] = /^ExecStart=(.*)$/m.exec(readFileSync(`${DEPLOY}/messwertd-${name}.service`, "utf8"));
-    const command = line.replace(/([$%])\1/g, "$1").replace(/\/etc\/messwertd|\/var\/lib/g, desk.folder);
+    const command = line.replace(/([$%])\1/g, "$1").replace(/\/etc\/messwertd|\/var\/lib/g, app.folder);
     expect((await shell(command)).code).toBe(0);
   }
-  expect(readdirSync(desk.path("messwertd-backup"))).toEqual([expect.stringMatching(/^messwerte-[1-7]\.db$/)]);
-  const exports = readdirSync(desk.path("messwertd-export")).filter((name) => name.startsWith("changes-"));
-  expect(exports.sort().map((name) => parseLines(desk.read(`messwertd-export/${name}`)).length)).toEqual([1, 0]);
+  expect(readdirSync(app.path("messwertd-backup"))).toEqual([expect.stringMatching(/^messwerte-[1-7]\.db$/)]);
+  const exports = readdirSync(app.path("messwertd-export")).filter((name) => name.startsWith("changes-"));
+  expect(exports.sort().map((name) => parseLines(app.read(`messwertd-export/${name}`)).length)).toEqual([1, 0]);
 });
 
 test("the alert rules name real metrics, and fire when they should", async () => {
-  const site = new Site({
+  const app = new App({
     broker: { url: (await startMosquitto()).url },
     http: { address: "127.0.0.1:0" },
     feeds: [enerchartFeed()],
   });
-  const metrics = await (await (await site.start()).get("/metrics")).text();
+  const metrics = await (await (await app.start()).get("/metrics")).text();
   for (const [name] of readFileSync(`${DEPLOY}/alerts.yaml`, "utf8").matchAll(/messwertd_\w+/g))
     expect(metrics).toMatch(new RegExp(`^${name}[ {]`, "m"));
   expect(await execute("promtool", ["check", "metrics"], { input: metrics })).toMatchObject({ code: 0 });
@@ -101,14 +101,14 @@ test("the alert rules name real metrics, and fire when they should", async () =>
 });
 
 test("the log is readable on a terminal", async () => {
-  const site = new Site({ broker: { url: (await startMosquitto()).url }, feeds: [enerchartFeed()] });
-  const terminal = launch("socat", ["-u", `EXEC:${process.execPath} ${BIN} run,pty,stderr`, "-"], { cwd: site.folder });
+  const app = new App({ broker: { url: (await startMosquitto()).url }, feeds: [enerchartFeed()] });
+  const terminal = launch("socat", ["-u", `EXEC:${process.execPath} ${BIN} run,pty,stderr`, "-"], { cwd: app.folder });
   let text = "";
   terminal.stdout.on("data", (chunk) => {
     text += chunk;
   });
   await until(() => text.includes("ready"));
-  process.kill((await site.status()).pid, "SIGTERM");
+  process.kill((await app.status()).pid, "SIGTERM");
   await terminal.exited;
   expect(text).toMatch(/^\[[\d:.]+\] INFO: ready /m);
 });

@@ -1,10 +1,10 @@
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
+import { App, BIN } from "../support/app.js";
 import { freePort, seeded, until } from "../support/basics.js";
 import { QUEUEING, startMosquitto, startRelay } from "../support/brokers.js";
 import { topicOf } from "../support/feeds.js";
-import { BIN, Site } from "../support/site.js";
 import { smallDisk } from "../support/small-disk.js";
 import { Wire } from "../support/wire.js";
 import { FEEDS, Stream, TOKENS } from "./stream.js";
@@ -25,14 +25,14 @@ const FAULTS = {
     await broker.start();
   },
   "write lock": async (rig) => {
-    const unlock = rig.site.lock();
+    const unlock = rig.app.lock();
     await sleep(20 + rig.random(200));
     if (rig.random(2) === 0) await rig.restartDaemon(unlock);
     else unlock();
   },
   "full disk": async (rig) => {
     // An empty WAL has no room of its own left to write into.
-    new Sqlite(rig.site.store, { timeout: 5000 }).exec("PRAGMA wal_checkpoint(TRUNCATE)").close();
+    new Sqlite(rig.app.store, { timeout: 5000 }).exec("PRAGMA wal_checkpoint(TRUNCATE)").close();
     rig.disk.fill();
     const sending = rig.send(100);
     await until(async () => (await rig.readiness()).includes("SQLITE_FULL"), PATIENCE_MS);
@@ -56,10 +56,10 @@ export async function torture({ seed, messages, faults, bin = BIN, onProgress = 
     onProgress(round);
   }
   await rig.drain();
-  const [{ integrity_check: integrity }] = rig.site.sql("PRAGMA integrity_check");
+  const [{ integrity_check: integrity }] = rig.app.sql("PRAGMA integrity_check");
   return {
     messages: rig.stream.sent,
-    journalled: rig.site.journalled(),
+    journalled: rig.app.journalled(),
     faults: struck,
     ...(await rig.compare()),
     integrity,
@@ -75,8 +75,8 @@ class Rig {
     const [relay, disk] = [await startRelay(broker.port), smallDisk(64 + Math.ceil(messages / 10_000))];
     const ports = { listen: await freePort(), webhook: await freePort(), http: await freePort() };
     const addresses = Object.entries(ports).map(([name, port]) => [name, { address: `127.0.0.1:${port}` }]);
-    const site = new Site({ broker: { url: relay.url }, ...Object.fromEntries(addresses), feeds: FEEDS }, disk.folder);
-    const daemon = await site.start({ bin });
+    const app = new App({ broker: { url: relay.url }, ...Object.fromEntries(addresses), feeds: FEEDS }, disk.folder);
+    const daemon = await app.start({ bin });
     return Object.assign(new Rig(), {
       random,
       bin,
@@ -84,7 +84,7 @@ class Rig {
       relay,
       disk,
       ports,
-      site,
+      app,
       daemon,
       stream: new Stream(random),
     });
@@ -93,7 +93,7 @@ class Rig {
   async restartDaemon(meanwhile = () => {}) {
     await this.daemon.kill();
     meanwhile();
-    this.daemon = this.site.launch({ bin: this.bin });
+    this.daemon = this.app.launch({ bin: this.bin });
   }
 
   readiness() {
@@ -120,13 +120,13 @@ class Rig {
   /** The broker delivers in order, so once a last message is in the store, all that will ever come has come. */
   async drain() {
     await this.broker.publish([{ topic: topicOf(999_999), payload: "the end" }]);
-    await until(() => this.site.sql("SELECT 1 FROM unmapped").length > 0, PATIENCE_MS);
+    await until(() => this.app.sql("SELECT 1 FROM unmapped").length > 0, PATIENCE_MS);
   }
 
   async compare() {
     const { model } = this.stream;
     const result = { values: model.size, lost: model.size, stale: 0, unexpected: 0 };
-    for await (const line of createInterface(this.site.spawn(["export"]).stdout)) {
+    for await (const line of createInterface(this.app.spawn(["export"]).stdout)) {
       const { malo, timestamp, value } = JSON.parse(line);
       const expected = model.get(`${malo} ${timestamp}`);
       if (expected === undefined) result.unexpected++;

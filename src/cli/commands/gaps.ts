@@ -1,5 +1,5 @@
 import { EXIT_FAILURE } from "../../common/errors.js";
-import { findDrift } from "../../intake/drift.js";
+import { findDrift } from "../../replay/drift.js";
 import { behindMessage, unmatchedFilters } from "../../reports/caveats.js";
 import { gaps } from "../../reports/gaps.js";
 import { type Filters, select } from "../../reports/selection.js";

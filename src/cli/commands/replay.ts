@@ -2,7 +2,7 @@ import { keepHeapSmall } from "../../common/heap.js";
 import { count, thousands } from "../../common/text.js";
 import { loadConfig } from "../../config/load.js";
 import { findConfig } from "../../config/locate.js";
-import { type ReplayOptions, replay } from "../../intake/replay.js";
+import { type ReplayOptions, replay } from "../../replay/replay.js";
 import { Store } from "../../store/store.js";
 import { type CommonOptions, printRows, remark } from "../print.js";
 

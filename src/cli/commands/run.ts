@@ -1,5 +1,5 @@
 import { findConfig } from "../../config/locate.js";
-import { KeeperClient } from "../../daemon/keeper-client.js";
+import { WriterClient } from "../../daemon/writer-client.js";
 import type { CommonOptions } from "../print.js";
 
 export async function run(options: CommonOptions): Promise<void> {
@@ -14,13 +14,13 @@ export async function run(options: CommonOptions): Promise<void> {
       ),
   );
   const file = findConfig(options.config);
-  const keeper = new KeeperClient();
+  const writer = new WriterClient();
   const started = (async () => {
     const [{ Daemon }, { Log }] = await Promise.all([import("../../daemon/daemon.js"), import("../../common/log.js")]);
-    return Daemon.start(keeper, file, new Log("info"));
+    return Daemon.start(writer, file, new Log("info"));
   })();
-  const daemon = await Promise.race([started, keeper.crashed]);
-  await Promise.race([stopped, keeper.crashed]);
+  const daemon = await Promise.race([started, writer.crashed]);
+  await Promise.race([stopped, writer.crashed]);
   await daemon.stop();
   process.exit(0);
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { Failure } from "../../common/errors.js";
 import type { BrokerSettings } from "../../config/types.js";
-import { TopicPattern } from "../../feeds/topic-pattern.js";
+import { TopicPattern } from "../../formats/topic-pattern.js";
 import { explain } from "./explain.js";
 import { Link } from "./link.js";
 

@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { BrokerSettings } from "../../config/types.js";
-import { TopicPattern } from "../../feeds/topic-pattern.js";
+import { TopicPattern } from "../../formats/topic-pattern.js";
 import type { InputContext } from "../context.js";
 import type { Publish } from "../mqtt/framer.js";
 import { HeldAcks } from "../mqtt/held-acks.js";
@@ -40,7 +40,16 @@ export class IntakeReceiver implements Receiver {
     this.receivedAt ??= Date.now();
     const sender = this.subscription.senderOf(topic);
     this.context.intake.add(
-      { input: "broker", qos, retained, truncated, feed: "", sender },
+      {
+        input: "broker",
+        qos,
+        retain: retained ? "replayed" : "unknown",
+        duplicate: false,
+        connection: 0,
+        truncated,
+        feed: "",
+        sender,
+      },
       this.receivedAt,
       topic,
       payload,

@@ -5,7 +5,7 @@ import { messageOf } from "../../common/errors.js";
 import { clip } from "../../common/text.js";
 import { formatMillis, type Millis } from "../../common/time.js";
 import type { BrokerSettings } from "../../config/types.js";
-import { TopicPattern } from "../../feeds/topic-pattern.js";
+import { TopicPattern } from "../../formats/topic-pattern.js";
 import { type BrokerSession, type Loss, type MetaValues, NEWS_FOR_MS, type Problem } from "../../store/meta.js";
 import type { InputContext } from "../context.js";
 import { explain, refusesLogin } from "./explain.js";

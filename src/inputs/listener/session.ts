@@ -87,7 +87,7 @@ export class Session implements FrameHandler {
       const { feed, name } = this.account as Account;
       // A sender's retain flag is a wish for the future. It does not make this message an old one.
       this.context.intake.add(
-        { input: "listen", qos, retained: false, truncated, feed, sender: name },
+        { input: "listen", qos, retain: "no", duplicate: false, connection: 0, truncated, feed, sender: name },
         this.receivedAt,
         topic,
         payload,

@@ -5,13 +5,14 @@ import { unzipSync } from "node:zlib";
 import { codeOf } from "../../common/errors.js";
 import { Json } from "../../common/json.js";
 import type { WebhookSettings } from "../../config/types.js";
-import { salvage, withoutPersonalData } from "../../feeds/webhook-privacy.js";
+import { FORMATS } from "../../formats/index.js";
+import { PLAIN_ENVELOPE } from "../../formats/message.js";
 import { isAuthorized, secretsMatch } from "../../net/credentials.js";
 import { createHttpServer, sendJson } from "../../net/http-server.js";
 import { Service } from "../../net/service.js";
 import { type InputContext, KEPT_OF_OVERSIZED } from "../context.js";
 
-type Route = WebhookSettings["routes"][number];
+type WebhookPath = WebhookSettings["paths"][number];
 
 /** How long a delivery waits for a store that cannot be written, before the sender is told to try again. */
 const PATIENCE_MS = 8000;
@@ -43,21 +44,21 @@ export class Webhook extends Service<WebhookSettings> {
 
   private handle(request: IncomingMessage, response: ServerResponse): void {
     const path = request.url?.split("?")[0];
-    const route = this.settings?.routes.find((candidate) => candidate.path === path);
-    if (!route) sendJson(response, 404, { error: "no feed has this path" }, { Connection: "close" });
+    const target = this.settings?.paths.find((candidate) => candidate.path === path);
+    if (!target) sendJson(response, 404, { error: "no feed has this path" }, { Connection: "close" });
     else if (request.method !== "POST")
       sendJson(response, 405, { error: "deliveries are sent with POST" }, { Allow: "POST", Connection: "close" });
     else if (
-      route.credentials.hmacSecret === undefined
-        ? isAuthorized(request.headers.authorization, route.credentials)
+      target.credentials.hmacSecret === undefined
+        ? isAuthorized(request.headers.authorization, target.credentials)
         : request.headers["x-signature-256"]
     ) {
-      this.receive(request, response, route);
-    } else this.refuseLogin(request, response, route);
+      this.receive(request, response, target);
+    } else this.refuseLogin(request, response, target);
   }
 
-  private receive(request: IncomingMessage, response: ServerResponse, route: Route): void {
-    const { hmacSecret } = route.credentials;
+  private receive(request: IncomingMessage, response: ServerResponse, target: WebhookPath): void {
+    const { hmacSecret } = target.credentials;
     const hmac = hmacSecret === undefined ? undefined : createHmac("sha256", hmacSecret);
     const limit = this.context.maxPayloadBytes;
     const chunks: Buffer[] = [];
@@ -79,24 +80,22 @@ export class Webhook extends Service<WebhookSettings> {
     });
     request.on("end", () => {
       const signature = String(request.headers["x-signature-256"]).toLowerCase();
-      if (hmac && !secretsMatch(signature, `sha256=${hmac.digest("hex")}`)) this.refuseLogin(request, response, route);
+      if (hmac && !secretsMatch(signature, `sha256=${hmac.digest("hex")}`)) this.refuseLogin(request, response, target);
       else if (crowdedOut) this.unavailable(response);
-      else this.store(response, route, ...decoded(request, Buffer.concat(chunks), limit));
+      else this.store(response, target, ...decoded(request, Buffer.concat(chunks), limit));
     });
   }
 
-  private store(response: ServerResponse, { feed, path }: Route, body: Buffer, truncated: boolean): void {
+  private store(response: ServerResponse, { feed, format, path }: WebhookPath, body: Buffer, truncated: boolean): void {
     const { intake, counters } = this.context;
     if (this.stopping || intake.failingForMs > PATIENCE_MS || (!intake.hasRoom && intake.failingForMs > 0)) {
       this.unavailable(response);
       return;
     }
     const text = this.utf8.decode(truncated ? body.subarray(0, KEPT_OF_OVERSIZED) : body);
-    const kept = truncated
-      ? salvage(text, { code: "too_large", message: "the body is over max_payload_bytes" })
-      : text && withoutPersonalData(this.json, text);
+    const kept = text === "" && !truncated ? "" : (FORMATS[format].redact?.(text, truncated, this.json) ?? text);
     intake.add(
-      { input: "webhook", qos: 1, retained: false, truncated, feed, sender: "" },
+      { ...PLAIN_ENVELOPE, input: "webhook", truncated, feed },
       Date.now(),
       Buffer.from(path),
       Buffer.from(kept),
@@ -116,7 +115,7 @@ export class Webhook extends Service<WebhookSettings> {
     sendJson(response, 503, { error: "the delivery cannot be stored just now" }, { "Retry-After": "30" });
   }
 
-  private refuseLogin(request: IncomingMessage, response: ServerResponse, { feed, credentials }: Route): void {
+  private refuseLogin(request: IncomingMessage, response: ServerResponse, { feed, credentials }: WebhookPath): void {
     this.context.counters.refusedLogins.webhook++;
     this.log.throttled("warn", "refused a webhook login", { feed, from: request.socket.remoteAddress }, feed);
     const challenge = credentials.password === undefined ? "Bearer" : 'Basic realm="messwertd"';

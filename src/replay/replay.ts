@@ -3,12 +3,12 @@ import { Failure } from "../common/errors.js";
 import { compareText } from "../common/text.js";
 import type { Millis } from "../common/time.js";
 import type { Feed } from "../mapping/types.js";
+import { Recorder } from "../record/recorder.js";
 import { isDaemonRunning } from "../store/lock.js";
 import { RecordReader } from "../store/records.js";
 import { Store } from "../store/store.js";
 import { findDrift } from "./drift.js";
 import { fingerprint } from "./fingerprint.js";
-import { Recorder } from "./recorder.js";
 import { type Difference, reconcileMalo } from "./replay-diff.js";
 
 export interface ReplayOptions {

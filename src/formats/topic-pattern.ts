@@ -1,4 +1,4 @@
-import type { Origin } from "./reading.js";
+import type { MessageContext } from "./reading.js";
 
 const DEVICE = "{device}";
 const TS = "{ts}";
@@ -43,7 +43,7 @@ export class TopicPattern {
     return undefined;
   }
 
-  match(topic: string): Origin | undefined {
+  match(topic: string): MessageContext | undefined {
     const match = this.expression.exec(topic);
     return match ? { device: match.groups?.device, ts: match.groups?.ts } : undefined;
   }

@@ -2,12 +2,12 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { serializeMesswert } from "../../src/canonical/index.js";
 import { Json } from "../../src/common/json.js";
-import { TopicPattern } from "../../src/feeds/topic-pattern.js";
-import { withoutPersonalData } from "../../src/feeds/webhook-privacy.js";
+import { TopicPattern } from "../../src/formats/topic-pattern.js";
+import { withoutPersonalData } from "../../src/formats/webhook-privacy.js";
 import { unmapped } from "../../src/reports/unmapped.js";
 import { iso, malo, slot, T0 } from "../support/basics.js";
-import { Desk } from "../support/desk.js";
 import { delivery, enerchartFeed, record, telemetry, topicOf, value, webhookFeed } from "../support/feeds.js";
+import { OfflineApp } from "../support/offline-app.js";
 
 const mappings = [{ device: "d", key: "e", obis: "1-1:1.9.0", malo: malo(0) }];
 const thingsboard = (topic = "tb/{device}/#", extra = {}) => ({
@@ -19,8 +19,8 @@ const thingsboard = (topic = "tb/{device}/#", extra = {}) => ({
   ...extra,
 });
 const gateway = { name: "gw", format: "thingsboard-gateway", topic: "v1/gateway/#", unit: "kWh", mappings };
-const codes = (desk) => desk.rejects().map(({ code }) => code);
-const unmappedOf = (desk) => desk.report((context) => unmapped(context, {}));
+const codes = (app) => app.rejects().map(({ code }) => code);
+const unmappedOf = (app) => app.report((context) => unmapped(context, {}));
 
 describe("a ThingsBoard payload", () => {
   test.each([
@@ -33,9 +33,9 @@ describe("a ThingsBoard payload", () => {
     ["a byte order mark", `\ufeff{"ts":${T0},"e":1.5}`],
     ["a neighbour that is not UTF-8", Buffer.from(`{"ts":${T0},"Z\xe4hler":1,"e":1.5}`, "latin1")],
   ])("is read with %s", (_, payload) => {
-    const desk = new Desk([thingsboard()]);
-    desk.send({ topic: "tb/d/t", payload });
-    expect([desk.table(), codes(desk)]).toEqual([{ [iso(T0)]: "1.5" }, []]);
+    const app = new OfflineApp([thingsboard()]);
+    app.send({ topic: "tb/d/t", payload });
+    expect([app.table(), codes(app)]).toEqual([{ [iso(T0)]: "1.5" }, []]);
   });
 
   test.each([
@@ -58,56 +58,56 @@ describe("a ThingsBoard payload", () => {
     ["too_large", `{"ts":${T0},"e":0.${"1".repeat(63)}}`, "64 characters"],
     ["too_large", "[".repeat(33), "32 levels"],
   ])("is refused as %s: %s", (code, payload, cause) => {
-    const desk = new Desk([thingsboard()]);
-    desk.send({ topic: "tb/d/t", payload });
-    expect(desk.rows()).toEqual([]);
-    expect(desk.rejects()).toMatchObject([
+    const app = new OfflineApp([thingsboard()]);
+    app.send({ topic: "tb/d/t", payload });
+    expect(app.rows()).toEqual([]);
+    expect(app.rejects()).toMatchObject([
       { code, feed: "tb", topic: "tb/d/t", payload, message: expect.stringContaining(cause) },
     ]);
   });
 });
 
 test("a flat payload takes its time from the topic", () => {
-  const desk = new Desk([thingsboard("tb/{device}/{ts}")]);
-  desk.send({ topic: `tb/d/${T0}000`, payload: '{"e":"2"}' });
-  expect(desk.table()).toEqual({ [iso(T0)]: "2" });
+  const app = new OfflineApp([thingsboard("tb/{device}/{ts}")]);
+  app.send({ topic: `tb/d/${T0}000`, payload: '{"e":"2"}' });
+  expect(app.table()).toEqual({ [iso(T0)]: "2" });
 });
 
 test("a gateway's device may be an object, may come twice, and does not suffer from a broken neighbour", () => {
-  const desk = new Desk([gateway]);
+  const app = new OfflineApp([gateway]);
   const [first, second] = [telemetry(0, { e: 1 }), [7, telemetry(1, { e: 2 })]].map((part) => JSON.stringify(part));
-  desk.send({ topic: "v1/gateway/telemetry", payload: `{"d":${first},"other":5,"d":${second}}` });
-  expect([Object.values(desk.table()), codes(desk)]).toEqual([["1", "2"], ["bad_shape"]]);
+  app.send({ topic: "v1/gateway/telemetry", payload: `{"d":${first},"other":5,"d":${second}}` });
+  expect([Object.values(app.table()), codes(app)]).toEqual([["1", "2"], ["bad_shape"]]);
 });
 
 test("attributes and other ThingsBoard topics never become rows, rejects or unmapped sources", () => {
-  const desk = new Desk([gateway, { ...thingsboard(), mappings: [{ ...mappings[0], malo: malo(1) }] }]);
-  desk.send(
+  const app = new OfflineApp([gateway, { ...thingsboard(), mappings: [{ ...mappings[0], malo: malo(1) }] }]);
+  app.send(
     { topic: "v1/gateway/attributes", payload: JSON.stringify({ d: telemetry(0, { e: 1 }) }) },
     { topic: "v1/gateway/connect", payload: '{"device":"d"}' },
     { topic: "tb/d/v1/devices/me/attributes", payload: JSON.stringify(telemetry(0, { e: 1 })) },
     { topic: "tb/d/t", payload: "" },
   );
-  expect([desk.rows(), desk.rejects(), unmappedOf(desk), desk.journalled()]).toEqual([[], [], [], 4]);
+  expect([app.rows(), app.rejects(), unmappedOf(app), app.journalled()]).toEqual([[], [], [], 4]);
 });
 
 test.each(["meters/v2/{device}/telemetry", "meters/v2/{device}/#"])(
   "under %s, a device named like a short attribute topic is read",
   (topic) => {
-    const desk = new Desk([thingsboard(topic, { mappings: [{ ...mappings[0], device: "a" }] })]);
-    desk.send({ topic: "meters/v2/a/telemetry", payload: JSON.stringify(telemetry(0, { e: 1 })) });
-    expect(desk.table()).toEqual({ [iso(T0)]: "1" });
+    const app = new OfflineApp([thingsboard(topic, { mappings: [{ ...mappings[0], device: "a" }] })]);
+    app.send({ topic: "meters/v2/a/telemetry", payload: JSON.stringify(telemetry(0, { e: 1 })) });
+    expect(app.table()).toEqual({ [iso(T0)]: "1" });
   },
 );
 
 test("a source without a mapping is no reject, whatever it sends", () => {
-  const desk = new Desk([enerchartFeed()]);
-  desk.send({ topic: "energiedaten/status", payload: "online" }, value(0, '"n/a"', 7), value(1, 2, 7), {
+  const app = new OfflineApp([enerchartFeed()]);
+  app.send({ topic: "energiedaten/status", payload: "online" }, value(0, '"n/a"', 7), value(1, 2, 7), {
     topic: "elsewhere",
     payload: "1",
   });
-  expect(desk.rejects()).toEqual([]);
-  expect(unmappedOf(desk)).toMatchObject([
+  expect(app.rejects()).toEqual([]);
+  expect(unmappedOf(app)).toMatchObject([
     { feed: null, topic: "elsewhere", reason: "no_feed" },
     { feed: "energiedaten", topic: topicOf(7), count: 2, reason: "no_mapping" },
     { topic: "energiedaten/status", sample: "online" },
@@ -115,10 +115,10 @@ test("a source without a mapping is no reject, whatever it sends", () => {
 });
 
 test("one message lists at most 10,000 rejects, and its good values are stored all the same", () => {
-  const desk = new Desk([thingsboard()]);
-  desk.send({ topic: "tb/d/t", payload: `[${"1,".repeat(20_000)}{"ts":${T0},"e":3}]` });
-  expect(desk.table()).toEqual({ [iso(T0)]: "3" });
-  expect(desk.sql("SELECT code, count FROM reject_totals")).toEqual([
+  const app = new OfflineApp([thingsboard()]);
+  app.send({ topic: "tb/d/t", payload: `[${"1,".repeat(20_000)}{"ts":${T0},"e":3}]` });
+  expect(app.table()).toEqual({ [iso(T0)]: "3" });
+  expect(app.sql("SELECT code, count FROM reject_totals")).toEqual([
     { code: "bad_shape", count: 10_000 },
     { code: "too_large", count: 1 },
   ]);
@@ -149,7 +149,7 @@ test("no payload makes any format throw, or gives an invalid row", () => {
     ...feed,
     mappings: feed.mappings.map((mapping) => ({ ...mapping, malo: malo(n) })),
   });
-  const desk = new Desk([
+  const app = new OfflineApp([
     enerchartFeed(),
     elsewhere(thingsboard(), 1),
     elsewhere(gateway, 2),
@@ -158,7 +158,7 @@ test("no payload makes any format throw, or gives an invalid row", () => {
   const field = fc.constantFrom(...Object.keys(record(0, 1)));
   for (const [payload, ts, val, name] of fc.sample(fc.tuple(tree, leaf, leaf, field), { seed: 13, numRuns: 1500 })) {
     const bodies = [payload, delivery([record(0, 1, 1, { [name]: "HERE" })]).replace('"HERE"', () => val)];
-    desk.send(
+    app.send(
       ...[payload, `{"ts":${ts},"val":${val},"e":${val}}`].flatMap((text) =>
         [topicOf(0), "tb/d/t", "v1/gateway/telemetry"].map((topic) => ({ topic, payload: text })),
       ),
@@ -166,12 +166,12 @@ test("no payload makes any format throw, or gives an invalid row", () => {
         input: "webhook",
         feed: "push",
         topic: "/hook",
-        payload: withoutPersonalData(new Json(), body),
+        payload: withoutPersonalData(body, false, new Json()),
       })),
     );
-    if (desk.journalled() % 200 === 0) for (const row of desk.rows()) serializeMesswert(row);
+    if (app.journalled() % 200 === 0) for (const row of app.rows()) serializeMesswert(row);
   }
-  expect(desk.sql("SELECT DISTINCT code FROM rejects").length).toBeGreaterThanOrEqual(9);
+  expect(app.sql("SELECT DISTINCT code FROM rejects").length).toBeGreaterThanOrEqual(9);
 });
 
 test("two topic patterns overlap exactly if some topic matches both", () => {

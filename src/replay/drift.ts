@@ -6,7 +6,7 @@ import { sourceOf } from "../mapping/router.js";
 import { type Feed, type Mapping, type SeriesName, seriesKey } from "../mapping/types.js";
 import type { StoredRecipe } from "../store/recipes.js";
 import type { Store } from "../store/store.js";
-import type { Sighting } from "../store/unmapped.js";
+import type { UnmappedEntry } from "../store/unmapped.js";
 
 /** How the stored rows differ from what today's config would make of the journal. Both lists are sorted MaLos. */
 export interface Drift {
@@ -51,7 +51,10 @@ export function findDrift(store: Store, feeds: Feed[], malos?: string[], recipes
 }
 
 /** Where a mapping covers readings that none did when they came. */
-export function missedBy(mapping: Mapping, { firstTime, lastTime, firstSeen, lastSeen, bounds }: Sighting): Area[] {
+export function missedBy(
+  mapping: Mapping,
+  { firstTime, lastTime, firstSeen, lastSeen, bounds }: UnmappedEntry,
+): Area[] {
   if (firstTime === null || lastTime === null) return [];
   // A row's timestamp can lie a quarter hour before the sender's, or a tolerance after it.
   const valid = {
@@ -63,13 +66,13 @@ export function missedBy(mapping: Mapping, { firstTime, lastTime, firstSeen, las
 }
 
 /** Also those under a feed that has since been renamed. */
-function sightingsOf(store: Store, feeds: Feed[], feed: Feed, { device, key }: Mapping): Sighting[] {
+function sightingsOf(store: Store, feeds: Feed[], feed: Feed, { device, key }: Mapping): UnmappedEntry[] {
   const found = store.unmapped.find(sourceOf(feed, device, key));
   return found.filter((sighting) => sighting.feed === feed.name || !feeds.some(({ name }) => name === sighting.feed));
 }
 
 /** The readings of a source that had no mapping at all are older than its rows, and so cannot correct them. */
-function mayCorrect(missed: Area, { bounds }: Sighting, recipe: StoredRecipe): boolean {
+function mayCorrect(missed: Area, { bounds }: UnmappedEntry, recipe: StoredRecipe): boolean {
   const from = recipe.use.firstReceived + (bounds === "" ? 1 : 0);
   return (
     intersect(missed, { valid: areaOf(recipe).valid, received: { from, to: Number.POSITIVE_INFINITY } }) !== undefined

@@ -1,24 +1,45 @@
 import { ABSENT, ARRAY, type Json, type JsonNode, OBJECT, REPEATED, ROOT } from "../common/json.js";
-import { badShape, type Origin, type ReadingSink, sent } from "./reading.js";
+import type { Format } from "./format.js";
+import { badShape, type MessageContext, type ReadingSink, sent } from "./reading.js";
 
-export const DEVICE_TOPICS = ["v1/devices/me/telemetry", "v2/t", "v2/t/j"];
-export const GATEWAY_TOPIC = "v1/gateway/telemetry";
+const DEVICE_TOPICS = ["v1/devices/me/telemetry", "v2/t", "v2/t/j"];
+const GATEWAY_TOPIC = "v1/gateway/telemetry";
 
 const OTHER_TOPIC =
   /(^|\/)(v1\/(gateway|devices\/me)\/(connect|disconnect|attributes|rpc|claim)|v2\/(a|r|c|fw|sw))(\/|$)/;
 
+export const thingsboard = {
+  name: "thingsboard",
+  inputs: ["broker", "listen"],
+  meterIn: "sender",
+  stampsInMilliseconds: true,
+  decode: decodeDevice,
+  isSideTopic,
+  // A device's token must not be able to write for other devices by using the gateway's topic.
+  formatOnListener: (topic: string): Format | undefined => (DEVICE_TOPICS.includes(topic) ? thingsboard : undefined),
+} as const satisfies Format;
+
+export const thingsboardGateway = {
+  ...thingsboard,
+  name: "thingsboard-gateway",
+  meterIn: "payload",
+  decode: decodeGateway,
+  formatOnListener: (topic: string): Format | undefined =>
+    topic === GATEWAY_TOPIC ? thingsboardGateway : thingsboard.formatOnListener(topic),
+} as const satisfies Format;
+
 /** Whether the topic is one of ThingsBoard's that carry no telemetry, with or without a prefix. */
-export function isNotTelemetry(topic: string): boolean {
+function isSideTopic(topic: string): boolean {
   return OTHER_TOPIC.test(topic);
 }
 
 /** `{"ts":…,"values":{…}}`, `{"ts":…,"key":…}`, or an array of these. */
-export function decodeDevice(json: Json, origin: Origin, sink: ReadingSink): void {
-  decodeTelemetry(json, ROOT, origin, sink);
+function decodeDevice(json: Json, context: MessageContext, sink: ReadingSink): void {
+  decodeTelemetry(json, ROOT, context, sink);
 }
 
 /** `{"Meter A": <a device's telemetry>, "Meter B": …}` */
-export function decodeGateway(json: Json, origin: Origin, sink: ReadingSink): void {
+function decodeGateway(json: Json, context: MessageContext, sink: ReadingSink): void {
   if (json.kind(ROOT) !== OBJECT) {
     sink.unreadable(undefined, badShape(`the payload is ${json.describe(ROOT)}, not an object of device names`));
     return;
@@ -26,21 +47,21 @@ export function decodeGateway(json: Json, origin: Origin, sink: ReadingSink): vo
   for (let key = json.first(ROOT); key < json.after(ROOT); key = json.nextKey(key)) {
     const telemetry = json.after(key);
     if (json.kind(telemetry) === ARRAY || json.kind(telemetry) === OBJECT) {
-      decodeTelemetry(json, telemetry, { device: json.text(key), ts: origin.ts }, sink);
+      decodeTelemetry(json, telemetry, { device: json.text(key), ts: context.ts }, sink);
     } else {
       sink.unreadable(json.text(key), badShape(`a device's telemetry is ${json.describe(telemetry)}, not an array`));
     }
   }
 }
 
-function decodeTelemetry(json: Json, node: JsonNode, origin: Origin, sink: ReadingSink): void {
-  if (json.kind(node) !== ARRAY) decodeElement(json, node, origin, sink);
+function decodeTelemetry(json: Json, node: JsonNode, context: MessageContext, sink: ReadingSink): void {
+  if (json.kind(node) !== ARRAY) decodeElement(json, node, context, sink);
   else
-    for (let at = json.first(node); at < json.after(node); at = json.after(at)) decodeElement(json, at, origin, sink);
+    for (let at = json.first(node); at < json.after(node); at = json.after(at)) decodeElement(json, at, context, sink);
 }
 
-function decodeElement(json: Json, element: JsonNode, origin: Origin, sink: ReadingSink): void {
-  const device = origin.device as string;
+function decodeElement(json: Json, element: JsonNode, context: MessageContext, sink: ReadingSink): void {
+  const device = context.device as string;
   if (json.kind(element) !== OBJECT) {
     sink.unreadable(device, badShape(`telemetry is ${json.describe(element)}, not an object with ts and values`));
     return;
@@ -54,7 +75,7 @@ function decodeElement(json: Json, element: JsonNode, origin: Origin, sink: Read
     return;
   }
   const tsNode = json.member(element, "ts");
-  const ts = sent(json, tsNode) ?? origin.ts;
+  const ts = sent(json, tsNode) ?? context.ts;
   const holder = values === ABSENT ? element : values;
   for (let key = json.first(holder); key < json.after(holder); key = json.nextKey(key)) {
     const value = json.after(key);

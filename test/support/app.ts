@@ -36,7 +36,7 @@ export async function execute(program, args, { input = "", ...options } = {}) {
 }
 
 /** A folder with a config and a store, on which the real commands run. */
-export class Site {
+export class App {
   env = { ...process.env, MESSWERTD_CONFIG: "" };
 
   constructor(config, folder = tempFolder()) {

@@ -1,19 +1,16 @@
 import { Worker } from "node:worker_threads";
 import { Failure } from "../common/errors.js";
-import type { Keeper } from "./keeper.js";
+import type { Call, Reply, WriterThread } from "../writer/writer-thread.js";
 
-export type Call = [method: keyof Keeper, ...parameters: unknown[]];
-export type Reply = { result: unknown } | { error: { message: string; code: string; exitCode: number | undefined } };
-
-/** The main thread's handle on the `Keeper`. */
-export class KeeperClient {
+/** The main thread's handle on the `WriterThread`. */
+export class WriterClient {
   /** Rejects if the thread dies, after which nothing can be stored. */
   readonly crashed: Promise<never>;
   private readonly worker: Worker;
   private readonly pending: { resolve(result: never): void; reject(error: Error): void }[] = [];
 
   constructor() {
-    this.worker = new Worker(new URL("./keeper-thread.js", import.meta.url), {
+    this.worker = new Worker(new URL("../writer/main.js", import.meta.url), {
       resourceLimits: { maxYoungGenerationSizeMb: 24 },
     });
     this.crashed = new Promise((_, reject) => this.worker.once("error", reject));
@@ -29,10 +26,10 @@ export class KeeperClient {
     });
   }
 
-  call<Method extends keyof Keeper>(
+  call<Method extends keyof WriterThread>(
     method: Method,
-    ...parameters: Parameters<Keeper[Method]>
-  ): Promise<ReturnType<Keeper[Method]>> {
+    ...parameters: Parameters<WriterThread[Method]>
+  ): Promise<ReturnType<WriterThread[Method]>> {
     return new Promise((resolve, reject) => {
       this.pending.push({ resolve, reject });
       this.worker.postMessage([method, ...parameters] satisfies Call);

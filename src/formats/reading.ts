@@ -13,6 +13,7 @@ export const REJECT_CODES = [
   "bad_interval",
   "retained_conflict",
   "too_large",
+  "decoder_failed",
 ] as const;
 export type RejectCode = (typeof REJECT_CODES)[number];
 
@@ -32,8 +33,8 @@ export interface Reading {
   key: string;
   ts: Sent;
   value: Sent;
-  /** What only a webhook record says. */
-  record: { end: Sent; unit: Sent; quality: Sent } | undefined;
+  /** What only a format that describes its values says. `sentAt` is when the sender made the message. */
+  record: { end: Sent; unit: Sent; quality: Sent; sentAt: Sent } | undefined;
 }
 
 export interface ReadingSink {
@@ -43,12 +44,10 @@ export interface ReadingSink {
 }
 
 /** Whom the topic or the token says a message is from, and the time in its topic. */
-export interface Origin {
+export interface MessageContext {
   device: string | undefined;
   ts: string | undefined;
 }
-
-export type Decoder = (json: Json, origin: Origin, sink: ReadingSink) => void;
 
 export function sent(json: Json, node: JsonNode): Sent {
   if (node === ABSENT) return undefined;

@@ -1,6 +1,6 @@
 import { ARRAY, type Json, type JsonNode, NUMBER, OBJECT, ROOT } from "../common/json.js";
 import type { Reject } from "./reading.js";
-import { readDelivery } from "./webhook.js";
+import { readDelivery } from "./webhook-delivery.js";
 
 /** The members that are kept: `true` for a plain value, an object for an object, an array for an array. */
 type Shape = true | [Shape] | { [member: string]: Shape };
@@ -31,7 +31,8 @@ const PLAIN_MEMBER = /"(\w{1,64})"\s{0,9}:\s{0,9}("[^"\\]{0,64}"|[-+.\w]{1,64})/
  * kept by name rather than left out by name: one that the sender adds later cannot leak. Numbers in a record are kept
  * under any name, as one of them may be the measurement.
  */
-export function withoutPersonalData(json: Json, body: string): string {
+export function withoutPersonalData(body: string, truncated: boolean, json: Json): string {
+  if (truncated) return salvage(body, { code: "too_large", message: "the body is over max_payload_bytes" });
   // A raw tab or line break in a name is not JSON, but must not cost the records.
   const fault = json.parse(body.replace(/[^ -\uffff]/g, " "));
   if (fault)
@@ -44,7 +45,7 @@ export function withoutPersonalData(json: Json, body: string): string {
 }
 
 /** Of a body with no known structure, only metering points and what stands beside an OBIS code can safely be kept. */
-export function salvage(body: string, reject: Reject): string {
+function salvage(body: string, reject: Reject): string {
   const records = (body.match(FLAT_OBJECT) ?? []).filter((object) => OBIS_CODE.test(object));
   const members = records.map((object) =>
     Array.from(object.matchAll(PLAIN_MEMBER))

@@ -1,24 +1,25 @@
 import { loadConfig } from "../../src/config/load.js";
 import { Export } from "../../src/export/export.js";
+import { PLAIN_ENVELOPE } from "../../src/formats/message.js";
 import { BatchBuilder } from "../../src/intake/batch.js";
-import { replay } from "../../src/intake/replay.js";
-import { Writer } from "../../src/intake/writer.js";
+import { replay } from "../../src/replay/replay.js";
 import { rejects } from "../../src/reports/rejects.js";
 import { contextOf } from "../../src/reports/selection.js";
 import { Store } from "../../src/store/store.js";
+import { Writer } from "../../src/writer/writer.js";
+import { App } from "./app.js";
 import { parseLines } from "./basics.js";
 import { onCleanup } from "./cleanup.js";
-import { Site } from "./site.js";
 
 const INPUTS = {
   broker: { url: "mqtt://127.0.0.1:1" },
   listen: { address: "127.0.0.1:0" },
   webhook: { address: "127.0.0.1:0" },
 };
-const ENVELOPE = { input: "broker", qos: 1, retained: false, truncated: false, feed: "", sender: "" };
+const ENVELOPE = { ...PLAIN_ENVELOPE, input: "broker" };
 
-/** A site whose store is filled by the daemon's own writer, in this process, with no network in between. */
-export class Desk extends Site {
+/** A app whose store is filled by the daemon's own writer, in this process, with no network in between. */
+export class OfflineApp extends App {
   /** The clock, if a test sets it. */
   now = undefined;
 

@@ -1,11 +1,11 @@
 import { ALL_TIME, type Seconds } from "../common/time.js";
-import { withStatus } from "../mapping/traits.js";
+import { withStatus } from "../mapping/flags.js";
 import { type SeriesName, seriesKey } from "../mapping/types.js";
+import { isSameVersion } from "../record/upsert.js";
 import type { Block } from "../store/blocks.js";
 import { type Entry, NO_VALUE } from "../store/entries.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
-import { isSameVersion } from "./upsert.js";
 
 export interface Difference {
   malo: string;
@@ -60,7 +60,7 @@ function* blocksOf(store: Store, series: Series | undefined): Generator<Block, u
 function* differingStarts(left: Iterator<Block, undefined>, right: Iterator<Block, undefined>): Generator<Seconds> {
   for (let a = left.next().value, b = right.next().value; a || b; ) {
     const start = Math.min(a?.start ?? ALL_TIME.to, b?.start ?? ALL_TIME.to);
-    if (a?.start !== b?.start || a?.slots !== b?.slots || a?.traits !== b?.traits || a?.vals !== b?.vals) yield start;
+    if (a?.start !== b?.start || a?.slots !== b?.slots || a?.flags !== b?.flags || a?.vals !== b?.vals) yield start;
     if (a?.start === start) a = left.next().value;
     if (b?.start === start) b = right.next().value;
   }
@@ -89,7 +89,7 @@ function reconcileEntries(
       fresh.changed = changed;
       entries.push(fresh);
     } else if (old)
-      superseded.push({ slot, value: NO_VALUE, traits: withStatus(old.traits, "fehlend"), sequence: changed, changed });
+      superseded.push({ slot, value: NO_VALUE, flags: withStatus(old.flags, "fehlend"), sequence: changed, changed });
   }
   return { entries, superseded };
 }

@@ -1,8 +1,8 @@
-import type { Traits } from "../mapping/traits.js";
+import type { ValueFlags } from "../mapping/flags.js";
 import type { Entry } from "../store/entries.js";
 
 const FIELDS = 5;
-const [NEXT, SLOT, TRAITS, SEQUENCE, OWNER] = [0, 1, 2, 3, 4];
+const [NEXT, SLOT, FLAGS, SEQUENCE, OWNER] = [0, 1, 2, 3, 4];
 const USUAL_CAPACITY = 1 << 16;
 
 /** The first and the last of some arrivals, which are linked in their order. */
@@ -34,7 +34,7 @@ export class Arrivals {
   }
 
   /** `owner` is any number by which the caller wants to know the arrival again. */
-  add(chain: Chain, slot: number, value: string, traits: Traits, sequence: number, owner: number): void {
+  add(chain: Chain, slot: number, value: string, flags: ValueFlags, sequence: number, owner: number): void {
     if (this.count * FIELDS === this.numbers.length) {
       const larger = new Int32Array(this.numbers.length * 2);
       larger.set(this.numbers);
@@ -45,7 +45,7 @@ export class Arrivals {
     if (index === 0) this.firstSequence = sequence;
     numbers[index * FIELDS + NEXT] = END_OF_CHAIN;
     numbers[index * FIELDS + SLOT] = slot;
-    numbers[index * FIELDS + TRAITS] = traits;
+    numbers[index * FIELDS + FLAGS] = flags;
     numbers[index * FIELDS + SEQUENCE] = sequence - this.firstSequence;
     numbers[index * FIELDS + OWNER] = owner;
     this.values[index] = value;
@@ -67,7 +67,7 @@ export class Arrivals {
     const sequence = this.firstSequence + this.field(index, SEQUENCE);
     const value = this.values[index] as string;
     this.values[index] = "";
-    return { slot: this.field(index, SLOT), value, traits: this.field(index, TRAITS), sequence, changed: sequence };
+    return { slot: this.field(index, SLOT), value, flags: this.field(index, FLAGS), sequence, changed: sequence };
   }
 
   private field(index: number, field: number): number {

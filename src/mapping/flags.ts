@@ -5,7 +5,7 @@ import { PROFILTYPEN, type Profiltyp, RICHTUNGEN, type Richtung, STATUSES, type 
  * exported (5), and whether the status is the sender's own quality (6). The layout and the order of the canonical
  * lists are part of the store's format.
  */
-export type Traits = number;
+export type ValueFlags = number;
 
 export interface Described {
   status: Status;
@@ -20,39 +20,39 @@ const HAS_QUALITY = 64;
 /** Best first. */
 const STATUS_BY_QUALITY = ["wahr", "ersatzwert", "vorlaeufig"] as const;
 
-export function packTraits({ status, profiltyp, richtung, exported }: Described): Traits {
+export function packFlags({ status, profiltyp, richtung, exported }: Described): ValueFlags {
   const place = (PROFILTYPEN.indexOf(profiltyp) << 2) | (RICHTUNGEN.indexOf(richtung) << 4);
   return STATUSES.indexOf(status) | place | (exported ? EXPORTED : 0);
 }
 
-export function unpackTraits(traits: Traits): Described {
+export function unpackFlags(flags: ValueFlags): Described {
   return {
-    status: statusOf(traits),
-    profiltyp: PROFILTYPEN[(traits >> 2) & 3] as Profiltyp,
-    richtung: RICHTUNGEN[(traits >> 4) & 1] as Richtung,
-    exported: isExported(traits),
+    status: statusOf(flags),
+    profiltyp: PROFILTYPEN[(flags >> 2) & 3] as Profiltyp,
+    richtung: RICHTUNGEN[(flags >> 4) & 1] as Richtung,
+    exported: isExported(flags),
   };
 }
 
-export function statusOf(traits: Traits): Status {
-  return STATUSES[traits & STATUS_BITS] as Status;
+export function statusOf(flags: ValueFlags): Status {
+  return STATUSES[flags & STATUS_BITS] as Status;
 }
 
-export function isExported(traits: Traits): boolean {
-  return (traits & EXPORTED) !== 0;
+export function isExported(flags: ValueFlags): boolean {
+  return (flags & EXPORTED) !== 0;
 }
 
-export function withStatus(traits: Traits, status: Status): Traits {
-  return (traits & ~STATUS_BITS & ~HAS_QUALITY) | STATUSES.indexOf(status);
+export function withStatus(flags: ValueFlags, status: Status): ValueFlags {
+  return (flags & ~STATUS_BITS & ~HAS_QUALITY) | STATUSES.indexOf(status);
 }
 
 /** Undefined if the quality is not 1, 2 or 3. */
-export function withQuality(traits: Traits, quality: number): Traits | undefined {
+export function withQuality(flags: ValueFlags, quality: number): ValueFlags | undefined {
   const status = STATUS_BY_QUALITY[quality - 1];
-  return status && withStatus(traits, status) | HAS_QUALITY;
+  return status && withStatus(flags, status) | HAS_QUALITY;
 }
 
-export function isWorseQuality(arriving: Traits, stored: Traits): boolean {
-  const rank = (traits: Traits): number => (STATUS_BY_QUALITY as readonly Status[]).indexOf(statusOf(traits));
+export function isWorseQuality(arriving: ValueFlags, stored: ValueFlags): boolean {
+  const rank = (flags: ValueFlags): number => (STATUS_BY_QUALITY as readonly Status[]).indexOf(statusOf(flags));
   return (arriving & stored & HAS_QUALITY) !== 0 && rank(arriving) > rank(stored);
 }

@@ -1,14 +1,14 @@
 import { getOrAdd } from "../common/collections.js";
 import { clip, thousands } from "../common/text.js";
 import type { Millis } from "../common/time.js";
-import type { Message } from "../feeds/message.js";
-import type { Reject, Sent } from "../feeds/reading.js";
+import type { Message } from "../formats/message.js";
+import type { Reject, Sent } from "../formats/reading.js";
 import { boundsOf } from "../mapping/areas.js";
 import type { Stray } from "../mapping/interpreter.js";
 import type { UnmappedSource } from "../mapping/types.js";
 import type { RejectTotal } from "../store/rejects.js";
 import type { Store } from "../store/store.js";
-import type { Sighting } from "../store/unmapped.js";
+import type { UnmappedEntry } from "../store/unmapped.js";
 
 const MAX_REJECTS_PER_MESSAGE = 10_000;
 const MAX_NAME_LENGTH = 1024;
@@ -19,7 +19,7 @@ const SIGHTINGS_IN_MEMORY = 4096;
 export class Leftovers {
   private readonly positions = new Map<number, number>();
   private readonly totals = new Map<string, RejectTotal>();
-  private readonly sightings = new Map<string, Sighting>();
+  private readonly sightings = new Map<string, UnmappedEntry>();
 
   constructor(private readonly store: Store) {}
 
@@ -54,23 +54,27 @@ export class Leftovers {
       clip(source.device, MAX_NAME_LENGTH),
       clip(source.key, MAX_NAME_LENGTH),
     ];
-    const sighting = getOrAdd(this.sightings, `${feed}\0${topic}\0${device.length}\0${device}${key}`, (): Sighting => {
-      const sample =
-        stray && topic === "" ? `ts ${show(stray.reading.ts)}: ${show(stray.reading.value)}` : message.payload;
-      const bounds: string[] = [];
-      for (let other = stray?.others; other; other = other.next) bounds.push(boundsOf(other.mapping));
-      const times = { firstSeen: message.receivedAt, lastSeen: 0, firstTime: null, lastTime: null };
-      return {
-        feed,
-        topic,
-        device,
-        key,
-        count: 0,
-        bounds: bounds.join(" "),
-        sample: clip(sample, SAMPLE_LENGTH),
-        ...times,
-      };
-    });
+    const sighting = getOrAdd(
+      this.sightings,
+      `${feed}\0${topic}\0${device.length}\0${device}${key}`,
+      (): UnmappedEntry => {
+        const sample =
+          stray && topic === "" ? `ts ${show(stray.reading.ts)}: ${show(stray.reading.value)}` : message.payload;
+        const bounds: string[] = [];
+        for (let other = stray?.others; other; other = other.next) bounds.push(boundsOf(other.mapping));
+        const times = { firstSeen: message.receivedAt, lastSeen: 0, firstTime: null, lastTime: null };
+        return {
+          feed,
+          topic,
+          device,
+          key,
+          count: 0,
+          bounds: bounds.join(" "),
+          sample: clip(sample, SAMPLE_LENGTH),
+          ...times,
+        };
+      },
+    );
     sighting.count++;
     sighting.lastSeen = message.receivedAt;
     if (stray?.stamp !== undefined) {

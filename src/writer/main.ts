@@ -1,19 +1,19 @@
 import { parentPort } from "node:worker_threads";
 import { codeOf, Failure, messageOf } from "../common/errors.js";
 import { keepHeapSmall } from "../common/heap.js";
-import { Keeper } from "./keeper.js";
-import type { Call, Reply } from "./keeper-client.js";
+import type { Call, Reply } from "./writer-thread.js";
+import { WriterThread } from "./writer-thread.js";
 
 // The entry point of the writer thread. Calls are answered one by one, in order.
 
 // Here rather than on the main thread, because starting a thread resets one of the settings for the whole process.
 keepHeapSmall();
-const keeper = new Keeper();
+const thread = new WriterThread();
 
 parentPort?.on("message", ([method, ...parameters]: Call) => {
   let reply: Reply;
   try {
-    reply = { result: Reflect.apply(keeper[method], keeper, parameters) };
+    reply = { result: Reflect.apply(thread[method], thread, parameters) };
   } catch (error) {
     reply = {
       error: {

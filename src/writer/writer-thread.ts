@@ -3,16 +3,18 @@ import { Failure } from "../common/errors.js";
 import { formatMillis, type Millis } from "../common/time.js";
 import { loadDaemonConfig } from "../config/connections.js";
 import type { Config, Connections } from "../config/types.js";
-import type { Census } from "../http/observer.js";
 import type { Batch } from "../intake/batch.js";
-import { findDrift } from "../intake/drift.js";
-import type { Tally } from "../intake/tally.js";
-import { Writer } from "../intake/writer.js";
 import { countMappings, seriesKey } from "../mapping/types.js";
-import { silentSeries } from "../reports/health.js";
+import type { Tally } from "../record/tally.js";
+import { findDrift } from "../replay/drift.js";
+import { type StoreMetrics, silentSeries } from "../reports/health.js";
 import { lockStore } from "../store/lock.js";
 import type { BrokerSession, Loss, MetaValues } from "../store/meta.js";
 import { Store } from "../store/store.js";
+import { Writer } from "../writer/writer.js";
+
+export type Call = [method: keyof WriterThread, ...parameters: unknown[]];
+export type Reply = { result: unknown } | { error: { message: string; code: string; exitCode: number | undefined } };
 
 /** A config as the main thread needs it: without the mappings, which stay here. */
 export interface Loaded {
@@ -36,7 +38,7 @@ export interface Opened {
 const LOCK_PATIENCE_MS = 50;
 
 /** Keeps the config and the store. It runs on a thread of its own, so no disk or decoding work stops a socket being read. */
-export class Keeper {
+export class WriterThread {
   private candidate: Config | undefined;
   private config!: Config;
   private lock: { release(): void } | undefined;
@@ -104,7 +106,7 @@ export class Keeper {
     return findDrift(this.store, this.config.feeds).stale;
   }
 
-  census(now: Millis): Census {
+  storeMetrics(now: Millis): StoreMetrics {
     const { feeds } = this.config;
     const recipes = this.store.recipes.list();
     const { file, wal } = this.store.sizes();

@@ -1,11 +1,11 @@
 import { getOrAdd } from "../common/collections.js";
 import { floorTo, formatInstant, HOUR, type Millis, QUARTER_HOUR, type Seconds, toSeconds } from "../common/time.js";
-import type { Message } from "../feeds/message.js";
-import type { Reject } from "../feeds/reading.js";
+import type { Message } from "../formats/message.js";
+import type { Reject } from "../formats/reading.js";
 import { boundsOf } from "../mapping/areas.js";
+import type { ValueFlags } from "../mapping/flags.js";
 import { Interpreter, type Outcomes, type Resolved, type Stray } from "../mapping/interpreter.js";
 import { recipeOf } from "../mapping/recipes.js";
-import type { Traits } from "../mapping/traits.js";
 import { countMappings, type Feed, type UnmappedSource } from "../mapping/types.js";
 import { type Entry, GEOMETRY } from "../store/entries.js";
 import type { Use } from "../store/recipes.js";
@@ -73,7 +73,7 @@ export class Recorder implements Outcomes {
       deliver((message, sequence, latestArrival) => {
         this.message = message;
         this.sequence = sequence;
-        if (message.retained) this.retained.set(sequence, message.receivedAt);
+        if (message.retain === "replayed") this.retained.set(sequence, message.receivedAt);
         this.interpreter.interpret(message, toSeconds(latestArrival));
       });
       for (const block of this.pending.values()) if (block.length > 0) this.apply(block);
@@ -91,7 +91,7 @@ export class Recorder implements Outcomes {
     }
   }
 
-  row(by: Resolved, time: Seconds, value: string, traits: Traits, received: Seconds): void {
+  row(by: Resolved, time: Seconds, value: string, flags: ValueFlags, received: Seconds): void {
     const target = this.targetOf(by);
     const { use, series } = target;
     if (time < use.firstTime) use.firstTime = time;
@@ -111,7 +111,7 @@ export class Recorder implements Outcomes {
     }
     const slot = (time - start) / target.step;
     if (slot < target.latest.lowestSlot) target.latest.lowestSlot = slot;
-    this.arrivals.add(target.latest, slot, value, traits, this.sequence, by.index);
+    this.arrivals.add(target.latest, slot, value, flags, this.sequence, by.index);
     // A block that may be full gains nothing by waiting, and its values are still young and in the processor's cache.
     if (target.latest.length * target.step >= target.span) this.apply(target.latest);
   }

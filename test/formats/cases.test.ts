@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { App } from "../support/app.js";
 import { malo, parseLines } from "../support/basics.js";
 import { startAedes } from "../support/brokers.js";
 import { externalFixtures } from "../support/fixtures.js";
-import { Site } from "../support/site.js";
 
 const { present, read } = externalFixtures("cases");
 
@@ -22,14 +22,14 @@ test.skipIf(!present)("every sample message gives its rows and rejects, through 
       },
     ],
   }));
-  const site = new Site({ broker: { url: broker.url }, feeds });
-  await site.start();
+  const app = new App({ broker: { url: broker.url }, feeds });
+  await app.start();
   const messages = cases.flatMap(({ payloads }, i) => payloads.map((payload) => ({ topic: `case/${i}`, payload })));
   await broker.publish(...messages);
-  await site.untilJournalled(messages.length);
+  await app.untilJournalled(messages.length);
 
-  const rows = [...(await site.lines("export")), ...(await site.lines("export", "--kind", "zaehlerstand"))];
-  const rejects = await site.lines("rejects", "--json");
+  const rows = [...(await app.lines("export")), ...(await app.lines("export", "--kind", "zaehlerstand"))];
+  const rejects = await app.lines("rejects", "--json");
   const outcome = cases.map(({ name }, i) => ({
     name,
     rows: Object.fromEntries(

@@ -1,13 +1,13 @@
 import type { Millis } from "../common/time.js";
+import type { Batch } from "../intake/batch.js";
 import type { Feed } from "../mapping/types.js";
+import { Recorder } from "../record/recorder.js";
+import type { Tally } from "../record/tally.js";
+import { findDrift } from "../replay/drift.js";
+import { fingerprint } from "../replay/fingerprint.js";
 import type { MetaValues } from "../store/meta.js";
 import { RecordReader } from "../store/records.js";
 import type { Store } from "../store/store.js";
-import type { Batch } from "./batch.js";
-import { findDrift } from "./drift.js";
-import { fingerprint } from "./fingerprint.js";
-import { Recorder } from "./recorder.js";
-import type { Tally } from "./tally.js";
 
 const CLOCK_OBSERVED_EVERY_MS = 20_000;
 

@@ -1,4 +1,4 @@
-import { isWorseQuality } from "../mapping/traits.js";
+import { isWorseQuality } from "../mapping/flags.js";
 import type { Entry } from "../store/entries.js";
 
 export type Upserted = "added" | "changed" | "unchanged" | { conflictsWith: Entry };
@@ -17,14 +17,14 @@ export function upsert(entries: Entry[], arriving: Entry, retained: boolean, sup
   }
   // The broker replays a retained message of unknown age, so it may be older than what is stored.
   if (retained) return stored.value === arriving.value ? "unchanged" : { conflictsWith: stored };
-  if (isSameVersion(stored, arriving) || isWorseQuality(arriving.traits, stored.traits)) return "unchanged";
+  if (isSameVersion(stored, arriving) || isWorseQuality(arriving.flags, stored.flags)) return "unchanged";
   superseded.push(stored);
   entries[index] = arriving;
   return "changed";
 }
 
 export function isSameVersion(a: Entry, b: Entry): boolean {
-  return a.value === b.value && a.traits === b.traits;
+  return a.value === b.value && a.flags === b.flags;
 }
 
 /** The index of the first entry at or after the slot. */
