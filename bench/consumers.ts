@@ -59,7 +59,7 @@ export function messwertd(app, readings) {
     },
     watch(count) {
       const head = openToPoll(app.store)
-        .prepare("SELECT first + count - 1 FROM journal ORDER BY first DESC LIMIT 1")
+        .prepare("SELECT first + count - 1 FROM journal ORDER BY id DESC LIMIT 1")
         .pluck();
       const goal = app.journalled() + count;
       return () => head.get() >= goal;

@@ -76,11 +76,11 @@ export class Fleet {
       const corrections = readings
         .filter(() => this.random(1000) === 0)
         .map((reading) => ({ ...reading, wh: reading.wh + 1 }));
-      const strays = [
+      const oddities = [
         { topic: this.topic(day % this.size), payload: "{" },
         { topic: `energiedaten/unknown/${day}`, payload: "1" },
       ];
-      app.sendAll([...this.enerchart([...readings, ...corrections]), ...strays]);
+      app.sendAll([...this.enerchart([...readings, ...corrections]), ...oddities]);
     }
     app.opened.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
     return app;

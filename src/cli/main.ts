@@ -24,12 +24,15 @@ function command(usage: string, description: string): Command {
   });
 }
 
+function withMalos(added: Command): Command {
+  return added.option("--malo <id>", "only this MaLo; may be repeated", (malo: string, earlier: string[] = []) => [
+    ...earlier,
+    malo,
+  ]);
+}
+
 function withSeries(added: Command): Command {
-  return added
-    .option("--malo <id>", "only this MaLo; may be repeated", (malo: string, earlier: string[] = []) => [
-      ...earlier,
-      malo,
-    ])
+  return withMalos(added)
     .option("--obis <code>", "only this OBIS code")
     .option("--from <time>", `from this time on: ${TIME}`)
     .option("--to <time>", "up to, but not including, this time");
@@ -56,7 +59,12 @@ withSeries(command("export", "write canonical lines, by MaLo and then time"))
   .option("--cursor-file <file>", "only what changed since this file's cursor, which is then advanced")
   .option("-o, --output <file>", "write to this file, which appears only when it is complete");
 report("status", "show whether all is well").option("--fail", "exit with 1 if anything needs attention");
-withSeries(report("gaps", "list missing quarter hours")).option("--fail", "exit with 1 if there are any");
+withSeries(report("gaps", "list missing quarter hours, and long pauses of registers"))
+  .option("--kind <kind>", "only messwert or zaehlerstand")
+  .option("--fail", "exit with 1 if there are any");
+withSeries(report("held", "list the values that may be wrong, with cause and remedy"))
+  .option("--kind <kind>", "only messwert or zaehlerstand")
+  .option("--fail", "exit with 1 if there are any");
 withSeries(report("history", "show every version of a value, oldest first"))
   .option("--at <time>", "only this timestamp")
   .option("--kind <kind>", "only messwert or zaehlerstand")
@@ -71,10 +79,10 @@ report("rejects", "list what was refused, and why")
 report("unmapped", "list sources that have no mapping")
   .option("--csv", "rows to complete and use as mappings_file")
   .option("--feed <name>", "only this feed");
-report("replay", "compare the rows with what the journal gives under today's config").option(
-  "--apply",
-  "make the rows equal to that",
-);
+withMalos(report("replay", "compare the rows of edited MaLos with what journal and config give"))
+  .option("--apply", "make the rows equal to that, and reload the daemon")
+  .option("--withdraw", "allow withdrawing the rows of a source that has lost all its mappings")
+  .option("--all", "also the MaLos whose mappings were not edited");
 command("backup <file>", "write a verified copy of the store, also while the daemon runs");
 command("restore <file>", "make a backup the store");
 command("validate [file]", "check canonical JSON lines (default: standard input)").option(

@@ -1,13 +1,12 @@
 import { loadConfig } from "../config/load.js";
 import { findConfig } from "../config/locate.js";
-import { type Context, contextOf } from "../reports/selection.js";
-import { Store } from "../store/store.js";
-import type { CommonOptions } from "./print.js";
+import { type Context, openContext } from "../reports/context.js";
+import { parseMalos } from "../reports/selection.js";
+import { type CommonOptions, remark } from "./print.js";
 
-/** The config without its secrets, and one snapshot of the store, which is opened read-only. */
-export function openContext(options: CommonOptions): Context {
-  const config = loadConfig(findConfig(options.config));
-  return contextOf(Store.open(config.store, "read"), config, Date.now());
+/** The config without its secrets, and one snapshot of the store. */
+export function contextFor(options: CommonOptions & { malo?: string[] }): Promise<Context> {
+  return openContext(loadConfig(findConfig(options.config)), parseMalos(options.malo), remark);
 }
 
 /** An instant of a report in local time, for a table. It can be given back as `--from` or `--at`. */

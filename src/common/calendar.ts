@@ -19,13 +19,20 @@ const MONTHS = "j[aä]n feb m[aä]r|mrz apr ma[iy] jun jul aug sep o[ck]t nov de
 const DATE_AND_CLOCK = /^(.*?)(?:,?[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.0+)?)?)?$/;
 /** Naming a locale spares luxon a slow look at the system's. */
 const LOCALE = "en-US";
+const CALENDARS = new Map<string, Calendar>();
 
 /** Local days and dates as people write them, in one time zone. */
 export class Calendar {
   private readonly parsed = new Map<string, ParsedTime>();
   private readonly offsetsByDay = new Map<Seconds, number>();
+  private readonly daysByNumber = new Map<number, Span>();
 
   constructor(readonly zone: string) {}
+
+  /** One for each zone, so that what it has worked out is shared. */
+  static of(zone: string): Calendar {
+    return getOrAdd(CALENDARS, zone, () => new Calendar(zone));
+  }
 
   static isZone(name: string): boolean {
     return IANAZone.create(name).isValid;
@@ -42,6 +49,11 @@ export class Calendar {
   /** Midnight of the local day that holds `time`, or of a day before or after it. */
   startOfDay(time: Seconds, daysLater = 0): Seconds {
     return this.local(time).plus({ days: daysLater }).startOf("day").toSeconds();
+  }
+
+  dayOf(time: Seconds): Span {
+    const number = Math.floor((time + this.offset(time)) / DAY);
+    return getOrAdd(this.daysByNumber, number, () => ({ from: this.startOfDay(time), to: this.startOfDay(time, 1) }));
   }
 
   /** The local days that touch a finite span. */

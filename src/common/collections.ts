@@ -26,3 +26,14 @@ export function codeTable<Name extends string>(
   for (const name of Object.keys(codes) as Name[]) names[codes[name]] = name;
   return { codes, names };
 }
+
+/** Searches a list in which the test fails up to some item and holds from there on. Gives the length if it never holds. */
+export function firstIndex<Item>(items: readonly Item[], test: (item: Item) => boolean): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (test(items[middle] as Item)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}

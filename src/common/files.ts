@@ -1,5 +1,6 @@
 import {
   chmodSync,
+  chownSync,
   closeSync,
   existsSync,
   fsyncSync,
@@ -28,6 +29,21 @@ function syncToDisk(path: string): void {
 /** The file behind a path that may be a link, or may not exist yet. */
 export function realPath(path: string): string {
   return existsSync(path) ? realpathSync(path) : path;
+}
+
+/** For each path, when its file last changed. */
+export function changeTimes(paths: string[]): Record<string, number> {
+  return Object.fromEntries(paths.map((path) => [path, existsSync(path) ? statSync(path).ctimeMs : 0]));
+}
+
+export function haveChanged(times: Record<string, number>): boolean {
+  return Object.entries(changeTimes(Object.keys(times))).some(([path, time]) => time !== times[path]);
+}
+
+/** What root makes beside the store must still belong to the service's user. */
+export function giveToOwnerOf(model: string, path: string): void {
+  const owner = statSync(model, { throwIfNoEntry: false });
+  if (owner && process.getuid?.() === 0) chownSync(path, owner.uid, owner.gid);
 }
 
 /** Lets `fill` write an empty file beside `path`, which replaces `path` only once it is complete and on disk. */

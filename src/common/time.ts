@@ -20,11 +20,28 @@ export function sharedSpan(a: Span, b: Span): Span {
   return { from: Math.max(a.from, b.from), to: Math.min(a.to, b.to) };
 }
 
-/** Adds to spans that are in order, lengthening the last if the new one starts where it ends. */
+/** Adds to spans that are in order, lengthening the last if the new one touches it. */
 export function appendSpan(spans: Span[], from: Seconds, to: Seconds): void {
   const last = spans.at(-1);
-  if (last?.to === from) last.to = to;
+  if (last && last.to >= from) last.to = Math.max(last.to, to);
   else spans.push({ from, to });
+}
+
+/** In order, and with those that overlap joined. */
+export function disjoint(spans: Span[]): Span[] {
+  const joined: Span[] = [];
+  for (const { from, to } of spans.toSorted((a, b) => a.from - b.from))
+    if (from < (joined.at(-1)?.to ?? from)) appendSpan(joined, from, to);
+    else joined.push({ from, to });
+  return joined;
+}
+
+export function contains({ from, to }: Span, time: Seconds): boolean {
+  return time >= from && time < to;
+}
+
+export function widen({ from, to }: Span, by: Seconds): Span {
+  return { from: from - by, to: to + by };
 }
 
 export function overlap(a: Span, b: Span): boolean {

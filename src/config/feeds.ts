@@ -37,7 +37,7 @@ export function readFeeds(root: Section, calendar: Calendar): FeedSection[] {
   const sections = root.sections("feeds", FEED_KEYS);
   if (sections.length === 0)
     root.problem("feeds", "there is no feed; add one, as in the file that messwertd init writes");
-  const feeds = sections.flatMap((section) => readFeed(root, section) ?? []);
+  const feeds = sections.flatMap((section) => readFeed(root, section, calendar.zone) ?? []);
   checkRivalFeeds(feeds);
   checkOverlaps(
     feeds.flatMap((feed) => readMappings(feed, feeds, calendar)),
@@ -46,7 +46,7 @@ export function readFeeds(root: Section, calendar: Calendar): FeedSection[] {
   return feeds;
 }
 
-function readFeed(root: Section, section: Section): FeedSection | undefined {
+function readFeed(root: Section, section: Section, timezone: string): FeedSection | undefined {
   const name = section.requiredText("name", "give the feed a name, for reports and metrics") ?? "";
   if (name.length > 100) section.problem("name", "is longer than 100 characters; shorten it");
   const format = section.required("format", oneOf(FORMAT_NAMES), `write one of ${FORMAT_NAMES.join(", ")}`);
@@ -73,6 +73,7 @@ function readFeed(root: Section, section: Section): FeedSection | undefined {
     format,
     topic: "",
     device: "",
+    timezone,
     mappings: [],
   };
   return { feed, section, pattern: input === "broker" ? readTopic(section, feed) : undefined };
@@ -124,11 +125,11 @@ function readMappings(
   const reader = new MappingReader(section, feed, pattern, calendar);
   const placed: PlacedMapping[] = [];
   const add = (row: Section): void => {
-    const mapping = reader.read(row);
-    if (!mapping) return;
-    feed.mappings.push(mapping);
     const { file, line } = row.place();
-    placed.push({ file, line, feed: feed.name, mapping });
+    for (const mapping of reader.read(row)) {
+      feed.mappings.push(mapping);
+      placed.push({ file, line, feed: feed.name, mapping });
+    }
   };
   for (const row of section.sections("mappings", MAPPING_KEYS)) add(row);
   const file = section.filePath("mappings_file");

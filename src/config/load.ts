@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { Calendar } from "../common/calendar.js";
 import { codeOf, describeError, EXIT_CONFIG, Failure } from "../common/errors.js";
+import { changeTimes } from "../common/files.js";
 import { quote } from "../common/text.js";
 import { type FeedSection, readFeeds } from "./feeds.js";
 import { Invalid, Problems } from "./problems.js";
@@ -36,10 +37,11 @@ export function loadConfigWith<T>(file: string, readMore: (root: Section, feeds:
   const zone = root.read("timezone", timezone) ?? DEFAULT_ZONE;
   const store = readStore(root) as string;
   const maxPayloadBytes = root.read("max_payload_bytes", integerFrom(1, 128 * MIB)) ?? 16 * MIB;
-  const feeds = readFeeds(root, new Calendar(zone));
+  const feeds = readFeeds(root, Calendar.of(zone));
   const more = readMore(root, feeds);
   root.source.problems.throwIfAny();
-  return [{ file, store, timezone: zone, maxPayloadBytes, feeds: feeds.map(({ feed }) => feed) }, more];
+  const files = changeTimes([file, ...feeds.flatMap(({ section }) => section.filePath("mappings_file") ?? [])]);
+  return [{ file, files, store, timezone: zone, maxPayloadBytes, feeds: feeds.map(({ feed }) => feed) }, more];
 }
 
 function openConfig(file: string, keys: string[] | undefined): Section {

@@ -5,8 +5,9 @@ import { ALL_TIME, QUARTER_HOUR, type Span } from "../common/time.js";
 import type { Format } from "../formats/format.js";
 import { FORMATS } from "../formats/index.js";
 import type { TopicPattern } from "../formats/topic-pattern.js";
-import { impliedObis } from "../mapping/obis.js";
-import type { Feed, Mapping } from "../mapping/types.js";
+import { INTERVALS } from "../mapping/intervals.js";
+import { derivedCode, impliedObis } from "../mapping/obis.js";
+import type { ConfiguredMapping, Feed, Mapping } from "../mapping/types.js";
 import { unitsFor } from "../mapping/units.js";
 import * as read from "./readers.js";
 import type { Section } from "./section.js";
@@ -20,16 +21,28 @@ export const SHARED_KEYS = [
   "stamped",
   "tolerance_seconds",
   "expect_within_hours",
+  "interval",
+  "plausibility",
+  "max_kw",
 ];
 export const MAPPING_KEYS = [
-  ...["topic", "device", "key", "malo", "obis", "kind", "richtung", "export"],
+  ...["topic", "device", "key", "malo", "obis", "kind", "richtung", "export", "derive"],
   ...["valid_from", "valid_to", "received_from", "received_to"],
   ...SHARED_KEYS,
 ];
 
 type Shared = Pick<
-  Mapping,
-  "profiltyp" | "unit" | "factor" | "status" | "stamped" | "toleranceSeconds" | "expectWithinHours"
+  ConfiguredMapping,
+  | "profiltyp"
+  | "unit"
+  | "factor"
+  | "status"
+  | "stamped"
+  | "toleranceSeconds"
+  | "expectWithinHours"
+  | "interval"
+  | "plausibility"
+  | "maxKw"
 >;
 
 const DEFAULTS: Shared = {
@@ -40,12 +53,17 @@ const DEFAULTS: Shared = {
   stamped: "start",
   toleranceSeconds: 0,
   expectWithinHours: 48,
+  interval: undefined,
+  plausibility: true,
+  maxKw: undefined,
 };
 const readProfiltyp = read.oneOf(PROFILTYPEN);
 const readStatus = read.oneOf(["wahr", "vorlaeufig", "ersatzwert"] as const);
-const readStamped = read.oneOf(["start", "end"] as const);
+const readStamped = read.oneOf(["start", "end", "arrival"] as const);
 const readTolerance = read.integerFrom(0, QUARTER_HOUR / 2 - 1);
 const readHours = read.numberFrom(0, 100_000);
+const readInterval = read.oneOf(INTERVALS);
+const readMaxKw = read.numberFrom(0.001, 1e12);
 const readKind = read.oneOf(KINDS);
 const readRichtung = read.oneOf(RICHTUNGEN);
 
@@ -65,8 +83,8 @@ export class MappingReader {
     this.shared = this.readShared(feedSection, DEFAULTS);
   }
 
-  /** Undefined if anything about the mapping had to be reported. */
-  read(section: Section): Mapping | undefined {
+  /** The mapping, and with `derive` one more for its quarter hours. None if anything about it had to be reported. */
+  read(section: Section): ConfiguredMapping[] {
     const problemsBefore = section.source.problems.count;
     const [device, key] = this.readSource(section);
     const malo = section.required(
@@ -89,7 +107,8 @@ export class MappingReader {
         `${obis.code} does not tell, so write messwert (quarter hours) or zaehlerstand (register readings)`,
       );
     let richtung = section.read("richtung", readRichtung) ?? obis?.richtung;
-    if (obis && kind === "messwert" && !richtung)
+    const derives = section.read("derive", read.yesOrNo) === true;
+    if (obis && (kind === "messwert" || derives) && !richtung)
       richtung = section.required(
         "richtung",
         readRichtung,
@@ -97,6 +116,10 @@ export class MappingReader {
       );
     const shared = this.readShared(section, this.shared);
     this.checkUnit(section, shared, kind);
+    if (derives && obis && (kind === "messwert" || derivedCode(obis.code) === obis.code))
+      section.problem("derive", "needs a register with a code such as 1-0:1.8.0; remove it");
+    if (section.has("stamped") && shared.stamped === "arrival" && kind === "messwert")
+      section.problem("stamped", "arrival is only for a register, as a quarter hour needs its own time; remove it");
     const valid = this.readSpan(section, "valid_from", "valid_to");
     const received = this.readSpan(section, "received_from", "received_to");
     const exported = section.read("export", read.yesOrNo) ?? true;
@@ -108,29 +131,28 @@ export class MappingReader {
       !obis ||
       !kind
     )
-      return undefined;
-    // A register reading has none of these, so an edit to them must not make its series stale.
-    const { profiltyp, status, stamped, toleranceSeconds } = kind === "messwert" ? shared : DEFAULTS;
-    if (kind !== "messwert" || !richtung) richtung = "bezug";
-    const { unit, factor, expectWithinHours } = shared;
-    return {
+      return [];
+    const mapping: ConfiguredMapping = {
       device,
       key,
       malo,
       obis: obis.code,
       kind,
-      richtung,
-      profiltyp,
-      unit,
-      factor,
-      status,
-      stamped,
-      toleranceSeconds,
+      richtung: richtung ?? "bezug",
       valid,
       received,
-      expectWithinHours,
       exported,
+      derivedFrom: undefined,
+      ...shared,
     };
+    if (kind === "messwert") return [shared.stamped === "arrival" ? { ...mapping, stamped: "start" } : mapping];
+    // These fields do nothing for a register, so an edit of them must not count as an edit of it.
+    const stamped = shared.stamped === "arrival" ? "arrival" : "start";
+    const unused = { status: DEFAULTS.status, richtung: "bezug", toleranceSeconds: 0, interval: undefined } as const;
+    const register: ConfiguredMapping = { ...mapping, ...unused, stamped };
+    if (!derives) return [register];
+    const derived = { obis: derivedCode(obis.code), kind: "messwert", stamped: "start", interval: "15m" } as const;
+    return [register, { ...mapping, ...derived, derivedFrom: obis.code }];
   }
 
   private readSource(section: Section): [string | undefined, string | undefined] {
@@ -159,14 +181,20 @@ export class MappingReader {
 
   private readShared(section: Section, inherited: Shared): Shared {
     if (this.format.describesValues) section.forbid(["stamped"], "each record of this format states its own start");
+    const stamped = section.read("stamped", readStamped);
+    if (stamped === "arrival" && this.feed.input !== "listen")
+      section.problem("stamped", "arrival needs input: listen, as a broker may deliver a message hours late");
     return {
       profiltyp: section.read("profiltyp", readProfiltyp) ?? inherited.profiltyp,
       unit: section.read("unit", read.unit) ?? inherited.unit,
       factor: section.read("factor", read.factor) ?? inherited.factor,
       status: section.read("status", readStatus) ?? inherited.status,
-      stamped: section.read("stamped", readStamped) ?? inherited.stamped,
+      stamped: stamped ?? inherited.stamped,
       toleranceSeconds: section.read("tolerance_seconds", readTolerance) ?? inherited.toleranceSeconds,
       expectWithinHours: section.read("expect_within_hours", readHours) ?? inherited.expectWithinHours,
+      interval: section.read("interval", readInterval) ?? inherited.interval,
+      plausibility: section.read("plausibility", read.yesOrNo) ?? inherited.plausibility,
+      maxKw: section.read("max_kw", readMaxKw) ?? inherited.maxKw,
     };
   }
 

@@ -1,6 +1,7 @@
 import { groupBy } from "../common/collections.js";
 import { quote } from "../common/text.js";
 import { overlap } from "../common/time.js";
+import { rasterOf } from "../mapping/intervals.js";
 import type { Mapping } from "../mapping/types.js";
 import { formatPlace, type Place, type Problems } from "./problems.js";
 
@@ -10,26 +11,28 @@ export interface PlacedMapping extends Place {
 }
 
 const BY_TIME = "remove one, or separate them with valid_from and valid_to";
+const BY_ARRIVAL = "if the sender changed how it stamps, separate them with received_from and received_to";
 
 /** Reports mappings that compete for a source, for a series, or for a MaLo's place in the export. */
 export function checkOverlaps(all: PlacedMapping[], problems: Problems): void {
-  const reported = new Set<PlacedMapping>();
+  const reported = new Set<string>();
   const report = (
     one: PlacedMapping,
     other: PlacedMapping,
     describe: (mapping: Mapping, place: string) => string,
   ): void => {
     const [first, second] = one.file === other.file && one.line < other.line ? [one, other] : [other, one];
-    if (!reported.has(second)) problems.add(second, describe(second.mapping, formatPlace(first)));
-    reported.add(second);
+    if (!reported.has(formatPlace(second))) problems.add(second, describe(second.mapping, formatPlace(first)));
+    reported.add(formatPlace(second));
   };
-  for (const group of rivals(all, ({ feed, mapping }) => `${feed}\0${mapping.device}\0${mapping.key}`)) {
+  const readers = all.filter(({ mapping }) => !mapping.derivedFrom).map(byStamp);
+  for (const group of rivals(readers, ({ feed, mapping }) => `${feed}\0${mapping.device}\0${mapping.key}`)) {
     for (const [one, other] of overlapping(group)) {
       report(
         one,
         other,
         ({ device, key }, place) =>
-          `${quote(device)}${key && `, key ${quote(key)},`} is also mapped at ${place} for the same time; ${BY_TIME}`,
+          `${quote(device)}${key && `, key ${quote(key)},`} is also mapped at ${place} for the same time; ${one.mapping.stamped === other.mapping.stamped ? BY_TIME : BY_ARRIVAL}`,
       );
     }
   }
@@ -58,6 +61,17 @@ export function checkOverlaps(all: PlacedMapping[], problems: Problems): void {
       }
     }
   }
+}
+
+/** A value that is stamped with its end belongs to the quarter hour before, where another mapping could take it too. */
+function byStamp(placed: PlacedMapping): PlacedMapping {
+  const { mapping } = placed;
+  if (mapping.stamped !== "end") return placed;
+  const shift = rasterOf(mapping.interval);
+  return {
+    ...placed,
+    mapping: { ...mapping, valid: { from: mapping.valid.from + shift, to: mapping.valid.to + shift } },
+  };
 }
 
 function rivals(all: PlacedMapping[], keyOf: (placed: PlacedMapping) => string): PlacedMapping[][] {

@@ -4,6 +4,8 @@ import type { Feed } from "../mapping/types.js";
 /** What every command needs. It holds no secret. */
 export interface Config {
   file: string;
+  /** The config file and the files of mappings, each with the time of its last change. */
+  files: Record<string, number>;
   store: string;
   timezone: string;
   maxPayloadBytes: number;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { getOrAdd } from "../common/collections.js";
 import { messageOf } from "../common/errors.js";
 import type { Log } from "../common/log.js";
-import { clip, listSome } from "../common/text.js";
+import { clip } from "../common/text.js";
 import type { Observer, Readings } from "../http/observer.js";
 import type { SubscriberHost } from "../inputs/broker/subscriber.js";
 import type { InputContext } from "../inputs/context.js";
@@ -11,13 +11,17 @@ import { emptyTally } from "../record/tally.js";
 import type { StoreMetrics } from "../reports/health.js";
 import type { DaemonState, Problem } from "../store/meta.js";
 import type { Loaded, Opened } from "../writer/writer-thread.js";
+import { CatchUpRunner } from "./catch-up-runner.js";
 import { BatchCommitter } from "./committer.js";
+import { conversionReporter } from "./conversion.js";
 import { Services } from "./services.js";
 import { StateSaver } from "./state-saver.js";
 import { Systemd } from "./systemd.js";
 import type { WriterClient } from "./writer-client.js";
 
 const TICK_MS = 2000;
+/** Commands reach the daemon through the store, as a process id may be that of another container. */
+const POLL_MS = 200;
 const HEARTBEAT_MS = 30_000;
 /** What has not been committed by then is not acknowledged, and comes again. */
 const STOP_WITHIN_MS = 3500;
@@ -32,10 +36,11 @@ export class Daemon implements Observer {
   private readonly context: InputContext;
   private readonly services: Services;
   private readonly stateSaver: StateSaver;
-  private readonly systemd: Systemd;
+  private readonly catchUp: CatchUpRunner;
   private readonly host: SubscriberHost;
   private phase: "starting" | "running" | "stopping" = "starting";
   private reloadProblem: Problem | undefined;
+  private reloadRequest: number;
   private reloading: Promise<void> = Promise.resolve();
   private ticker: NodeJS.Timeout | undefined;
   private rate = { perSecond: 0, received: 0, at: performance.now() };
@@ -44,7 +49,9 @@ export class Daemon implements Observer {
 
   static async start(writer: WriterClient, file: string, log: Log): Promise<Daemon> {
     const loaded = await writer.call("load", file);
-    const daemon = new Daemon(writer, file, log, loaded, await writer.call("open"));
+    const systemd = new Systemd(log);
+    writer.onProgress = conversionReporter(log, systemd);
+    const daemon = new Daemon(writer, file, log, systemd, loaded, await writer.call("open"));
     await daemon.begin();
     return daemon;
   }
@@ -53,6 +60,7 @@ export class Daemon implements Observer {
     private readonly writer: WriterClient,
     private readonly file: string,
     private readonly log: Log,
+    private readonly systemd: Systemd,
     private loaded: Loaded,
     private readonly opened: Opened,
   ) {
@@ -69,7 +77,13 @@ export class Daemon implements Observer {
       counters: this.committer.counters,
     };
     this.stateSaver = new StateSaver(writer, this.context.intake);
-    this.systemd = new Systemd(log);
+    this.catchUp = new CatchUpRunner(
+      writer,
+      () => this.loaded.serialized,
+      log,
+      () => void this.publishState(true),
+    );
+    this.reloadRequest = opened.reloadRequest;
     this.host = {
       // 23 characters, the most that every broker must accept.
       defaultClientId: `messwertd-${opened.storeId.replaceAll("-", "").slice(-13)}`,
@@ -85,14 +99,15 @@ export class Daemon implements Observer {
     return this.services.addresses;
   }
 
-  /** Takes over the config file as it is now, or keeps the old config whole. */
-  reload(): Promise<void> {
+  /** Takes over the config file as it is now, or keeps the old config whole. It may answer a command's `request`. */
+  reload(request = 0): Promise<void> {
     this.reloading = this.reloading.then(async () => {
       if (this.phase !== "running") return;
       void this.systemd.notify("RELOADING=1", `MONOTONIC_USEC=${process.hrtime.bigint() / 1000n}`);
       try {
         await this.adopt(await this.writer.call("load", this.file));
         this.reloadProblem = undefined;
+        this.reloadRequest = Math.max(this.reloadRequest, request);
         await this.publishState(true);
         this.log.info("reloaded", { mappings: this.loaded.mappingCount, ...this.addresses });
       } catch (error) {
@@ -101,7 +116,8 @@ export class Daemon implements Observer {
           code: "reload_failed",
           message: `the last reload failed, so the old config still runs: ${clip(messageOf(error), 1000)}`,
         };
-        await this.publishState();
+        this.reloadRequest = Math.max(this.reloadRequest, request);
+        await this.publishState(true);
       }
       void this.systemd.notify("READY=1");
     });
@@ -112,6 +128,7 @@ export class Daemon implements Observer {
   async stop(): Promise<void> {
     this.phase = "stopping";
     clearInterval(this.ticker);
+    this.catchUp.stop();
     const notified = this.systemd.notify("STOPPING=1");
     const closed = this.reloading.then(() => this.services.close());
     await within(STOP_WITHIN_MS, closed);
@@ -130,14 +147,20 @@ export class Daemon implements Observer {
       startedAt: this.startedAt,
       seenAt: Date.now(),
       ready: obstacles.length === 0,
-      problems: this.reloadProblem ? [...obstacles, this.reloadProblem] : obstacles,
+      problems: [
+        ...obstacles,
+        ...[this.reloadProblem, this.catchUp.problem].filter((problem) => problem !== undefined),
+      ],
       broker: subscriber?.state ?? null,
       messagesPerSecond: this.rate.perSecond,
+      config: this.loaded.fingerprint,
+      reloadRequest: this.reloadRequest,
+      catchingUp: this.catchUp.isCatchingUp,
     };
   }
 
-  config(): Uint8Array {
-    return this.loaded.serialized;
+  config(): Loaded {
+    return this.loaded;
   }
 
   async readings(): Promise<Readings> {
@@ -149,6 +172,7 @@ export class Daemon implements Observer {
       state: this.state(),
       counters,
       storeMetrics: this.storeMetrics.result,
+      staleMalos: this.catchUp.staleMalos,
       waitingMessages,
       listenerConnections,
       lastMessageAt,
@@ -165,11 +189,13 @@ export class Daemon implements Observer {
     // An answer shows that both threads turn. A full disk does not stop it, because a restart would not mend that.
     this.systemd.watch(() => this.writer.call("tidy").catch(() => {}));
     this.ticker = setInterval(() => this.tick(), TICK_MS);
+    void this.poll();
     await this.publishState(true);
   }
 
   private async adopt(loaded: Loaded): Promise<void> {
     const switchOver = await this.services.prepare(loaded.connections);
+    this.catchUp.stop();
     // In one turn, so that every message taken under the new settings meets the new mappings.
     const adopted = loaded === this.loaded ? undefined : this.writer.call("adopt");
     this.loaded = loaded;
@@ -177,12 +203,14 @@ export class Daemon implements Observer {
     switchOver();
     for (const feed of loaded.feedNames) getOrAdd(this.committer.counters.feeds, feed, emptyTally);
     await adopted;
-    const stale = await this.writer.call("stale").catch(() => []);
-    if (stale.length > 0)
-      this.log.warn("series are stale", {
-        malos: listSome(stale, 20),
-        remedy: "run messwertd replay, or put the old mapping back",
-      });
+    await this.catchUp.restart();
+  }
+
+  private async poll(): Promise<void> {
+    const polled = await this.writer.call("poll").catch(() => undefined);
+    if (polled && polled.reloadRequest > this.reloadRequest) await this.reload(polled.reloadRequest);
+    else if (polled && this.phase === "running") await this.catchUp.poll(polled.mappingsVersion);
+    if (this.phase === "running") setTimeout(() => void this.poll(), POLL_MS).unref();
   }
 
   private tick(): void {

@@ -24,7 +24,11 @@ interface Meter {
   gaps?: Episode[];
   /** First sent as a flat estimate, and corrected later. */
   estimated?: Episode[];
+  /** Sent as an error code. */
+  spikes?: Episode[];
   silentForDays?: number;
+  /** In place of quarter hours. */
+  sends?: "days" | "register";
 }
 
 interface Sample {
@@ -33,8 +37,10 @@ interface Sample {
   profiles: Record<string, { weekday: number[]; weekend?: number[]; noise: number; dailyNoise: number }>;
   meters: Meter[];
   /** Sent as they are, with `{ts}` standing for the last midnight. */
-  strays: SampleMessage[];
+  oddities: SampleMessage[];
 }
+
+const ERROR_CODE = 2 ** 32 - 1;
 
 /** The sample feed up to the last midnight, a day at a time as a grid operator sends it, with corrections at the end. */
 export function sampleFeed(calendar: Calendar, now: Seconds): SampleMessage[] {
@@ -57,9 +63,11 @@ export function sampleFeed(calendar: Calendar, now: Seconds): SampleMessage[] {
         };
       const values = dayOfValues(sample, meter, day, random).filter((value) => !during(meter.gaps)(value));
       const isEstimated = during(meter.estimated);
+      const whAsSent = (value: Value): number =>
+        during(meter.spikes)(value) ? ERROR_CODE : isEstimated(value) ? Math.round(meter.peakWatts / 10) : value.wh;
       const sent = encode(
         meter,
-        values.map((value) => (isEstimated(value) ? { ...value, wh: Math.round(meter.peakWatts / 10) } : value)),
+        values.map((value) => ({ ...value, wh: whAsSent(value) })),
       );
       // At-least-once delivery: now and then a message comes twice.
       messages.push(...sent.flatMap((message) => (random() < 0.01 ? [message, message] : [message])));
@@ -68,7 +76,7 @@ export function sampleFeed(calendar: Calendar, now: Seconds): SampleMessage[] {
   }
   return [
     ...messages,
-    ...sample.strays.map(({ topic, payload }) => ({ topic, payload: payload.replace("{ts}", String(today)) })),
+    ...sample.oddities.map(({ topic, payload }) => ({ topic, payload: payload.replace("{ts}", String(today)) })),
     ...corrections,
   ];
 }
@@ -95,11 +103,16 @@ function dayOfValues({ profiles }: Sample, meter: Meter, day: LocalDay, random: 
   return values;
 }
 
-function encode({ topic, device }: Meter, values: Value[]): SampleMessage[] {
+function encode({ topic, device, sends }: Meter, quarterHours: Value[]): SampleMessage[] {
+  const total = quarterHours.reduce((sum, { wh }) => sum + wh, 0);
+  const values = sends === "days" ? quarterHours.slice(0, 1).map((first) => ({ ...first, wh: total })) : quarterHours;
   if (topic !== undefined) return values.map(({ time, wh }) => ({ topic, payload: `{"val": ${wh}.0, "ts": ${time}}` }));
   const telemetry = values.map(({ time, wh, registerWh }) => ({
     ts: time * 1000,
-    values: { consumption: wh / 1000, ...(time % HOUR === 0 && { total: registerWh / 1000 }) },
+    values:
+      sends === "register"
+        ? { total: registerWh / 1000 }
+        : { consumption: wh / 1000, ...(time % HOUR === 0 && { total: registerWh / 1000 }) },
   }));
   return values.length === 0
     ? []

@@ -1,16 +1,16 @@
 import type { Kind } from "../canonical/types.js";
-import { formatInstant, type Seconds } from "../common/time.js";
-import { isExported, withStatus } from "../mapping/flags.js";
-import { type Context, type Selection, storedSeries } from "../reports/selection.js";
-import type { Block } from "../store/blocks.js";
-import { type Entry, NO_VALUE, pack } from "../store/entries.js";
+import { formatInstant, type Seconds, type Span } from "../common/time.js";
+import { type Entry, isRow, NO_VALUE, type Row } from "../mapping/entry.js";
+import { isExported, STATUS } from "../mapping/flags.js";
+import type { Context } from "../reports/context.js";
+import { type Selection, storedSeries } from "../reports/selection.js";
 import type { Series } from "../store/series.js";
-import type { MaloBlocks } from "./current.js";
+import type { MaloRows } from "./current.js";
 
-/** Sequence numbers: the reader has every value up to `changed`, and none that was withdrawn up to `withdrawn`. */
+/** Sequence numbers: the reader has every value up to `values`, and none that was withdrawn up to `withdrawals`. */
 export interface Since {
-  changed: number;
-  withdrawn: number;
+  values: number;
+  withdrawals: number;
 }
 
 /** The lines that bring a reader up to date. */
@@ -19,25 +19,24 @@ export function* changedRows(
   selection: Selection & { kind: Kind },
   since: Since,
   note: (text: string) => void,
-): Generator<MaloBlocks> {
+): Generator<MaloRows> {
   const wanted = selection.malos && new Set(selection.malos);
-  for (const { malo, starts } of context.store.blocks.changedAfter(since.changed, selection.kind)) {
+  for (const { malo, spans } of context.store.revisions.changedAfter(since.values, selection.kind)) {
     if (wanted && !wanted.has(malo)) continue;
     const series = storedSeries(context, { ...selection, malos: [malo] });
-    const blocks = function* (): Generator<Block> {
-      for (const start of starts) {
-        let entries = changedEntries(context, series, start, since, selection.obis === undefined);
-        if (selection.kind === "zaehlerstand") {
+    const portions = function* (): Generator<Row[]> {
+      for (const span of spans) {
+        const rows = changedWithin(context, series, span, since, selection.obis === undefined);
+        if (selection.kind === "messwert") yield rows;
+        else {
           // The contract has no way to say that a register reading is gone.
-          for (const { slot, value } of entries)
-            if (value === NO_VALUE)
-              note(`withdrawn: the register reading of ${malo} at ${formatInstant(start + slot)}`);
-          entries = entries.filter(({ value }) => value !== NO_VALUE);
+          for (const { time, value } of rows)
+            if (value === NO_VALUE) note(`withdrawn: the register reading of ${malo} at ${formatInstant(time)}`);
+          yield rows.filter(({ value }) => value !== NO_VALUE);
         }
-        yield { start, ...pack(entries) };
       }
     };
-    yield { malo, blocks: blocks() };
+    yield { malo, portions: portions() };
   }
 }
 
@@ -45,25 +44,17 @@ export function* changedRows(
  * A value that went from A to B and back is given again, and one that came and went is given as withdrawn: an export
  * that was killed halfway may have shown the state in between.
  */
-function changedEntries(
-  { store }: Context,
-  series: Series[],
-  start: Seconds,
-  since: Since,
-  onlyExported: boolean,
-): Entry[] {
-  const isVisible = ({ flags }: Entry): boolean => !onlyExported || isExported(flags);
-  const blocks = series.map(({ id }) => store.blocks.open(id, start));
-  const gone = new Map<number, Entry>();
-  for (const block of blocks)
-    for (const entry of store.blocks.superseded(block, since.withdrawn))
-      if (isVisible(entry)) gone.set(entry.slot, entry);
-  const lines: Entry[] = [];
-  for (const { entries } of blocks) {
-    for (const entry of entries)
-      if (isVisible(entry) && (gone.delete(entry.slot) || entry.changed > since.changed)) lines.push(entry);
-  }
-  for (const entry of gone.values())
-    lines.push({ ...entry, value: NO_VALUE, flags: withStatus(entry.flags, "fehlend") });
-  return blocks.length > 1 || gone.size > 0 ? lines.sort((a, b) => a.slot - b.slot) : lines;
+function changedWithin({ store }: Context, all: Series[], span: Span, since: Since, onlyExported: boolean): Row[] {
+  const isVisible = (entry: Entry): boolean => isRow(entry) && (!onlyExported || isExported(entry.flags));
+  const gone = new Map<Seconds, Entry>();
+  for (const series of all)
+    for (const { entries } of store.revisions.within(series, span, since.withdrawals))
+      for (const entry of entries) if (isVisible(entry)) gone.set(entry.time, entry);
+  const rows: Row[] = [];
+  for (const series of all)
+    for (const entry of store.blocks.entries(series, span))
+      if (isVisible(entry) && (gone.delete(entry.time) || entry.changeSequence > since.values)) rows.push(entry);
+  for (const { time, flags } of gone.values())
+    rows.push({ time, value: NO_VALUE, flags: STATUS.set(flags, "fehlend") });
+  return all.length > 1 || gone.size > 0 ? rows.sort((a, b) => a.time - b.time) : rows;
 }

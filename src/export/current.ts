@@ -1,76 +1,93 @@
 import { groupBy } from "../common/collections.js";
-import { DAY, floorTo, QUARTER_HOUR, type Span } from "../common/time.js";
-import { isExported, packFlags } from "../mapping/flags.js";
+import { DAY, disjoint, QUARTER_HOUR, type Span, sharedSpan } from "../common/time.js";
+import { type Entry, isRow, NO_VALUE, type Row } from "../mapping/entry.js";
+import { isExported, lineFlags } from "../mapping/flags.js";
+import type { Context } from "../reports/context.js";
 import { findGaps, type MappedSeries, mappedSeries } from "../reports/coverage.js";
-import { type Context, type Selection, storedSeries } from "../reports/selection.js";
-import type { Block } from "../store/blocks.js";
-import { type Entry, NO_VALUE, pack, traitsAt, unpack } from "../store/entries.js";
+import { type Selection, storedSeries } from "../reports/selection.js";
+import type { Series } from "../store/series.js";
+import type { Portion } from "./line-writer.js";
 
 /** What to write for one MaLo, in the order of time. */
-export interface MaloBlocks {
+export interface MaloRows {
   malo: string;
-  blocks: Iterable<Block>;
+  portions: Iterable<Portion>;
 }
 
-/** The rows as they are now; with `fill`, also a `fehlend` row for each gap. */
+/** The rows as they are now; with `fill`, also a `fehlend` row for each quarter hour that has none. */
 export function* currentRows(
   context: Context,
   selection: Selection,
   fill: boolean,
   note: (text: string) => void,
-): Generator<MaloBlocks> {
+): Generator<MaloRows> {
+  const { blocks } = context.store;
+  const { span } = selection;
   const onlyExported = selection.obis === undefined;
   const stored = groupBy(storedSeries(context, selection), ({ malo }) => malo);
   const mapped = groupBy(fill ? mappedSeries(context, selection) : [], ({ malo }) => malo);
   for (const malo of [...new Set([...stored.keys(), ...mapped.keys()])].sort()) {
-    const streams = [
-      ...(stored.get(malo) ?? []).map((series) => context.store.blocks.read(series, selection.span)),
-      ...(mapped.get(malo) ?? []).map((series) => fillers(context, series, selection.span, onlyExported, note)),
-    ];
-    yield { malo, blocks: streams.length === 1 ? (streams[0] as Generator<Block>) : merged(streams, onlyExported) };
+    const all = stored.get(malo) ?? [];
+    const series = all.length > 1 && onlyExported ? all.filter((one) => blocks.hasExportedRows(one, span)) : all;
+    const gaps = (mapped.get(malo) ?? []).flatMap((one) => gapsOf(context, one, span, onlyExported, note));
+    yield {
+      malo,
+      portions:
+        series.length > 1 ? merged(context, series, gaps, span, onlyExported) : filled(context, series[0], gaps, span),
+    };
   }
 }
 
-function* fillers(
+type Gap = Span & { flags: number };
+
+function gapsOf(
   context: Context,
   series: MappedSeries,
   span: Span,
   onlyExported: boolean,
   note: (text: string) => void,
-): Generator<Block> {
+): Gap[] {
   const mappings = series.mappings.filter(({ exported }) => exported || !onlyExported);
-  let start = 0;
-  let entries: Entry[] = [];
-  for (const { from, to, mapping } of findGaps(context, { ...series, mappings }, span)) {
-    if (!Number.isFinite(from)) {
-      note(`${series.malo} has no value and no valid_from, so there is no start to fill from; give --from`);
-      continue;
-    }
-    const flags = packFlags({ ...mapping, status: "fehlend" });
-    for (let time = from; time < to; time += QUARTER_HOUR) {
-      if (floorTo(time, DAY) !== start) {
-        if (entries.length > 0) yield { start, ...pack(entries) };
-        [start, entries] = [floorTo(time, DAY), []];
-      }
-      entries.push({ slot: (time - start) / QUARTER_HOUR, value: NO_VALUE, flags, sequence: 0, changed: 0 });
-    }
-  }
-  if (entries.length > 0) yield { start, ...pack(entries) };
+  return findGaps(context, { ...series, mappings }, span, "rows").flatMap(({ from, to, mapping }) => {
+    if (Number.isFinite(from)) return { from, to, flags: lineFlags({ ...mapping, status: "fehlend" }) };
+    note(`${series.malo} has no value and no valid_from, so there is no start to fill from; give --from`);
+    return [];
+  });
 }
 
-/** A MaLo's series can take turns within one block, as when its exported OBIS code changes at local midnight. */
-function* merged(streams: Iterator<Block>[], onlyExported: boolean): Generator<Block> {
-  const heads = streams.map((stream): Block | undefined => stream.next().value);
-  for (;;) {
-    const start = Math.min(...heads.map((head) => head?.start ?? Number.POSITIVE_INFINITY));
-    if (!Number.isFinite(start)) return;
-    const blocks: Block[] = [];
-    for (const [index, head] of heads.entries()) {
-      if (head?.start !== start) continue;
-      heads[index] = streams[index]?.next().value;
-      if (!onlyExported || head.flags.length > 1 || isExported(traitsAt(head, 0))) blocks.push(head);
+/** One series goes to the line writer as it is stored, with the gaps in between. */
+function* filled({ store }: Context, series: Series | undefined, gaps: Gap[], span: Span): Generator<Portion> {
+  let from = span.from;
+  for (const gap of [...gaps.sort((a, b) => a.from - b.from), undefined]) {
+    const before = { from, to: gap?.from ?? span.to };
+    if (series) for (const packed of store.blocks.packedRows(series, before)) yield { packed, within: before };
+    if (gap) yield* fillersOf(gap);
+    from = gap?.to ?? from;
+  }
+}
+
+function* fillersOf({ from, to, flags }: Gap): Generator<Row[]> {
+  for (let start = from; start < to; start += DAY) {
+    const length = (Math.min(to, start + DAY) - start) / QUARTER_HOUR;
+    yield Array.from({ length }, (_, n) => ({ time: start + n * QUARTER_HOUR, value: NO_VALUE, flags }));
+  }
+}
+
+/** A MaLo's series can take turns, even within a day, as when its exported OBIS code changes. */
+function* merged(
+  { store }: Context,
+  series: Series[],
+  gaps: Gap[],
+  span: Span,
+  onlyExported: boolean,
+): Generator<Row[]> {
+  const isWanted = (entry: Entry): boolean => isRow(entry) && (!onlyExported || isExported(entry.flags));
+  for (const stretch of disjoint([...series.flatMap((one) => store.blocks.spans(one, span)), ...gaps])) {
+    for (let from = Math.max(stretch.from, span.from); from < Math.min(stretch.to, span.to); from += DAY) {
+      const day = { from, to: Math.min(from + DAY, stretch.to, span.to) };
+      const rows = series.flatMap((one) => [...store.blocks.entries(one, day)].filter(isWanted));
+      const fillers = gaps.flatMap((gap) => [...fillersOf({ ...gap, ...sharedSpan(gap, day) })].flat());
+      yield [...rows, ...fillers].sort((a, b) => a.time - b.time);
     }
-    if (blocks.length === 1) yield blocks[0] as Block;
-    else yield { start, ...pack(blocks.flatMap((block) => unpack(block)).sort((a, b) => a.slot - b.slot)) };
   }
 }

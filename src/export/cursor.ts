@@ -26,13 +26,13 @@ export async function followCursor(
   deliver: (since: Since | undefined) => Promise<void>,
 ): Promise<void> {
   const mark = `${file}.started`;
-  const head = cursorAt(store, store.journal.head(), selection);
+  const head = cursorAt(store, store.meta.get("original_head") ?? store.journal.head(), selection);
   const save = (path: string): Promise<void> =>
     replaceFile(path, (draft) => writeFileSync(draft, `${JSON.stringify(head)}\n`));
-  const changed = readCursor(file, store, selection);
-  const withdrawn = changed ?? readCursor(mark, store, selection);
-  if (withdrawn === undefined) await save(mark);
-  await deliver(withdrawn === undefined ? undefined : { changed: changed ?? 0, withdrawn });
+  const values = readCursor(file, store, selection);
+  const withdrawals = values ?? readCursor(mark, store, selection);
+  if (withdrawals === undefined) await save(mark);
+  await deliver(withdrawals === undefined ? undefined : { values: values ?? 0, withdrawals });
   await save(file);
   rmSync(mark, { force: true });
 }

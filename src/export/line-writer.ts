@@ -1,9 +1,9 @@
 import type { Calendar } from "../common/calendar.js";
 import { getOrAdd } from "../common/collections.js";
-import { DAY, floorTo, formatInstant, formatOffset, HOUR, type Seconds, type Span } from "../common/time.js";
+import { ALL_TIME, DAY, floorTo, formatInstant, formatOffset, HOUR, type Seconds, type Span } from "../common/time.js";
+import type { Row } from "../mapping/entry.js";
 import { isExported, type ValueFlags } from "../mapping/flags.js";
-import type { Block } from "../store/blocks.js";
-import { slotAt, traitsAt } from "../store/entries.js";
+import { flagsAt, type PackedRows, packRows, slotAt } from "../store/packing.js";
 import { type Layout, SAMPLE } from "./formats.js";
 
 /** Small enough to stay in the processor's cache between being filled and being written. */
@@ -13,6 +13,9 @@ const LARGEST_BLOCK_BYTES = HOUR * 256;
 const COMMA = 44;
 const POINT = 46;
 const ZERO = 48;
+
+/** The rows of at most one block, in order: plain, or as they are stored and cut to a span. */
+export type Portion = Row[] | { packed: PackedRows; within: Span };
 
 /** The bytes of a line before and after its value. MaLo, date and offset are filled in whenever they change. */
 interface Template {
@@ -25,7 +28,7 @@ interface Template {
   offset: number;
 }
 
-/** Writes blocks as lines, straight into a buffer: no string and no object is made for a row. */
+/** Writes rows as lines, straight into a buffer: no string and no object is made for a row. */
 export class LineWriter {
   private readonly bytes = Buffer.allocUnsafe(FLUSH_BYTES + LARGEST_BLOCK_BYTES);
   private length: number;
@@ -37,7 +40,6 @@ export class LineWriter {
     private readonly layout: Layout,
     private readonly calendar: Calendar,
     private readonly step: Seconds,
-    private readonly span: Span,
     private readonly onlyExported: boolean,
   ) {
     this.length = this.bytes.write(layout.header);
@@ -55,17 +57,21 @@ export class LineWriter {
     return filled;
   }
 
-  write(malo: string, block: Block): void {
+  write(malo: string, portion: Portion): void {
+    if (!Array.isArray(portion)) this.writePacked(malo, portion.packed, portion.within);
+    else if (portion[0]) this.writePacked(malo, packRows(portion, portion[0].time, this.step), ALL_TIME);
+  }
+
+  private writePacked(malo: string, block: PackedRows, { from, to }: Span): void {
     const { bytes, step, decimalMark, onlyExported } = this;
     const { vals, start, count } = block;
-    const { from, to } = this.span;
     const { local } = this.layout;
     let at = this.length;
     let template: Template | undefined;
     let templateFlags = -1;
     for (let index = 0, read = 0; index < count; index++, read++) {
       const time = start + slotAt(block, index) * step;
-      const flags = traitsAt(block, index);
+      const flags = flagsAt(block, index);
       if (time < from || time >= to || (onlyExported && !isExported(flags))) {
         while (read < vals.length && vals.charCodeAt(read) !== COMMA) read++;
         continue;

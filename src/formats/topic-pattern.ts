@@ -57,6 +57,14 @@ export class TopicPattern {
       .join("/");
   }
 
+  /** A matching topic with `+` in place of its time. */
+  withoutTime(topic: string): string {
+    return topic
+      .split("/")
+      .map((level, index) => (this.written[index] === TS ? "+" : level))
+      .join("/");
+  }
+
   /** Whether some topic matches both patterns. */
   overlaps(other: TopicPattern): boolean {
     for (let i = 0; i < Math.max(this.levels.length, other.levels.length); i++) {

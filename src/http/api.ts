@@ -3,11 +3,12 @@ import { jsonLines } from "../common/output.js";
 import { quote } from "../common/text.js";
 import { Export, type ExportRequest } from "../export/export.js";
 import { type CompletenessFilters, completeness } from "../reports/completeness.js";
+import type { Context } from "../reports/context.js";
 import { curve } from "../reports/curve.js";
 import { gaps } from "../reports/gaps.js";
+import { held } from "../reports/held.js";
 import { type HistoryFilters, history } from "../reports/history.js";
 import { type RejectFilters, rejectSummary, rejects } from "../reports/rejects.js";
-import type { Context } from "../reports/selection.js";
 import { status } from "../reports/status.js";
 import { type UnmappedFilters, unmapped, unmappedCsv } from "../reports/unmapped.js";
 import type { DaemonState } from "../store/meta.js";
@@ -17,6 +18,8 @@ export interface Answer {
   type: string;
   /** Makes a browser save the answer under this name. */
   filename?: string;
+  /** What the command would say on stderr. */
+  notes?: string[];
   body: Iterable<string | Buffer>;
 }
 
@@ -37,16 +40,19 @@ export function answer(context: Context, daemon: DaemonState, route: Route, quer
   const json = (value: object): Answer => ({ type: "application/json", body: jsonLines([value]) });
   switch (route) {
     case "export": {
-      const checked = new Export(context, parameters, () => {});
+      const notes: string[] = [];
+      const checked = new Export(context, parameters, (text) => notes.push(text));
       const { malos, kind } = checked.selection;
       const name = `${kind}${malos?.length === 1 ? `-${malos[0]}` : ""}`;
       const [type, extension] = checked.format === "jsonl" ? [JSON_LINES, "jsonl"] : [CSV, "csv"];
-      return { type, filename: `${name}.${extension}`, body: checked.chunks() };
+      return { type, filename: `${name}.${extension}`, notes, body: checked.chunks() };
     }
     case "status":
       return json(status(context, daemon));
     case "gaps":
       return lines(gaps(context, parameters));
+    case "held":
+      return lines(held(context, parameters));
     case "history":
       return lines(history(context, parameters));
     case "rejects":

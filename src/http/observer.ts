@@ -20,6 +20,8 @@ export interface Readings {
   state: DaemonState;
   counters: Counters;
   storeMetrics: StoreMetrics | undefined;
+  /** Undefined until the daemon has looked. */
+  staleMalos: number | undefined;
   waitingMessages: number;
   listenerConnections: number;
   lastMessageAt: number | null;
@@ -30,6 +32,6 @@ export interface Readings {
 export interface Observer {
   state(): DaemonState;
   readings(): Promise<Readings>;
-  /** The running config, serialized for a query process. */
-  config(): Uint8Array;
+  /** The running config, serialized for a query process, and when its files last changed. */
+  config(): { serialized: Uint8Array; files: Record<string, number> };
 }

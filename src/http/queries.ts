@@ -1,10 +1,11 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { ServerResponse } from "node:http";
-import { constants, setPriority } from "node:os";
 import type { Readable } from "node:stream";
 import { fileURLToPath } from "node:url";
 import { serialize } from "node:v8";
+import { haveChanged } from "../common/files.js";
 import type { Log } from "../common/log.js";
+import { lowerPriority } from "../common/processes.js";
 import { sendJson } from "../net/http-server.js";
 import type { DaemonState } from "../store/meta.js";
 import type { Observer } from "./observer.js";
@@ -12,18 +13,21 @@ import type { Route } from "./routes.js";
 
 export interface Query {
   config: Uint8Array;
+  /** The config file has changed since the daemon loaded it. */
+  isEdited: boolean;
   state: DaemonState;
   route: Route;
   query: string;
 }
 
-export type QueryHead = { type: string; filename?: string } | { status: number; error: string };
+export type QueryHead = { type: string; filename?: string; notes?: string[] } | { status: number; error: string };
 
 const PROGRAM = fileURLToPath(new URL("./query-process.js", import.meta.url));
 const MAX_RUNNING = 4;
 /** Leaves room for the page while exports run. */
 const MAX_EXPORTS = 2;
 const MAX_WAITING = 32;
+const MAX_NOTES = 10;
 
 interface Job {
   route: Route;
@@ -76,11 +80,13 @@ export class Queries {
 
   private start(job: Job): void {
     const { route, query, response } = job;
+    const { serialized: config, files } = this.observer.config();
+    const isEdited = haveChanged(files);
     let child: ChildProcess;
     try {
-      // An empty environment keeps the daemon's secrets out of the process.
+      // An empty environment keeps the daemon's secrets out of the process, unless it must read the config.
       child = spawn(process.execPath, [PROGRAM], {
-        env: { TMPDIR: process.env.TMPDIR },
+        env: isEdited ? process.env : { TMPDIR: process.env.TMPDIR },
         stdio: ["pipe", "pipe", "ignore"],
       });
     } catch (error) {
@@ -98,7 +104,7 @@ export class Queries {
     });
     if (child.pid === undefined) return;
     lowerPriority(child.pid);
-    const input: Query = { config: this.observer.config(), state: this.observer.state(), route, query };
+    const input: Query = { config, isEdited, state: this.observer.state(), route, query };
     child.stdin?.on("error", () => {}).end(serialize(input));
     relay(child.stdout as Readable, response);
   }
@@ -118,15 +124,8 @@ function relay(output: Readable, response: ServerResponse, earlier: Buffer[] = [
     const head: QueryHead = JSON.parse(Buffer.concat([...earlier, chunk.subarray(0, end)]).toString());
     if ("error" in head) return sendJson(response, head.status, { error: head.error });
     if (head.filename) response.setHeader("Content-Disposition", `attachment; filename="${head.filename}"`);
+    if (head.notes?.length) response.setHeader("Messwertd-Note", head.notes.slice(0, MAX_NOTES));
     response.writeHead(200, { "Content-Type": head.type }).write(chunk.subarray(end + 1));
     output.pipe(response, { end: false });
   });
-}
-
-function lowerPriority(pid: number): void {
-  try {
-    setPriority(pid, constants.priority.PRIORITY_BELOW_NORMAL);
-  } catch {
-    // A sandbox may forbid it. The query then competes with intake, but still does not block it.
-  }
 }

@@ -2,24 +2,36 @@ import { buffer } from "node:stream/consumers";
 import { deserialize } from "node:v8";
 import { messageOf, UsageError } from "../common/errors.js";
 import { jsonLines, writeAll } from "../common/output.js";
-import { StaleError } from "../export/export.js";
-import { contextOf } from "../reports/selection.js";
-import { Store } from "../store/store.js";
+import type { Config } from "../config/types.js";
+import { StaleError } from "../reports/caveats.js";
+import { openContext } from "../reports/context.js";
+import { parseMalos } from "../reports/selection.js";
 import { type Answer, answer } from "./api.js";
 import type { Query, QueryHead } from "./queries.js";
 
 // The entry point of a process that answers the one query on its stdin: first a line with the head, then the body.
 
-const { config, state, route, query }: Query = deserialize(await buffer(process.stdin));
+const { config, isEdited, state, route, query }: Query = deserialize(await buffer(process.stdin));
 
 let head: QueryHead;
 let body: Answer["body"] = [];
 try {
-  const loaded = deserialize(config);
-  ({ body, ...head } = answer(contextOf(Store.open(loaded.store, "read"), loaded, Date.now()), state, route, query));
+  const malos = parseMalos(new URLSearchParams(query).getAll("malo"));
+  const context = await openContext(await currentConfig(deserialize(config)), malos, () => {});
+  ({ body, ...head } = answer(context, state, route, query));
 } catch (error) {
   const status = error instanceof UsageError ? 400 : error instanceof StaleError ? 409 : 500;
   head = { status, error: messageOf(error) };
 }
 await writeAll(process.stdout, jsonLines([head]));
 await writeAll(process.stdout, body);
+
+/** Rows are stale by the config file, even if the daemon has not loaded it yet. A broken one gives no other rows. */
+async function currentConfig(running: Config): Promise<Config> {
+  if (!isEdited) return running;
+  try {
+    return { ...(await import("../config/load.js")).loadConfig(running.file), store: running.store };
+  } catch {
+    return running;
+  }
+}

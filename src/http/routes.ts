@@ -4,7 +4,8 @@ const SERIES = ["malo", "obis", "from", "to"] as const;
 export const ROUTE_PARAMETERS = {
   export: [...SERIES, "kind", "format", "fill"],
   status: [],
-  gaps: SERIES,
+  gaps: [...SERIES, "kind"],
+  held: [...SERIES, "kind"],
   history: [...SERIES, "kind", "at", "changed"],
   rejects: ["from", "to", "code", "feed", "limit", "summary"],
   unmapped: ["feed", "limit", "offset", "csv"],

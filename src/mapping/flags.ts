@@ -1,58 +1,142 @@
-import { PROFILTYPEN, type Profiltyp, RICHTUNGEN, type Richtung, STATUSES, type Status } from "../canonical/types.js";
+import type { Profiltyp, Richtung, Status } from "../canonical/types.js";
+import { codeTable } from "../common/collections.js";
+import type { Interval } from "./intervals.js";
 
 /**
- * All that a stored value carries besides its number, in seven bits: status (0-1), profiltyp (2-3), richtung (4),
- * exported (5), and whether the status is the sender's own quality (6). The layout and the order of the canonical
- * lists are part of the store's format.
+ * All that a stored value carries besides its time and number, as bits. The lowest seven are what a canonical line
+ * needs. Every number in this file is part of the store's format.
  */
 export type ValueFlags = number;
 
-export interface Described {
+/** Some neighbouring bits that hold one of several names. */
+class Field<Name extends string> {
+  readonly mask: number;
+  private readonly table: ReturnType<typeof codeTable<Name>>;
+
+  constructor(
+    private readonly lowestBit: number,
+    bits: number,
+    codes: Record<Name, number>,
+  ) {
+    this.mask = (2 ** bits - 1) << lowestBit;
+    this.table = codeTable(codes);
+  }
+
+  of(flags: ValueFlags): Name {
+    return this.table.names[(flags & this.mask) >> this.lowestBit] as Name;
+  }
+
+  set(flags: ValueFlags, name: Name): ValueFlags {
+    return (flags & ~this.mask) | (this.table.codes[name] << this.lowestBit);
+  }
+}
+
+export const STATUS = new Field<Status>(0, 2, { wahr: 0, vorlaeufig: 1, ersatzwert: 2, fehlend: 3 });
+export const PROFILTYP = new Field<Profiltyp>(2, 2, { haushalt: 0, gewerbe: 1, industrie: 2, unbekannt: 3 });
+export const RICHTUNG = new Field<Richtung>(4, 1, { bezug: 0, einspeisung: 1 });
+export const EXPORTED = 1 << 5;
+export const LINE_FLAGS = 0x7f;
+
+/** The status is the sender's own quality. */
+export const HAS_QUALITY = 1 << 7;
+/** The interval is certain, as the sender stated it or we computed the value. */
+export const STATED_INTERVAL = 1 << 8;
+/** It came from a broker and may have been retained, so a retained message can be its correction. */
+export const MAYBE_RETAINED = 1 << 9;
+export const STAMPED_AT_END = 1 << 10;
+/** It was sent as mean power, and is stored as the energy of a quarter hour at that power. */
+export const FROM_POWER = 1 << 11;
+/** No plausibility rule applies. */
+export const TRUSTED = 1 << 12;
+export const LOOKS_LIKE_UPTIME = 1 << 13;
+
+export const INTERVAL = new Field<Interval | "unknown">(14, 3, {
+  unknown: 0,
+  "1m": 1,
+  "3m": 2,
+  "5m": 3,
+  "15m": 4,
+  "30m": 5,
+  "1h": 6,
+  "1d": 7,
+});
+
+export const ROLE = new Field(17, 3, {
+  /** What a sender said. */
+  reading: 0,
+  /** Only the time of a reading that was off the raster. It can show that values come more often than is mapped. */
+  stamp: 1,
+  /** A quarter hour added up from its parts. */
+  sum: 2,
+  /** A quarter hour derived from a register. */
+  derived: 3,
+  /** A register reading just outside its mapping's validity. It is the far end of the first or last quarter hour. */
+  edge: 4,
+});
+export type Role = ReturnType<typeof ROLE.of>;
+
+export const VERDICT = new Field(20, 4, {
+  /** Not judged yet. */
+  new: 0,
+  row: 1,
+  /** A row with which a register starts a new course. */
+  reset: 2,
+  coarse: 3,
+  /** Other values stand for its time, such as the sum that it is part of. */
+  unused: 4,
+  // The rest are held.
+  interval_unknown: 5,
+  interval_misfit: 6,
+  interval_finer: 7,
+  parts_missing: 8,
+  over_max_kw: 9,
+  over_household: 10,
+  spike: 11,
+  uptime: 12,
+  glitch: 13,
+  too_fast: 14,
+});
+export type Verdict = ReturnType<typeof VERDICT.of>;
+export type HeldVerdict = Exclude<Verdict, "new" | "row" | "reset" | "coarse" | "unused">;
+
+/** How far the tolerance moved a stamp, in fifteenths of the raster: -7 to 7, in four bits with a sign. */
+const SHIFT_BIT = 24;
+export const SHIFTS_PER_RASTER = 15;
+
+export function shiftOf(flags: ValueFlags): number {
+  return (flags << (28 - SHIFT_BIT)) >> 28;
+}
+
+export function withShift(flags: ValueFlags, shift: number): ValueFlags {
+  return (flags & ~(15 << SHIFT_BIT)) | ((shift & 15) << SHIFT_BIT);
+}
+
+export interface LineFields {
   status: Status;
   profiltyp: Profiltyp;
   richtung: Richtung;
   exported: boolean;
 }
 
-const STATUS_BITS = 3;
-const EXPORTED = 32;
-const HAS_QUALITY = 64;
-/** Best first. */
-const STATUS_BY_QUALITY = ["wahr", "ersatzwert", "vorlaeufig"] as const;
-
-export function packFlags({ status, profiltyp, richtung, exported }: Described): ValueFlags {
-  const place = (PROFILTYPEN.indexOf(profiltyp) << 2) | (RICHTUNGEN.indexOf(richtung) << 4);
-  return STATUSES.indexOf(status) | place | (exported ? EXPORTED : 0);
-}
-
-export function unpackFlags(flags: ValueFlags): Described {
-  return {
-    status: statusOf(flags),
-    profiltyp: PROFILTYPEN[(flags >> 2) & 3] as Profiltyp,
-    richtung: RICHTUNGEN[(flags >> 4) & 1] as Richtung,
-    exported: isExported(flags),
-  };
-}
-
-export function statusOf(flags: ValueFlags): Status {
-  return STATUSES[flags & STATUS_BITS] as Status;
+export function lineFlags({ status, profiltyp, richtung, exported }: LineFields): ValueFlags {
+  return RICHTUNG.set(PROFILTYP.set(STATUS.set(exported ? EXPORTED : 0, status), profiltyp), richtung);
 }
 
 export function isExported(flags: ValueFlags): boolean {
   return (flags & EXPORTED) !== 0;
 }
 
-export function withStatus(flags: ValueFlags, status: Status): ValueFlags {
-  return (flags & ~STATUS_BITS & ~HAS_QUALITY) | STATUSES.indexOf(status);
-}
+/** Best first. */
+const STATUS_BY_QUALITY: readonly Status[] = ["wahr", "ersatzwert", "vorlaeufig"];
 
 /** Undefined if the quality is not 1, 2 or 3. */
 export function withQuality(flags: ValueFlags, quality: number): ValueFlags | undefined {
   const status = STATUS_BY_QUALITY[quality - 1];
-  return status && withStatus(flags, status) | HAS_QUALITY;
+  return status && STATUS.set(flags, status) | HAS_QUALITY;
 }
 
-export function isWorseQuality(arriving: ValueFlags, stored: ValueFlags): boolean {
-  const rank = (flags: ValueFlags): number => (STATUS_BY_QUALITY as readonly Status[]).indexOf(statusOf(flags));
-  return (arriving & stored & HAS_QUALITY) !== 0 && rank(arriving) > rank(stored);
+/** Positive if the first is of better quality; 0 if they are equal, or one has none. */
+export function compareQuality(one: ValueFlags, other: ValueFlags): number {
+  if (!(one & other & HAS_QUALITY)) return 0;
+  return STATUS_BY_QUALITY.indexOf(STATUS.of(other)) - STATUS_BY_QUALITY.indexOf(STATUS.of(one));
 }

@@ -1,224 +1,153 @@
-import { getOrAdd } from "../common/collections.js";
+import { messageOf } from "../common/errors.js";
 import { Json } from "../common/json.js";
-import { quote } from "../common/text.js";
-import { formatInstant, QUARTER_HOUR, type Seconds, toSeconds } from "../common/time.js";
+import { clip, quote } from "../common/text.js";
+import { type Seconds, toSeconds } from "../common/time.js";
+import type { Format } from "../formats/format.js";
 import type { Message } from "../formats/message.js";
-import { badShape, type Reading, type ReadingSink, type Reject, type Sent } from "../formats/reading.js";
-import { packFlags, type ValueFlags, withQuality } from "./flags.js";
-import { NOT_TELEMETRY, Router, sourceOf } from "./router.js";
-import type { Feed, Mapping, UnmappedSource } from "./types.js";
-import { parseUnit, type Unit, unitsFor } from "./units.js";
-import { type Convert, Converters, MAX_AHEAD, toTime } from "./values.js";
-
-/** A mapping made ready for use. */
-export interface Resolved {
-  feed: Feed;
-  mapping: Mapping;
-  flags: ValueFlags;
-  /** Its place among all mappings, for callers that keep state for each. */
-  index: number;
-  convert: Convert | undefined;
-  /** The same source's mapping for another time. */
-  next: Resolved | undefined;
-}
+import type { Reading, ReadingSink, Reject } from "../formats/reading.js";
+import type { Entry } from "./entry.js";
+import type { FeedTable, MappingTable, ResolvedMapping } from "./mapping-table.js";
+import { type Delivery, Normaliser } from "./normaliser.js";
+import { type Match, NOT_TELEMETRY, sourceOf } from "./router.js";
+import { readStamp } from "./stamps.js";
+import type { UnmappedSource } from "./types.js";
 
 /** What is known of a reading that no mapping covers. */
-export interface Stray {
+export interface UnmappedReading {
   reading: Reading;
-  /** Its timestamp, if that is a good one. */
-  stamp: Seconds | undefined;
-  /** The first of its source's mappings for other times. */
-  others: Resolved | undefined;
+  hasGoodStamp: boolean;
+  /** Its source has a mapping for other times. */
+  isMapped: boolean;
 }
 
-/** All that a message can turn into. */
+/** All that a message can turn into. These methods must not throw, so they may only take notes. */
 export interface Outcomes {
-  row(by: Resolved, time: Seconds, value: string, flags: ValueFlags, arrival: Seconds): void;
-  reject(feed: string, reject: Reject): void;
-  /** Precedes the reject of a Messwert that lies this many seconds into its quarter hour. */
-  offRaster(by: Resolved, time: Seconds): void;
-  unmapped(source: UnmappedSource, stray?: Stray): void;
+  entry(by: ResolvedMapping, entry: Entry, stamp: Seconds): void;
+  /** `malo` and `stamp` are given if they are known. */
+  reject(feed: string, reject: Reject, malo?: string, stamp?: Seconds): void;
+  unmapped(source: UnmappedSource, details?: UnmappedReading): void;
 }
 
-/** By key and then device, as a feed has few keys and many devices. */
-type Sources = Map<string, Map<string, Resolved>>;
+/** What the journal's index keeps of a message. */
+export interface Contents {
+  /** The format that it was read in; empty if none. */
+  format: string;
+  /** With `+` for a level that holds the time, which would make every topic a new one. */
+  topic: string;
+  /** The devices that its payload names. */
+  devices: string[];
+  latestStamp: Seconds;
+}
 
-const UNKNOWN_ARRIVAL: Reject = {
-  code: "bad_timestamp",
-  message:
-    "this machine's clock was wrong, so it is not known on which side of received_from or received_to the message came; ask for it again",
-};
+const NO_MAPPINGS: ResolvedMapping[] = [];
 
-/** Decodes, resolves and normalises. Live intake and replay both come through here, which is why they agree. */
-export class Interpreter implements ReadingSink {
-  private readonly router: Router;
-  private readonly sourcesByFeed = new Map<Feed, Sources>();
-  private readonly devicesByFeed = new Map<Feed, Set<string>>();
-  private readonly converters = new Converters();
+/** Decodes a message, and finds each reading's mappings. Intake and replay both come through here, so they agree. */
+export class Interpreter implements ReadingSink, Delivery {
+  message!: Message;
+  sequence = 0;
+  now: Seconds = 0;
+  format!: Format;
+  private readonly normaliser: Normaliser;
   private readonly json = new Json();
-  private message!: Message;
-  private feed!: Feed;
-  private sources!: Sources;
-  private now: Seconds = 0;
-  private readonly found: { feed?: Feed; device?: string; key?: string; first?: Resolved } = {};
+  private contents!: Contents;
+  private table!: FeedTable;
+  /** Only the first feed that takes a message lists what is unreadable or unmapped, and tells its contents. */
+  private isFirstFeed = true;
 
   constructor(
-    feeds: Feed[],
+    private readonly mappings: MappingTable,
     private readonly outcomes: Outcomes,
   ) {
-    this.router = new Router(feeds);
-    let index = 0;
-    for (const feed of feeds) {
-      const sources: Sources = new Map();
-      this.sourcesByFeed.set(feed, sources);
-      for (const mapping of feed.mappings.toReversed()) {
-        const convert = mapping.unit && this.converters.for(mapping.unit, mapping.factor);
-        const devices = getOrAdd(sources, mapping.key, () => new Map<string, Resolved>());
-        const next = devices.get(mapping.device);
-        devices.set(mapping.device, { feed, mapping, flags: packFlags(mapping), index: index++, convert, next });
-      }
-    }
+    this.normaliser = new Normaliser(outcomes);
   }
 
-  /**
-   * `now` is the latest that the message can truly have arrived. No message makes this throw. Errors are not caught
-   * here, because those of the store must fail the commit rather than pass for a reject.
-   */
-  interpret(message: Message, now: Seconds): void {
-    if (message.input === "replay" || (message.payload === "" && !message.truncated)) return;
-    const route = this.router.route(message);
-    if (message.truncated) {
-      const feed = typeof route === "object" ? route.feed.name : message.feed;
-      this.outcomes.reject(feed, {
-        code: "too_large",
-        message: "the payload is over max_payload_bytes; only its start was kept",
-      });
-      return;
-    }
-    if (route === NOT_TELEMETRY) return;
-    if (!route) {
-      this.outcomes.unmapped({ feed: message.feed, topic: message.topic, device: "", key: "" });
-      return;
-    }
+  /** `now` is the latest that the message can truly have arrived. */
+  interpret(message: Message, sequence: number, now: Seconds): Contents {
+    const contents: Contents = { format: "", topic: message.topic, devices: [], latestStamp: 0 };
+    if (message.input === "replay" || (message.payload === "" && !message.truncated)) return contents;
     this.message = message;
+    this.sequence = sequence;
     this.now = now;
-    this.feed = route.feed;
-    this.sources = this.sourcesByFeed.get(route.feed) as Sources;
-    const fault = this.json.parse(
-      message.payload.charCodeAt(0) === 0xfeff ? message.payload.slice(1) : message.payload,
-    );
-    if (fault) {
-      const code = fault.overLimit ? "too_large" : "not_json";
-      this.unreadable(route.context.device, { code, message: `the payload is not readable JSON: ${fault.message}` });
-      return;
+    this.contents = contents;
+    this.isFirstFeed = true;
+    for (const table of this.mappings.feeds) {
+      const match = table.match(message);
+      if (!match) continue;
+      if (message.truncated) return this.refuseTruncated(table.feed.name);
+      if (match !== NOT_TELEMETRY) this.decode(table, match);
+      this.isFirstFeed = false;
     }
-    route.format.decode(this.json, route.context, this);
+    if (message.truncated) return this.refuseTruncated(message.feed);
+    if (this.isFirstFeed) this.outcomes.unmapped({ feed: message.feed, topic: message.topic, device: "", key: "" });
+    return contents;
   }
 
   unreadable(device: string | undefined, reject: Reject): void {
-    const mapped = getOrAdd(this.devicesByFeed, this.feed, () => new Set(this.feed.mappings.map((one) => one.device)));
-    if (device === undefined || mapped.has(device)) this.outcomes.reject(this.feed.name, reject);
-    else this.outcomes.unmapped(sourceOf(this.feed, device, ""));
+    const { table } = this;
+    if (!this.isFirstFeed) return;
+    if (device !== undefined) this.noteDevice(device);
+    if (device === undefined || table.hasDevice(device)) this.outcomes.reject(table.feed.name, reject);
+    else this.outcomes.unmapped(sourceOf(table.feed, device, ""));
   }
 
   reading(reading: Reading): void {
-    const first = this.find(reading);
-    const stamp = toTime(reading.ts, this.now);
-    let earliest = toSeconds(this.message.receivedAt);
-    let latest = earliest;
-    // Only in a replay: the timestamp proves that our clock was behind, and the true arrival is known only roughly.
-    if (typeof stamp === "number" && stamp - MAX_AHEAD > earliest) [earliest, latest] = [stamp - MAX_AHEAD, this.now];
-    for (let by = first; by; by = by.next) {
-      const { received, valid } = by.mapping;
-      if (latest < received.from || earliest >= received.to) continue;
-      const time = typeof stamp === "number" ? rowTime(by.mapping, stamp) : stamp;
-      if (typeof time === "number" && (time < valid.from || time >= valid.to)) continue;
-      const isCertain = earliest >= received.from && latest < received.to;
-      const reject =
-        typeof time !== "number"
-          ? time
-          : isCertain
-            ? this.normalise(by, reading, time, stamp as Seconds, latest)
-            : UNKNOWN_ARRIVAL;
-      if (reject) this.outcomes.reject(this.feed.name, this.naming(reading, reject));
-      return;
+    const { table, message, contents } = this;
+    const { device, key } = reading;
+    const stamp = readStamp(reading.ts);
+    const mappings = table.byKey.get(key)?.get(device);
+    let isCovered = false;
+    for (const by of mappings ?? NO_MAPPINGS) {
+      const result = this.normaliser.normalise(by, reading, stamp, this);
+      // Without a good time, every mapping of the source refuses the reading. Once is enough.
+      if (typeof result === "object" && !isCovered) this.refuse(by, reading, result, stamp);
+      isCovered ||= result !== false;
     }
-    const stray = { reading, stamp: typeof stamp === "number" ? stamp : undefined, others: first };
-    this.outcomes.unmapped(sourceOf(this.feed, reading.device, reading.key), stray);
+    if (!this.isFirstFeed) return;
+    this.noteDevice(device);
+    const time = typeof stamp === "number" ? stamp : reading.ts === undefined ? toSeconds(message.receivedAt) : 0;
+    if (time > contents.latestStamp) contents.latestStamp = time;
+    if (isCovered) return;
+    const details = { reading, hasGoodStamp: typeof stamp === "number", isMapped: mappings !== undefined };
+    this.outcomes.unmapped(sourceOf(table.feed, device, key), details);
   }
 
-  /** A batch names one source many times in a row, and comparing is cheaper than hashing. */
-  private find({ device, key }: Reading): Resolved | undefined {
-    const { found } = this;
-    if (found.feed !== this.feed || found.device !== device || found.key !== key) {
-      found.feed = this.feed;
-      found.device = device;
-      found.key = key;
-      found.first = this.sources.get(key)?.get(device);
+  private decode(table: FeedTable, { format, context }: Match): void {
+    const { payload, topic } = this.message;
+    this.table = table;
+    this.format = format;
+    if (this.isFirstFeed) {
+      this.contents.format = format.name;
+      if (context.ts !== undefined) this.contents.topic = table.pattern?.withoutTime(topic) ?? topic;
     }
-    return found.first;
+    try {
+      const fault = this.json.parse(payload.charCodeAt(0) === 0xfeff ? payload.slice(1) : payload);
+      if (fault) {
+        const code = fault.overLimit ? "too_large" : "not_json";
+        this.unreadable(context.device, { code, message: `the payload is not readable JSON: ${fault.message}` });
+      } else format.decode(this.json, context, this);
+    } catch (error) {
+      // Were it to fail the commit, this one message would stop all intake for ever.
+      const remedy = "this is a fault in messwertd; once it is mended, messwertd replay --all --apply reads it again";
+      const message = `the ${format.name} decoder failed (${clip(messageOf(error), 200)}); ${remedy}`;
+      this.outcomes.reject(table.feed.name, { code: "decoder_failed", message });
+    }
   }
 
-  private normalise(
-    by: Resolved,
-    reading: Reading,
-    time: Seconds,
-    stamp: Seconds,
-    arrival: Seconds,
-  ): Reject | undefined {
-    const { mapping } = by;
-    let { flags, convert } = by;
-    if (reading.record) {
-      const stated = checkRecord(mapping, reading.record, stamp, flags);
-      if ("code" in stated) return stated;
-      flags = stated.flags;
-      convert = this.converters.for(stated.unit, mapping.factor);
-    }
-    if (mapping.kind === "messwert" && time % QUARTER_HOUR !== 0) {
-      this.outcomes.offRaster(by, time);
-      const remedy = "if the sender's clock jitters, set tolerance_seconds";
-      return { code: "off_raster", message: `${formatInstant(stamp)} is not on a quarter hour; ${remedy}` };
-    }
-    const value = (convert as Convert)(reading.value);
-    if (typeof value !== "string")
-      return { code: value.code, message: `${value.message} (at ${formatInstant(stamp)})` };
-    this.outcomes.row(by, time, value, flags, arrival);
-    return undefined;
+  private noteDevice(device: string): void {
+    const { devices } = this.contents;
+    if (this.format.meterIn === "payload" && devices.at(-1) !== device) devices.push(device);
   }
 
   /** One payload can hold many sources, so a reject says which it concerns. */
-  private naming({ device, key }: Reading, reject: Reject): Reject {
-    if (this.feed.format === "enerchart") return reject;
-    return { code: reject.code, message: `device ${quote(device)}, key ${quote(key)}: ${reject.message}` };
+  private refuse(by: ResolvedMapping, { device, key }: Reading, reject: Reject, stamp: Seconds | Reject): void {
+    const source = this.format.meterIn === "topic" ? "" : `device ${quote(device)}, key ${quote(key)}: `;
+    const named = { code: reject.code, message: source + reject.message };
+    this.outcomes.reject(by.feed.name, named, by.mapping.malo, typeof stamp === "number" ? stamp : undefined);
   }
-}
 
-/** The row's timestamp. A Messwert outside the tolerance stays off the raster. */
-function rowTime(mapping: Mapping, stamp: Seconds): Seconds {
-  if (mapping.kind === "zaehlerstand") return stamp;
-  const nearest = Math.round(stamp / QUARTER_HOUR) * QUARTER_HOUR;
-  const time = Math.abs(stamp - nearest) <= mapping.toleranceSeconds ? nearest : stamp;
-  return mapping.stamped === "end" ? time - QUARTER_HOUR : time;
-}
-
-function checkRecord(
-  mapping: Mapping,
-  record: NonNullable<Reading["record"]>,
-  start: Seconds,
-  flags: ValueFlags,
-): { unit: Unit; flags: ValueFlags } | Reject {
-  const show = (member: Sent): string => (typeof member === "string" ? quote(member) : (member?.is ?? "absent"));
-  const unit = record.unit === undefined ? mapping.unit : typeof record.unit === "string" && parseUnit(record.unit);
-  const units = unitsFor(mapping.kind);
-  if (!unit || !units.includes(unit)) {
-    return { code: "bad_unit", message: `unit is ${show(record.unit)}, not one of ${units.join(", ")}` };
+  private refuseTruncated(feed: string): Contents {
+    const message = "the payload is over max_payload_bytes; only its start was kept";
+    this.outcomes.reject(feed, { code: "too_large", message });
+    return this.contents;
   }
-  if (mapping.kind === "messwert" && toTime(record.end, Number.POSITIVE_INFINITY) !== start + QUARTER_HOUR) {
-    const span = `it starts at ${formatInstant(start)} and timestamp_end is ${show(record.end)}`;
-    return { code: "bad_interval", message: `the record does not span 15 minutes: ${span}` };
-  }
-  const rated = record.quality === undefined ? flags : withQuality(flags, Number(record.quality));
-  return rated === undefined
-    ? badShape(`data_quality is ${show(record.quality)}, not 1, 2 or 3`)
-    : { unit, flags: rated };
 }

@@ -38,3 +38,13 @@ export function parseObis(text: string): Obis | undefined {
 export function impliedObis(name: string): Obis | undefined {
   return parseObis(NAMED.get(name) ?? name);
 }
+
+/** Whether the code is that of an import or export register, which never falls. A net register may. */
+export function onlyRises(code: string): boolean {
+  return /:[12]\./.test(code);
+}
+
+/** The code of the quarter hours that are derived from a register. */
+export function derivedCode(code: string): string {
+  return code.replace(/(?<=:\d+\.)\d+/, "9");
+}

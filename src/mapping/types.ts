@@ -2,15 +2,16 @@ import type { Kind, Profiltyp, Richtung, Status } from "../canonical/types.js";
 import type { Span } from "../common/time.js";
 import type { FormatName } from "../formats/index.js";
 import type { Input } from "../formats/message.js";
+import type { Interval } from "./intervals.js";
 import type { Unit } from "./units.js";
 
 export type ValueStatus = Exclude<Status, "fehlend">;
 
-/** How the readings of one source become rows of one series. */
+/** How the readings of one source become rows of one series. The store keeps it, by these field names. */
 export interface Mapping {
-  /** The topic, in the EnerChart format. */
+  /** The topic, in a format whose topic names the meter. */
   device: string;
-  /** Empty in the EnerChart format. */
+  /** Empty in such a format. */
   key: string;
   malo: string;
   obis: string;
@@ -22,18 +23,27 @@ export interface Mapping {
   /** An exact decimal. */
   factor: string;
   status: ValueStatus;
-  stamped: "start" | "end";
+  stamped: "start" | "end" | "arrival";
   toleranceSeconds: number;
   /** By the row's timestamp. */
   valid: Span;
   /** By the message's arrival. */
   received: Span;
-  expectWithinHours: number;
   exported: boolean;
+  interval: Interval | undefined;
+  plausibility: boolean;
+  maxKw: number | undefined;
+  /** The code of the register that this series is derived from. Such a mapping reads no messages itself. */
+  derivedFrom: string | undefined;
 }
 
-/** All of a feed that decides what its messages become. It is plain data and holds no secret. */
-export interface Feed {
+/** A mapping as the config file has it. How late a value may be matters only to reports. */
+export interface ConfiguredMapping extends Mapping {
+  expectWithinHours: number;
+}
+
+/** All of a feed, apart from its mappings, that decides what its messages become. It holds no secret. */
+export interface FeedSettings {
   name: string;
   /** The journal names the feed of a direct delivery, so a renamed feed must still answer to these. */
   formerNames: string[];
@@ -43,11 +53,33 @@ export interface Feed {
   topic: string;
   /** The sender, where neither topic nor payload names one; else empty. */
   device: string;
-  mappings: Mapping[];
+  /** Values are judged by local days. */
+  timezone: string;
+}
+
+export interface Feed extends FeedSettings {
+  mappings: ConfiguredMapping[];
+}
+
+export interface FeedMapping {
+  feed: FeedSettings;
+  mapping: Mapping;
+}
+
+export function settingsOf({ name, formerNames, input, format, topic, device, timezone }: FeedSettings): FeedSettings {
+  return { name, formerNames, input, format, topic, device, timezone };
+}
+
+const feedKeys = new WeakMap<FeedSettings, string>();
+
+/** Equal for feeds with equal settings. */
+export function feedKey(feed: FeedSettings): string {
+  if (!feedKeys.has(feed)) feedKeys.set(feed, JSON.stringify(settingsOf(feed)));
+  return feedKeys.get(feed) as string;
 }
 
 export function countMappings(feeds: Feed[]): number {
-  return feeds.reduce((sum, { mappings }) => sum + mappings.length, 0);
+  return feeds.reduce((sum, { mappings }) => sum + mappings.filter((one) => !one.derivedFrom).length, 0);
 }
 
 export interface SeriesName {
@@ -60,7 +92,7 @@ export function seriesKey({ malo, obis, kind }: SeriesName): string {
   return `${malo} ${kind} ${obis}`;
 }
 
-/** A source as its user would name it: by topic in the EnerChart format, else by device and key. */
+/** A source as its user would name it: by topic if that names the meter, else by device and key. */
 export interface UnmappedSource {
   /** Empty if no feed claims the message. */
   feed: string;

@@ -7,8 +7,12 @@ export type Unit = keyof typeof KWH_PER_UNIT;
 const UNITS = Object.keys(KWH_PER_UNIT) as Unit[];
 const BY_LOWER_CASE = new Map(UNITS.map((unit) => [unit.toLowerCase(), unit]));
 
+export function isPower(unit: Unit | undefined): boolean {
+  return unit?.endsWith("W") === true;
+}
+
 export function unitsFor(kind: Kind): Unit[] {
-  return kind === "messwert" ? UNITS : UNITS.filter((unit) => unit.endsWith("h"));
+  return kind === "messwert" ? UNITS : UNITS.filter((unit) => !isPower(unit));
 }
 
 /** Letter case is free, except that a small m could as well mean milli. */

@@ -1,157 +1,196 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { Failure } from "../common/errors.js";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { getOrAdd } from "../common/collections.js";
 import { compareText } from "../common/text.js";
 import type { Millis } from "../common/time.js";
-import type { Feed } from "../mapping/types.js";
-import { Recorder } from "../record/recorder.js";
+import { MappingTable } from "../mapping/mapping-table.js";
+import { type FeedSettings, type SeriesName, seriesKey } from "../mapping/types.js";
+import { isBusy } from "../store/database.js";
 import { isDaemonRunning } from "../store/lock.js";
-import { RecordReader } from "../store/records.js";
-import { Store } from "../store/store.js";
-import { findDrift } from "./drift.js";
-import { fingerprint } from "./fingerprint.js";
-import { type Difference, reconcileMalo } from "./replay-diff.js";
+import type { ClockReview } from "../store/meta.js";
+import type { Store } from "../store/store.js";
+import { noteOutdatedLists } from "./adopt.js";
+import { addCounts, compareMalo, type Difference, isDifferent, noCounts, pairSeries } from "./compare.js";
+import { Draft, removeEdition } from "./draft.js";
+import type { Edit } from "./edits.js";
+import type { Locator } from "./locator.js";
+import { Rebuild } from "./rebuild.js";
 
-export interface ReplayOptions {
-  apply: boolean;
+export interface ReplayHost {
   now(): Millis;
   onProgress(phase: "reading" | "comparing", done: number, total: number): void;
 }
 
-export interface ReplayResult {
-  /** Only the MaLos that differ. */
-  differences: Difference[];
-  rejects: { before: number; after: number };
+export interface ReplayPlan {
+  /** The MaLos of a group change in one transaction. */
+  groups: Edit[][];
+  feeds: FeedSettings[];
+  /** Buckets whose rejects and unmapped sources are listed anew, besides those of the edits' sources. */
+  moreBuckets: number[];
+  clock: ClockReview | undefined;
 }
 
-const BYTES_PER_STEP = 4 * 1024 * 1024;
-const REJECTS_PER_STEP = 20_000;
 /** How long the write lock is held at a time, and how long the daemon then gets to take it. */
-const TURN_MS = 100;
-const PAUSE_MS = 25;
+const TURN_MS = 40;
+const PAUSE_MS = 20;
 
 /**
- * Rebuilds all rows from the journal in a scratch store, then brings the real one in line, MaLo by MaLo. Each turn
- * first catches up with the journal while it holds the write lock, so an old message never beats a newer one. A MaLo
- * changes within one transaction, so a killed replay leaves each either as it was or mended.
+ * Reads some MaLos' messages into a scratch store, and then compares the real store with it, or brings it in line.
+ * Until a group of MaLos is switched over, readers and intake see nothing of that, so a replay can be killed at any time.
  */
-export async function replay(store: Store, feeds: Feed[], options: ReplayOptions): Promise<ReplayResult> {
-  const rebuilt = Store.scratch();
-  try {
-    return await new Replay(store, rebuilt, feeds, options).run();
-  } finally {
-    rebuilt.close();
-  }
-}
-
-class Replay {
-  private readonly recorder: Recorder;
-  private readonly fingerprint: string;
-  private readonly latestArrival: (sequence: number, receivedAt: Millis) => Millis;
-  /** The last message that `rebuilt` has seen. */
-  private position = 0;
+export class Replay {
+  private readonly rebuild: Rebuild;
+  private readonly malos: Set<string>;
+  private readonly buckets: number[];
+  private mark: number | undefined;
 
   constructor(
     private readonly store: Store,
-    private readonly rebuilt: Store,
-    private readonly feeds: Feed[],
-    private readonly options: ReplayOptions,
+    locator: Locator,
+    private readonly plan: ReplayPlan,
+    private readonly host: ReplayHost,
   ) {
-    this.recorder = new Recorder(rebuilt, feeds);
-    this.fingerprint = fingerprint(feeds);
-    this.latestArrival = store.clockGaps.latestArrivals(options.now());
+    const edits = plan.groups.flat();
+    this.malos = new Set(edits.map(({ malo }) => malo));
+    this.buckets = locator.bucketsOf(
+      edits.flatMap(({ before, after }) => [...before.mappings, ...after]),
+      plan.moreBuckets,
+    );
+    // The other MaLos' mappings tell which sources in the same messages are unmapped.
+    const mappings = new MappingTable(plan.feeds, store.mappings.changedAfter(0));
+    for (const { malo, after } of edits) mappings.set(malo, after);
+    // A source can have its first message during the replay, so from then on all buckets are read.
+    const filter = { buckets: this.buckets, stampedFrom: 0, allAfter: locator.head };
+    this.rebuild = new Rebuild(store, mappings, this.malos, filter, plan.clock);
   }
 
-  async run(): Promise<ReplayResult> {
-    const { store, rebuilt, options } = this;
-    this.checkDaemon();
-    this.catchUp((head) => options.onProgress("reading", this.position, head));
-    const rejects = await this.turn(() => ({ before: store.rejects.count(), after: rebuilt.rejects.count() }));
-    // The stale ones go last. Else rows that move to another MaLo could be gone from the old one, with no warning left.
-    const stale = new Set(findDrift(store, this.feeds).stale);
-    const all = new Set([...store.series.list(), ...rebuilt.series.list()].map(({ malo }) => malo));
-    const malos = [...[...all].filter((malo) => !stale.has(malo)), ...stale];
-    const differences: Difference[] = [];
-    for (let done = 0; done < malos.length; options.onProgress("comparing", done, malos.length)) {
-      await this.turn(() => {
-        let mark: number | undefined;
-        const markOnce = (): number => {
-          mark ??= store.journal.markReplay(options.now());
-          return mark;
-        };
-        const deadline = performance.now() + TURN_MS;
-        do {
-          const difference = reconcileMalo(
-            store,
-            rebuilt,
-            malos[done++] as string,
-            options.apply ? markOnce : undefined,
-          );
-          if (difference.added + difference.changed + difference.withdrawn > 0) differences.push(difference);
-        } while (done < malos.length && performance.now() < deadline);
-      });
+  async read(): Promise<void> {
+    const { rebuild } = this;
+    for (const head = this.store.journal.head(); rebuild.position < head; await nextTurn()) {
+      rebuild.step();
+      this.host.onProgress("reading", Math.min(head, rebuild.position), head);
     }
-    if (options.apply) await this.copyLeftovers();
-    return { differences: differences.sort((a, b) => compareText(a.malo, b.malo)), rejects };
   }
 
-  private async copyLeftovers(): Promise<void> {
-    const { store, rebuilt } = this;
-    for (let copied = 0; copied !== Number.POSITIVE_INFINITY; ) {
-      await this.turn(() => {
-        const upTo = Math.min(
-          ...[store, rebuilt].map(
-            ({ rejects }) => rejects.sequenceAhead(copied, REJECTS_PER_STEP) ?? Number.POSITIVE_INFINITY,
-          ),
-        );
-        store.rejects.copyRange(rebuilt.rejects, copied, upTo);
-        copied = upTo;
-      });
-    }
-    await this.turn(() => {
-      store.rejects.copyTotals(rebuilt.rejects);
-      store.unmapped.copy(rebuilt.unmapped);
-      store.series.markStale(findDrift(store, this.feeds).stale);
+  /** Only the MaLos that differ. */
+  compare(malos: string[] = [...this.malos]): Difference[] {
+    const differences = malos.map((malo, index) => {
+      const difference = this.caughtUp("read", () => compareMalo(this.store, this.rebuild.scratch, malo));
+      this.host.onProgress("comparing", index + 1, malos.length);
+      return difference;
     });
+    return sorted(differences);
   }
 
-  /** Runs `work` while both stores have seen the same messages. */
-  private async turn<T>(work: () => T): Promise<T> {
-    const { store, options } = this;
-    if (options.apply && isDaemonRunning(store.path)) await sleep(PAUSE_MS);
-    this.catchUp();
-    return store[options.apply ? "write" : "read"](() => {
-      this.checkDaemon();
-      this.catchUp();
+  /** How many more rejects there would be. */
+  addedRejects(): number {
+    const countIn = ({ rejects }: Store): number =>
+      this.buckets.reduce((sum, bucket) => sum + rejects.countIn(bucket, this.malos), 0);
+    return this.caughtUp("read", () => countIn(this.rebuild.scratch) - countIn(this.store));
+  }
+
+  /** `accepts` has the last word on each MaLo. If it refuses one, that MaLo's group stays as it is. */
+  async apply(accepts: (edit: Edit, difference: Difference) => boolean): Promise<Difference[]> {
+    const { store, host } = this;
+    const differences: Difference[] = [];
+    const progress = { done: 0 };
+    const steps = this.steps(accepts, differences, progress);
+    for (let isDone = false; !isDone; host.onProgress("comparing", progress.done, this.malos.size)) {
+      await (!store.isScratch && isDaemonRunning(store.path) ? sleep(PAUSE_MS) : nextTurn());
+      this.rebuild.catchUp();
+      let hasBegun = false;
+      try {
+        isDone = this.caughtUp("write", () => {
+          [hasBegun, this.mark] = [true, undefined];
+          const deadline = performance.now() + TURN_MS;
+          while (!steps.next().done) if (performance.now() >= deadline) return false;
+          return true;
+        });
+      } catch (error) {
+        // A daemon that works through a backlog rarely lets go of the lock.
+        if (hasBegun || !isBusy(error) || !isDaemonRunning(store.path)) throw error;
+      }
+    }
+    return sorted(differences);
+  }
+
+  close(): void {
+    this.rebuild.close();
+  }
+
+  /** Runs `work` while both stores have seen the same messages, so that an old message never beats a newer one. */
+  private caughtUp<T>(access: "read" | "write", work: () => T): T {
+    return this.store[access](() => {
+      this.rebuild.catchUp();
       return work();
     });
   }
 
-  private checkDaemon(): void {
-    if (this.options.apply && isDaemonRunning(this.store.path) && this.store.meta.get("feeds") !== this.fingerprint) {
-      throw new Failure(
-        "the running daemon has another config, and would go on writing rows by it; reload it (systemctl reload messwertd, or SIGHUP) and run replay again",
-      );
+  private *steps(
+    accepts: Parameters<Replay["apply"]>[0],
+    differences: Difference[],
+    progress: { done: number },
+  ): Generator<void> {
+    const { store, buckets } = this;
+    const { scratch } = this.rebuild;
+    for (const { edition, isDraft } of store.series.abandonedEditions()) yield* removeEdition(store, edition, isDraft);
+    noteOutdatedLists(store, [...this.malos], buckets);
+    const switched = new Set<string>();
+    for (const group of this.plan.groups) {
+      const found = yield* this.switchGroup(group, accepts);
+      differences.push(...found);
+      for (const { malo } of found) switched.add(malo);
+      progress.done += group.length;
+      yield;
     }
+    for (const bucket of buckets) {
+      yield* store.rejects.replaceBucket(bucket, switched, scratch.rejects);
+      yield* store.unmapped.replaceBucket(bucket, scratch.unmapped);
+    }
+    const [listed, left] = [new Set(buckets), store.meta.get("outdated_lists")?.buckets ?? []];
+    store.meta.remove("outdated_lists");
+    noteOutdatedLists(
+      store,
+      [],
+      left.filter((bucket) => !listed.has(bucket)),
+    );
+    if (this.plan.clock) store.meta.set("clock_review", this.plan.clock);
   }
 
-  /** Reads up to the head as it is now; a daemon that is faster than we are must not keep us here. */
-  private catchUp(onStep?: (head: number) => void): void {
-    for (const head = this.store.journal.head(); this.position < head; onStep?.(head)) {
-      this.rebuilt.write(() =>
-        this.recorder.record((take) => {
-          for (let bytes = 0; bytes < BYTES_PER_STEP && this.position < head; ) {
-            const { first, records } = this.store.journal.chunk(this.position + 1);
-            const reader = new RecordReader(records);
-            for (let skipped = first; skipped <= this.position; skipped++) reader.skip();
-            while (!reader.done) {
-              const message = reader.next();
-              this.position++;
-              take(message, this.position, this.latestArrival(this.position, message.receivedAt));
-            }
-            bytes += records.length;
-          }
-        }),
-      );
+  /** Returns a difference for each of its MaLos, or none if the group was not switched. */
+  private *switchGroup(group: Edit[], accepts: Parameters<Replay["apply"]>[0]): Generator<void, Difference[]> {
+    const { store } = this;
+    const { scratch } = this.rebuild;
+    const drafts = new Map<string, Draft>();
+    // A series can get its first value while the others are being drafted.
+    const undrafted = (): SeriesName | undefined =>
+      group.flatMap(({ malo }) => pairSeries(store, scratch, malo)).find(({ name }) => !drafts.has(seriesKey(name)))
+        ?.name;
+    for (let name = undrafted(); name; name = undrafted())
+      yield* getOrAdd(drafts, seriesKey(name), () => new Draft(store, scratch, name)).writeAll();
+    const results = [...drafts.values()].map((draft) => ({ draft, ...draft.finish() }));
+    const differences = group.map(({ malo }) => {
+      const difference = { malo, ...noCounts() };
+      for (const result of results) if (result.draft.current.malo === malo) addCounts(difference, result);
+      return difference;
+    });
+    const isAccepted = group.every(
+      (edit, i) =>
+        store.mappings.get(edit.malo).version === edit.before.version && accepts(edit, differences[i] as Difference),
+    );
+    if (isAccepted) {
+      if (results.some(({ isChanged }) => isChanged)) this.mark ??= store.journal.markReplay(this.host.now());
+      for (const { draft, isChanged, addedRows } of results) {
+        store.series.switchTo(draft.edition, isChanged ? (this.mark as number) : 0);
+        store.meta.add("rows", addedRows);
+      }
+      for (const { malo, after } of group) store.mappings.set(malo, after);
     }
+    for (const { draft } of results)
+      yield* removeEdition(store, (isAccepted ? draft.current : draft.edition).edition, !isAccepted);
+    return isAccepted ? differences : [];
   }
+}
+
+function sorted(differences: Difference[]): Difference[] {
+  return differences.filter(isDifferent).sort((a, b) => compareText(a.malo, b.malo));
 }

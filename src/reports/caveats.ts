@@ -1,15 +1,26 @@
 import { groupBy } from "../common/collections.js";
+import { Failure } from "../common/errors.js";
 import { count, listSome } from "../common/text.js";
 import type { SeriesName } from "../mapping/types.js";
-import { type Context, matcher, type Selection } from "./selection.js";
+import { findStale } from "../replay/stale.js";
+import { type Context, isCatchingUp } from "./context.js";
+import { matcher, type Selection } from "./selection.js";
 
-export function staleMessage(malos: string[]): string {
-  const remedy = "see what would change with messwertd replay, then run it with --apply, or put the old mapping back";
-  return `${count(malos.length, "MaLo is", "MaLos are")} stale, holding rows from a mapping that has since changed: ${listSome(malos, 20)}; ${remedy}`;
+/** The API answers it with 409. */
+export class StaleError extends Failure {}
+
+export function staleMessage({ store }: Context, malos: string[]): string {
+  const remedy = isCatchingUp(store)
+    ? "the daemon is bringing in the edit, so try again shortly; if that does not end it, run messwertd replay"
+    : "messwertd replay shows the difference, and with --apply removes it; or put the old config back";
+  return `${count(malos.length, "MaLo is", "MaLos are")} stale, as the config gives other rows than are stored: ${listSome(malos, 20)}; ${remedy}`;
 }
 
-export function behindMessage(malos: string[]): string {
-  return `values of ${listSome(malos, 20)} came before their mapping did, and are only in the journal; messwertd replay --apply brings them in`;
+/** Whatever shows a number for a MaLo calls this first. */
+export function refuseStale(context: Context, { malos }: Selection): void {
+  const stale = findStale(context.store, context.config.feeds, malos);
+  if (stale.length > 0)
+    throw new StaleError(`${staleMessage(context, stale)}. Other MaLos can still be asked for by name.`);
 }
 
 /** One sentence for each filter that names no series, since an empty answer would pass for "nothing there". */

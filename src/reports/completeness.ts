@@ -1,8 +1,10 @@
 import type { Kind } from "../canonical/types.js";
 import type { LocalDay } from "../common/calendar.js";
 import { ALL_TIME, QUARTER_HOUR, type Span, toSeconds } from "../common/time.js";
+import { findStale } from "../replay/stale.js";
+import type { Context } from "./context.js";
 import { dueStretches, type MappedSeries, mappedSeries, missingStretches, storedRuns } from "./coverage.js";
-import { type Context, parseCount, parseTime, select } from "./selection.js";
+import { parseCount, parseTime, select } from "./selection.js";
 
 export interface CompletenessFilters {
   /** The day after the last one shown. */
@@ -32,6 +34,8 @@ export interface Completeness {
   /** Of all series that match the search. */
   total: number;
   incomplete: number;
+  /** MaLos that match the search, but are left out. */
+  stale: number;
   page: number;
   pages: number;
   rows: CompletenessRow[];
@@ -48,14 +52,16 @@ export function completeness(context: Context, filters: CompletenessFilters): Co
   const span = { from: calendar.startOfDay(to, -(parseCount("days", filters.days, 1, 62) ?? 28)), to };
   const days = calendar.days(span);
   const search = filters.search?.trim().toLowerCase() ?? "";
-  const rows = mappedSeries(context, select(context, {}))
-    .filter(
-      (series) =>
-        search === "" ||
-        series.mappings.some(({ malo, obis, device, key }) =>
-          `${malo} ${obis} ${device} ${key}`.toLowerCase().includes(search),
-        ),
-    )
+  const stale = new Set(findStale(context.store, context.config.feeds));
+  const matching = mappedSeries(context, select(context, {})).filter(
+    (series) =>
+      search === "" ||
+      series.mappings.some(({ malo, obis, device, key }) =>
+        `${malo} ${obis} ${device} ${key}`.toLowerCase().includes(search),
+      ),
+  );
+  const rows = matching
+    .filter(({ malo }) => !stale.has(malo))
     .map((series) => rowOf(context, series, span, days))
     .sort((a, b) => b.missing_total - a.missing_total);
   const pages = Math.max(1, Math.ceil(rows.length / PAGE_SIZE));
@@ -66,6 +72,7 @@ export function completeness(context: Context, filters: CompletenessFilters): Co
     today: calendar.format(toSeconds(now)).slice(0, 10),
     total: rows.length,
     incomplete: rows.filter((row) => row.missing_total > 0).length,
+    stale: new Set(matching.map(({ malo }) => malo).filter((malo) => stale.has(malo))).size,
     page,
     pages,
     rows: rows.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE),
@@ -85,15 +92,11 @@ export function countByDay(
   days: LocalDay[],
 ): Pick<CompletenessRow, "stored" | "due" | "missing" | "missing_total"> {
   if (series.kind === "zaehlerstand") {
-    // A register has no raster, so nothing is due; and it may have too many readings to look at each.
-    const blocks = series.stored ? context.store.blocks.slots(series.stored, span) : [];
+    // A register has no raster, so nothing is due.
+    const readings = series.stored ? [...context.store.blocks.rowRuns(series.stored, span)] : [];
     const none = days.map(() => 0);
     return {
-      stored: perDay(
-        blocks.map(({ start, count }) => ({ from: start, to: start + count })),
-        days,
-        1,
-      ),
+      stored: perDay(readings, days, 1),
       due: none,
       missing: none,
       missing_total: 0,

@@ -1,20 +1,35 @@
 import { groupBy } from "../common/collections.js";
 import { compareText } from "../common/text.js";
-import { appendSpan, ceilTo, floorTo, HOUR, QUARTER_HOUR, type Span, toSeconds } from "../common/time.js";
-import { type Mapping, type SeriesName, seriesKey } from "../mapping/types.js";
-import { GEOMETRY, slotAt } from "../store/entries.js";
+import {
+  ALL_TIME,
+  appendSpan,
+  ceilTo,
+  floorTo,
+  HOUR,
+  overlap,
+  QUARTER_HOUR,
+  type Seconds,
+  type Span,
+  toSeconds,
+} from "../common/time.js";
+import { counts, heldFor, isCoarse } from "../mapping/entry.js";
+import { type ConfiguredMapping, type SeriesName, seriesKey } from "../mapping/types.js";
+import { type Amount, amountOf } from "../rows/amounts.js";
+import { MARK } from "../store/blocks.js";
 import type { Series } from "../store/series.js";
-import { type Context, matcher, type Selection, storedSeries } from "./selection.js";
+import type { Context } from "./context.js";
+import { registerPauses } from "./pauses.js";
+import { matcher, type Selection, storedSeries } from "./selection.js";
 
 /** A series that the config promises, whether or not anything has come. */
 export interface MappedSeries extends SeriesName {
   stored: Series | undefined;
-  mappings: Mapping[];
+  mappings: ConfiguredMapping[];
 }
 
 /** Quarter hours that one mapping answers for. */
 export interface Stretch extends Span {
-  mapping: Mapping;
+  mapping: ConfiguredMapping;
 }
 
 /** Sorted by MaLo and OBIS code. */
@@ -24,7 +39,7 @@ export function mappedSeries(context: Context, selection: Selection): MappedSeri
   return [...groupBy(mappings, seriesKey)]
     .sort(([a], [b]) => compareText(a, b))
     .map(([key, group]) => {
-      const { malo, obis, kind } = group[0] as Mapping;
+      const { malo, obis, kind } = group[0] as ConfiguredMapping;
       return { malo, obis, kind, stored: stored.get(key), mappings: group };
     });
 }
@@ -33,17 +48,17 @@ export function mappedSeries(context: Context, selection: Selection): MappedSeri
  * The quarter hours for which a value is due, in order. An open start of `span` means `valid_from`, else the first
  * value; it stays open if there is neither. An open end means now, less the time that a value may take.
  */
-export function dueStretches({ store, now }: Context, { stored, mappings }: MappedSeries, span: Span): Stretch[] {
+export function dueStretches(context: Context, { stored, mappings }: MappedSeries, span: Span): Stretch[] {
   const stretches: Stretch[] = [];
   // Of two mappings for one time, the one that takes today's messages comes first.
   for (const mapping of mappings.toSorted(
     (a, b) => a.valid.from - b.valid.from || b.received.to - a.received.to || 0,
   )) {
     let from = Math.max(span.from, mapping.valid.from);
-    if (!Number.isFinite(from)) from = (stored && store.blocks.firstTime(stored)) ?? from;
+    if (!Number.isFinite(from)) from = firstTime(context, stored) ?? from;
     const end = Number.isFinite(span.to)
       ? span.to
-      : floorTo(toSeconds(now) - mapping.expectWithinHours * HOUR, QUARTER_HOUR);
+      : floorTo(toSeconds(context.now) - mapping.expectWithinHours * HOUR, QUARTER_HOUR);
     from = ceilTo(Math.max(from, stretches.at(-1)?.to ?? from), QUARTER_HOUR);
     const to = ceilTo(Math.min(end, mapping.valid.to), QUARTER_HOUR);
     if (from < to) stretches.push({ from, to, mapping });
@@ -51,18 +66,45 @@ export function dueStretches({ store, now }: Context, { stored, mappings }: Mapp
   return stretches;
 }
 
-/** The runs of consecutive stored values in the blocks that touch a span, in order. */
-export function storedRuns({ store }: Context, series: Series | undefined, span: Span): Span[] {
+/** The coarse values of the days that touch a span, in order. */
+export function coarseValues({ store }: Context, series: Series | undefined, span: Span): Amount[] {
+  if (!series) return [];
+  const days = store.blocks.marked(series, MARK.coarse).filter((day) => overlap(day, span));
+  return days.flatMap((day) =>
+    [...store.blocks.entries(series, day)].filter(isCoarse).map((entry) => amountOf(entry, day)),
+  );
+}
+
+/** The time that Messwerte cover in the days that touch a span, in order: rows alone, or coarse values too. */
+export function storedRuns(
+  context: Context,
+  series: Series | undefined,
+  span: Span,
+  of: "rows" | "values" = "values",
+): Span[] {
   const runs: Span[] = [];
   if (!series) return runs;
-  const { step } = GEOMETRY[series.kind];
-  for (const block of store.blocks.slots(series, span)) {
-    if (block.slots === null) appendSpan(runs, block.start, block.start + block.count * step);
-    else
-      for (let i = 0; i < block.count; i++)
-        appendSpan(runs, block.start + slotAt(block, i) * step, block.start + (slotAt(block, i) + 1) * step);
+  const parts = [
+    ...context.store.blocks.rowRuns(series, span),
+    ...(of === "values" ? coarseValues(context, series, span) : []),
+  ];
+  for (const { from, to } of parts.sort((a, b) => a.from - b.from)) appendSpan(runs, from, to);
+  return runs;
+}
+
+/** The start of a series' first value, even if that is held. */
+function firstTime({ store }: Context, series: Series | undefined): Seconds | undefined {
+  for (const { entries, span } of series ? store.blocks.within(series, ALL_TIME, 1) : []) {
+    // A register's held reading may have a wrong time.
+    const first = entries.find((entry) => counts(entry) || (series?.kind === "messwert" && heldFor(entry)));
+    if (first)
+      return isCoarse(first)
+        ? amountOf(first, span).from
+        : series?.kind === "messwert"
+          ? floorTo(first.time, QUARTER_HOUR)
+          : first.time;
   }
-  return runs.filter(({ from, to }) => from < to);
+  return undefined;
 }
 
 /** What `runs` leave uncovered of `due`. */
@@ -81,10 +123,16 @@ export function missingStretches(due: Stretch[], runs: Span[]): Stretch[] {
   return missing;
 }
 
-export function findGaps(context: Context, series: MappedSeries, span: Span): Stretch[] {
+export function findGaps(context: Context, series: MappedSeries, span: Span, of?: "rows"): Stretch[] {
   const due = dueStretches(context, series, span);
   const [first, last] = [due[0], due.at(-1)];
-  return first && last
-    ? missingStretches(due, storedRuns(context, series.stored, { from: first.from, to: last.to }))
-    : [];
+  if (!first || !last) return [];
+  if (series.kind === "messwert")
+    return missingStretches(due, storedRuns(context, series.stored, { from: first.from, to: last.to }, of));
+  return due.flatMap(({ mapping, ...stretch }) =>
+    registerPauses(context.store, series.stored, stretch, mapping.expectWithinHours * HOUR).map((pause) => ({
+      ...pause,
+      mapping,
+    })),
+  );
 }

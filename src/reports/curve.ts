@@ -1,15 +1,18 @@
 import type { Kind } from "../canonical/types.js";
 import { UsageError } from "../common/errors.js";
-import { ALL_TIME, DAY, type Seconds, type Span } from "../common/time.js";
+import { ALL_TIME, DAY, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { counts, isCoarse } from "../mapping/entry.js";
 import { seriesKey } from "../mapping/types.js";
 import { sumExactly } from "../mapping/values.js";
-import { findDrift } from "../replay/drift.js";
-import { GEOMETRY, unpack } from "../store/entries.js";
+import { findStale } from "../replay/stale.js";
+import { type Amount, amountOf } from "../rows/amounts.js";
 import type { Series } from "../store/series.js";
 import { countByDay } from "./completeness.js";
+import type { Context } from "./context.js";
 import { dueStretches, type MappedSeries, mappedSeries, missingStretches, storedRuns } from "./coverage.js";
+import { type HeldRange, heldRanges } from "./held.js";
 import { versionsOf } from "./history.js";
-import { type Context, type Filters, matcher, select, storedSeries } from "./selection.js";
+import { type Filters, matcher, select, storedSeries } from "./selection.js";
 
 export interface CurveDay extends Span {
   date: string;
@@ -27,11 +30,14 @@ export interface Curve extends Span {
   sources: string[];
   /** The other series of this MaLo. */
   others: { obis: string; kind: Kind }[];
-  /** If so, no values are given: they might mix two units. */
+  /** If so, no values are given: they are not what the config says. */
   stale: boolean;
   last_time: Seconds | null;
   times: Seconds[];
   values: string[];
+  /** The values that span more than a quarter hour. */
+  coarse: Amount[];
+  held: HeldRange[];
   /** Some register readings were left out to keep the curve drawable. */
   thinned: boolean;
   /** The times that have more than one version. */
@@ -58,14 +64,12 @@ export function curve(context: Context, filters: Filters): Curve {
   const matching = all.filter(matcher(selection));
   const series = matching.find(({ mappings }) => mappings.some(({ exported }) => exported)) ?? matching[0];
   if (!series) throw new UsageError(`malo: ${malos[0]} has no such series, neither in the config nor in the store`);
-  const recipes = store.recipes.list(malos);
-  const stale = findDrift(store, config.feeds, malos, recipes).stale.length > 0;
+  const stale = findStale(store, config.feeds, malos).length > 0;
   const shown = stale ? undefined : series.stored;
-  const lastTime = Math.max(...recipes.filter((recipe) => recipe.series === shown?.id).map(({ use }) => use.lastTime));
   const localDays = calendar.days(span);
-  const { missing } = countByDay(context, series, span, localDays);
-  const days = localDays.map((day, i): CurveDay => ({ ...day, stored: 0, missing: missing[i] as number, value: null }));
-  const points = shown ? readPoints(context, shown, span, days) : { times: [], values: [], thinned: false };
+  const missing = stale ? [] : countByDay(context, series, span, localDays).missing;
+  const days = localDays.map((day, i): CurveDay => ({ ...day, stored: 0, missing: missing[i] ?? 0, value: null }));
+  const points = shown ? readPoints(context, shown, span, days) : { times: [], values: [], coarse: [], thinned: false };
   return {
     malo: series.malo,
     obis: series.obis,
@@ -75,13 +79,14 @@ export function curve(context: Context, filters: Filters): Curve {
     sources: series.mappings.map(({ device, key }) => `${device} ${key}`.trim()),
     others: all.filter((other) => other !== series).map(({ obis, kind }) => ({ obis, kind })),
     stale,
-    last_time: Number.isFinite(lastTime) ? lastTime : null,
+    last_time: (shown && store.blocks.lastTime(shown)) ?? null,
     ...points,
-    corrected: shown ? Array.from(versionsOf(context, shown, span, true), ({ time }) => time) : [],
-    gaps: series.kind === "messwert" ? gapsWithin(context, series, span) : [],
+    corrected: shown ? Array.from(versionsOf(context, shown, span, true), ([first]) => first?.time as Seconds) : [],
+    gaps: series.kind === "messwert" && !stale ? gapsWithin(context, series, span) : [],
+    held: shown ? [...heldRanges(store, shown, span)] : [],
     days,
     total:
-      series.kind === "messwert" && points.times.length > 0
+      series.kind === "messwert" && points.times.length + points.coarse.length > 0
         ? sumExactly(days.flatMap(({ value }) => value ?? []))
         : null,
   };
@@ -104,29 +109,34 @@ function gapsWithin(context: Context, series: MappedSeries, span: Span): Span[] 
 
 /** Also fills in each day's count and value. */
 function readPoints(
-  { store }: Context,
+  context: Context,
   series: Series,
   span: Span,
   days: CurveDay[],
-): Pick<Curve, "times" | "values" | "thinned"> {
-  const points = { times: [] as Seconds[], values: [] as string[], thinned: false };
+): Pick<Curve, "times" | "values" | "coarse" | "thinned"> {
+  const points = { times: [] as Seconds[], values: [] as string[], coarse: [] as Amount[], thinned: false };
   const closest = (span.to - span.from) / MAX_POINTS;
   const addends = days.map((): string[] => []);
   let index = 0;
-  for (const block of store.blocks.read(series, span)) {
-    for (const { slot, value } of unpack(block)) {
-      const time = block.start + slot * GEOMETRY[series.kind].step;
-      if (time < span.from || time >= span.to) continue;
-      while (time >= (days[index] as CurveDay).to) index++;
-      const day = days[index] as CurveDay;
-      day.stored++;
-      day.value = value;
-      if (series.kind === "messwert") addends[index]?.push(value);
-      if (time - (points.times.at(-1) ?? Number.NEGATIVE_INFINITY) < closest) points.thinned = true;
-      else {
-        points.times.push(time);
-        points.values.push(value);
-      }
+  for (const entry of context.store.blocks.entries(series, span)) {
+    if (!counts(entry)) continue;
+    const { time, value } = entry;
+    while (time >= (days[index] as CurveDay).to) index++;
+    const day = days[index] as CurveDay;
+    if (isCoarse(entry)) {
+      const amount = amountOf(entry, context.calendar.dayOf(time));
+      points.coarse.push(amount);
+      addends[index]?.push(amount.kwh);
+      day.stored += (amount.to - amount.from) / QUARTER_HOUR;
+      continue;
+    }
+    day.stored++;
+    day.value = value;
+    if (series.kind === "messwert") addends[index]?.push(value);
+    if (time - (points.times.at(-1) ?? Number.NEGATIVE_INFINITY) < closest) points.thinned = true;
+    else {
+      points.times.push(time);
+      points.values.push(value);
     }
   }
   for (const [i, values] of addends.entries()) if (values.length > 0) (days[i] as CurveDay).value = sumExactly(values);

@@ -1,6 +1,8 @@
 import { appendSpan, formatInstant, QUARTER_HOUR, type Span } from "../common/time.js";
+import { refuseStale } from "./caveats.js";
+import type { Context } from "./context.js";
 import { findGaps, mappedSeries } from "./coverage.js";
-import { type Context, type Filters, select } from "./selection.js";
+import { type Filters, select } from "./selection.js";
 
 export interface GapRow {
   malo: string;
@@ -11,9 +13,10 @@ export interface GapRow {
   missing: number | null;
 }
 
-/** Missing quarter hours as ranges, by MaLo, OBIS code and time. */
+/** Missing quarter hours and the long pauses of registers, as ranges, by MaLo, OBIS code and time. */
 export function gaps(context: Context, filters: Filters): Iterable<GapRow> {
-  const selection = select(context, { ...filters, kind: "messwert" });
+  const selection = select(context, filters);
+  refuseStale(context, selection);
   return (function* () {
     for (const series of mappedSeries(context, selection)) {
       for (const { from, to } of joined(findGaps(context, series, selection.span))) {
@@ -24,7 +27,7 @@ export function gaps(context: Context, filters: Filters): Iterable<GapRow> {
           obis,
           from: bounded ? formatInstant(from) : null,
           to: formatInstant(to),
-          missing: bounded ? (to - from) / QUARTER_HOUR : null,
+          missing: bounded ? Math.ceil((to - from) / QUARTER_HOUR) : null,
         };
       }
     }

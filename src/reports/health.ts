@@ -1,16 +1,20 @@
-import { groupBy } from "../common/collections.js";
 import { compareText } from "../common/text.js";
-import { DAY, formatInstant, HOUR, type Millis, QUARTER_HOUR, toSeconds } from "../common/time.js";
+import { ALL_TIME, formatInstant, HOUR, type Millis, QUARTER_HOUR, toSeconds } from "../common/time.js";
+import { isRow } from "../mapping/entry.js";
+import { VERDICT } from "../mapping/flags.js";
+import { INTERVAL_SECONDS } from "../mapping/intervals.js";
 import { type Feed, seriesKey } from "../mapping/types.js";
-import { GEOMETRY, slotAt } from "../store/entries.js";
-import type { StoredRecipe } from "../store/recipes.js";
+import { MARK } from "../store/blocks.js";
+import { NEWS_FOR_MS } from "../store/meta.js";
+import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
+import { countHeld, type HeldCause, latestReason } from "./held.js";
 
 /** The metrics that have to be read from the store. */
 export interface StoreMetrics {
   mapped: number;
   silent: number;
-  stale: number;
+  held: number;
   unmapped: number;
   storeBytes: number;
   walBytes: number;
@@ -23,68 +27,90 @@ export interface SilentSeries {
   last_value: string | null;
 }
 
-export interface IrregularSeries {
+export interface HeldSeries {
   malo: string;
   obis: string;
-  spacing: string;
+  count: number;
+  /** Of its newest held value. */
+  cause: HeldCause;
 }
 
-const BLOCKS_LOOKED_AT = 3;
+export interface Reset {
+  malo: string;
+  obis: string;
+  /** Of the first reading of the new course. */
+  timestamp: string;
+  value: string;
+  /** It was noticed in the last week. */
+  recent: boolean;
+}
+
+export function storeMetrics(store: Store, feeds: Feed[], now: Millis): StoreMetrics {
+  const stored = store.series.list();
+  const { file, wal } = store.sizes();
+  return {
+    mapped: new Set(feeds.flatMap(({ mappings }) => mappings.map(seriesKey))).size,
+    silent: silentSeries(feeds, lastTimes(store, stored), now).length,
+    held: stored.reduce((sum, series) => sum + countHeld(store, series, ALL_TIME, now), 0),
+    unmapped: store.unmapped.count(),
+    storeBytes: file,
+    walBytes: wal,
+  };
+}
+
+/** By `seriesKey`, for the series that have any value. */
+export function lastTimes(store: Store, stored: Series[]): Map<string, number> {
+  const times = new Map<string, number>();
+  for (const series of stored) {
+    const time = store.blocks.lastTime(series);
+    if (time !== undefined) times.set(seriesKey(series), time);
+  }
+  return times;
+}
 
 /** The series that are in service and whose newest value is older than `expect_within_hours`. */
-export function silentSeries(feeds: Feed[], recipes: StoredRecipe[], now: Millis): SilentSeries[] {
-  const bySeries = groupBy(recipes, seriesKey);
+export function silentSeries(feeds: Feed[], lastBySeries: Map<string, number>, now: Millis): SilentSeries[] {
   const silent = new Map<string, SilentSeries>();
-  for (const { mappings } of feeds) {
-    for (const mapping of mappings) {
-      const deadline = toSeconds(now) - mapping.expectWithinHours * HOUR;
-      if (mapping.valid.from > deadline || Math.min(mapping.valid.to, mapping.received.to) <= toSeconds(now)) continue;
-      const last = Math.max(...(bySeries.get(seriesKey(mapping)) ?? []).map(({ use }) => use.lastTime));
-      if (last + GEOMETRY[mapping.kind].step >= deadline) continue;
-      silent.set(seriesKey(mapping), {
-        malo: mapping.malo,
-        obis: mapping.obis,
-        last_value: Number.isFinite(last) ? formatInstant(last) : null,
-      });
-    }
+  for (const mapping of feeds.flatMap(({ mappings }) => mappings)) {
+    const deadline = toSeconds(now) - mapping.expectWithinHours * HOUR;
+    if (mapping.valid.from > deadline || Math.min(mapping.valid.to, mapping.received.to) <= toSeconds(now)) continue;
+    const last = lastBySeries.get(seriesKey(mapping));
+    const length =
+      mapping.kind === "messwert" ? Math.max(QUARTER_HOUR, INTERVAL_SECONDS[mapping.interval ?? "15m"]) : 1;
+    if (last !== undefined && last + length >= deadline) continue;
+    const { malo, obis } = mapping;
+    silent.set(seriesKey(mapping), { malo, obis, last_value: last === undefined ? null : formatInstant(last) });
   }
   return [...silent].sort(([a], [b]) => compareText(a, b)).map(([, series]) => series);
 }
 
-/** The Messwert series whose newest values are spaced like something other than quarter hours. */
-export function irregularSeries(store: Store, recipes: StoredRecipe[]): IrregularSeries[] {
-  const irregular: IrregularSeries[] = [];
-  for (const [series, used] of groupBy(recipes, (recipe) => recipe.series)) {
-    const { malo, obis, kind } = used[0] as StoredRecipe;
-    const spacing = kind === "messwert" ? (finerSpacing(used) ?? coarserSpacing(store, series)) : undefined;
-    if (spacing) irregular.push({ malo, obis, spacing });
-  }
-  return irregular.sort((a, b) => compareText(a.malo, b.malo));
+export function heldSeries(store: Store, stored: Series[], now: Millis): HeldSeries[] {
+  return stored.flatMap((series) => {
+    const count = countHeld(store, series, ALL_TIME, now);
+    return count === 0
+      ? []
+      : { malo: series.malo, obis: series.obis, count, cause: latestReason(store, series, ALL_TIME).cause };
+  });
 }
 
-/** Of 5-minute values every third lies on the raster and is stored, as if it were a whole quarter hour's energy. */
-function finerSpacing(used: StoredRecipe[]): string | undefined {
-  const lastTime = Math.max(...used.map(({ use }) => use.lastTime));
-  const minutes = used.reduce(
-    (bits, { use }) => (use.offRasterTime > lastTime - DAY ? bits | use.offRasterMinutes : bits),
-    1,
-  );
-  const step = [1, 3, 5].find((every) =>
-    Array.from({ length: 15 / every }).every((_, i) => minutes & (1 << (i * every))),
-  );
-  return step === undefined ? undefined : step === 1 ? "every 1 or 2 minutes" : `every ${step} minutes`;
-}
-
-function coarserSpacing(store: Store, series: number): string | undefined {
-  const slots: number[] = [];
-  for (const block of store.blocks.latestSlots(series, BLOCKS_LOOKED_AT).reverse()) {
-    if (block.slots === null && block.count > 1) return undefined;
-    for (let i = 0; i < block.count; i++) slots.push(block.start / QUARTER_HOUR + slotAt(block, i));
-  }
-  const distances = slots.slice(1).map((slot, i) => slot - (slots[i] as number));
-  // A local day has 92, 96 or 100 quarter hours.
-  if (distances.length >= 2 && distances.every((distance) => distance >= 92 && distance % 4 === 0)) return "daily";
-  if (distances.length < 3) return undefined;
-  if (distances.every((distance) => distance % 4 === 0)) return "hourly";
-  return distances.length >= 6 && distances.every((distance) => distance % 2 === 0) ? "every 30 minutes" : undefined;
+/** Where a register was reset, or its meter replaced. */
+export function resets(store: Store, stored: Series[], now: Millis): Reset[] {
+  const found = stored
+    .filter(({ kind }) => kind === "zaehlerstand")
+    .flatMap((series) =>
+      store.blocks
+        .marked(series, MARK.reset)
+        .flatMap((block) => [...store.blocks.entries(series, block)])
+        .filter((entry) => VERDICT.of(entry.flags) === "reset" && isRow(entry))
+        .map((entry) => ({ series, entry })),
+    );
+  const since = now - NEWS_FOR_MS;
+  const older = found.length > 0 ? store.journal.someSequenceBefore(since) : 0;
+  return found.map(({ series: { malo, obis }, entry: { time, value, changeSequence } }) => ({
+    malo,
+    obis,
+    timestamp: formatInstant(time),
+    value,
+    recent: changeSequence > older && store.journal.message(changeSequence).receivedAt >= since,
+  }));
 }

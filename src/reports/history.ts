@@ -1,12 +1,16 @@
 import type { Status } from "../canonical/types.js";
-import { groupBy } from "../common/collections.js";
+import { getOrAdd, groupBy } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
-import { formatInstant, formatMillis, type Span } from "../common/time.js";
-import { statusOf } from "../mapping/flags.js";
+import { disjoint, formatInstant, formatMillis, type Span, sharedSpan } from "../common/time.js";
+import { compareEntries, type Entry, isCoarse, isSameValue, layerOf, NO_VALUE } from "../mapping/entry.js";
+import { INTERVAL, ROLE, STATUS } from "../mapping/flags.js";
 import { Router } from "../mapping/router.js";
-import { type Entry, GEOMETRY, NO_VALUE } from "../store/entries.js";
+import { amountOf } from "../rows/amounts.js";
 import type { Series } from "../store/series.js";
-import { type Context, type Filters, parseTime, select, storedSeries } from "./selection.js";
+import { refuseStale } from "./caveats.js";
+import type { Context } from "./context.js";
+import { causeOf, type HeldCause } from "./held.js";
+import { type Filters, parseTime, select, storedSeries } from "./selection.js";
 
 export interface HistoryFilters extends Filters {
   /** One timestamp, in place of `from` and `to`. */
@@ -15,22 +19,33 @@ export interface HistoryFilters extends Filters {
   changed?: boolean;
 }
 
-export interface Version {
+/** What a version keeps of its message. */
+interface MessageFields {
+  received_at: string;
+  input: string;
+  feed: string | null;
+  topic: string | null;
+  sender: string | null;
+}
+
+export interface Version extends MessageFields {
   malo: string;
   obis: string;
   timestamp: string;
   /** Null if a replay withdrew the value. */
   value: string | null;
   status: Status | null;
-  received_at: string;
-  input: string;
-  feed: string | null;
-  topic: string | null;
-  sender: string | null;
   sequence: number;
   /** When a replay put this version in place, if one did. */
   replayed_at: string | null;
+  /** How long the value lasts; null for a register reading, and where it is not known. */
+  interval: string | null;
+  /** Set if the value is not as it was sent, but a `sum` of parts or `derived` from a register. */
+  computed: "sum" | "derived" | null;
+  held: HeldCause | null;
 }
+
+const REMEMBERED_MESSAGES = 10_000;
 
 /** Every version of the selected values: by series, then time, then oldest first. */
 export function history(context: Context, filters: HistoryFilters): Iterable<Version> {
@@ -41,57 +56,85 @@ export function history(context: Context, filters: HistoryFilters): Iterable<Ver
     const from = parseTime(context, "at", filters.at);
     selection.span = { from, to: from + 1 };
   }
-  const router = new Router(context.config.feeds);
+  refuseStale(context, selection);
+  const messageOf = messageReader(context);
   return (function* () {
-    for (const series of storedSeries(context, selection)) {
-      for (const { time, versions } of versionsOf(context, series, selection.span, filters.changed === true)) {
-        for (const entry of versions) yield describe(context, router, series, time, entry);
-      }
-    }
+    for (const series of storedSeries(context, selection))
+      for (const versions of versionsOf(context, series, selection.span, filters.changed === true))
+        for (const entry of versions) yield describe(context, series, entry, messageOf);
   })();
 }
 
+/** The versions of each value in a span, oldest first. A new verdict on a value makes no new version of it. */
 export function* versionsOf(
   { store }: Context,
   series: Series,
   span: Span,
-  onlyChanged: boolean,
-): Generator<{ time: number; versions: Entry[] }> {
-  const starts = onlyChanged
-    ? store.blocks.revised(series, span)
-    : store.blocks.slots(series, span).map(({ start }) => start);
-  for (const start of starts) {
-    const block = store.blocks.open(series.id, start);
-    const bySlot = groupBy([...store.blocks.superseded(block, 0), ...block.entries], ({ slot }) => slot);
-    for (const [slot, versions] of [...bySlot].sort(([a], [b]) => a - b)) {
-      const time = start + slot * GEOMETRY[series.kind].step;
-      if (time >= span.from && time < span.to && (versions.length > 1 || !onlyChanged)) yield { time, versions };
+  onlyCorrected: boolean,
+): Generator<Entry[]> {
+  const revised = store.revisions.spans(series, span);
+  for (const block of disjoint(onlyCorrected ? revised : [...revised, ...store.blocks.spans(series, span)])) {
+    const part = sharedSpan(block, span);
+    const all = [
+      ...store.revisions.within(series, part).flatMap(({ entries }) => entries),
+      ...store.blocks.entries(series, part),
+    ];
+    const shown = all
+      .filter(({ flags }) => ROLE.of(flags) !== "stamp" && ROLE.of(flags) !== "edge")
+      .sort(compareEntries);
+    for (const same of groupBy(shown, (entry) => `${entry.time} ${layerOf(entry)}`).values()) {
+      const versions = same.filter((entry, i) => {
+        const next = same[i + 1];
+        return !next || !isSameValue(entry, next);
+      });
+      if (versions.length > 1 || !onlyCorrected) yield versions;
     }
   }
 }
 
+/** Remembers what it has read, as one large message can hold a year of values. */
+function messageReader({ store, config }: Context): (sequence: number) => MessageFields {
+  const routers = config.feeds.map((feed) => new Router(feed));
+  const known = new Map<number, MessageFields>();
+  return (sequence) => {
+    if (known.size > REMEMBERED_MESSAGES) known.clear();
+    return getOrAdd(known, sequence, () => {
+      const message = store.journal.message(sequence);
+      return {
+        received_at: formatMillis(message.receivedAt),
+        input: message.input,
+        feed: routers.find((router) => router.match(message))?.feed.name ?? (message.feed || null),
+        topic: message.topic || null,
+        sender: message.sender || null,
+      };
+    });
+  };
+}
+
 function describe(
-  { store }: Context,
-  router: Router,
+  { calendar }: Context,
   { malo, obis, kind }: Series,
-  time: number,
   entry: Entry,
+  messageOf: (sequence: number) => MessageFields,
 ): Version {
-  const message = store.journal.message(entry.sequence);
-  const route = router.route(message);
-  const byReplay = entry.changed !== entry.sequence || entry.value === NO_VALUE;
+  const isWithdrawal = entry.value === NO_VALUE;
+  const sequence = isWithdrawal ? entry.changeSequence : entry.sequence;
+  const change = messageOf(entry.changeSequence);
+  const hasOwnLength = kind === "messwert" && (isCoarse(entry) || layerOf(entry) !== 0);
+  const amount = hasOwnLength && !isWithdrawal ? amountOf(entry, calendar.dayOf(entry.time)) : undefined;
+  const [role, held] = [ROLE.of(entry.flags), causeOf(entry)];
+  const isKnown = kind === "messwert" && !held?.startsWith("interval_");
   return {
     malo,
     obis,
-    timestamp: formatInstant(time),
-    value: entry.value === NO_VALUE ? null : entry.value,
-    status: kind === "messwert" ? statusOf(entry.flags) : null,
-    received_at: formatMillis(message.receivedAt),
-    input: message.input,
-    feed: typeof route === "object" ? route.feed.name : message.feed || null,
-    topic: message.topic || null,
-    sender: message.sender || null,
-    sequence: entry.sequence,
-    replayed_at: byReplay ? formatMillis(store.journal.message(entry.changed).receivedAt) : null,
+    timestamp: formatInstant(amount?.from ?? entry.time),
+    value: isWithdrawal ? null : (amount?.kwh ?? entry.value),
+    status: kind === "messwert" ? STATUS.of(entry.flags) : null,
+    ...messageOf(sequence),
+    sequence,
+    replayed_at: change.input === "replay" ? change.received_at : null,
+    interval: hasOwnLength ? INTERVAL.of(entry.flags) : isKnown ? "15m" : null,
+    computed: role === "sum" || role === "derived" ? role : null,
+    held,
   };
 }

@@ -3,7 +3,8 @@ import { formatMillis } from "../common/time.js";
 import type { Message } from "../formats/message.js";
 import { REJECT_CODES, type RejectCode } from "../formats/reading.js";
 import type { RejectFilter } from "../store/rejects.js";
-import { type Context, parseChoice, parseCount, select } from "./selection.js";
+import type { Context } from "./context.js";
+import { parseChoice, parseCount, select } from "./selection.js";
 
 export interface RejectFilters {
   from?: string;

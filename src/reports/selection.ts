@@ -1,27 +1,12 @@
 import { maloFault } from "../canonical/malo.js";
 import { KINDS, type Kind } from "../canonical/types.js";
-import { Calendar } from "../common/calendar.js";
 import { UsageError } from "../common/errors.js";
 import { quote } from "../common/text.js";
-import { ALL_TIME, type Millis, type Seconds, type Span, toSeconds } from "../common/time.js";
-import type { Config } from "../config/types.js";
+import { ALL_TIME, type Seconds, type Span, toSeconds } from "../common/time.js";
 import { parseObis } from "../mapping/obis.js";
 import type { SeriesName } from "../mapping/types.js";
 import type { Series } from "../store/series.js";
-import type { Store } from "../store/store.js";
-
-/** What every report reads from. The store holds one snapshot. */
-export interface Context {
-  store: Store;
-  config: Config;
-  calendar: Calendar;
-  now: Millis;
-}
-
-export function contextOf(store: Store, config: Config, now: Millis): Context {
-  store.holdSnapshot();
-  return { store, config, calendar: new Calendar(config.timezone), now };
-}
+import type { Context } from "./context.js";
 
 /** Filters as they were typed, whether as flags or as URL parameters. */
 export interface Filters {
@@ -46,9 +31,15 @@ const DAYS_FROM_TODAY = new Map([
   ["tomorrow", 1],
 ]);
 
-export function select(context: Context, { malo = [], obis, kind, from, to }: Filters): Selection {
-  const malos = [...new Set(malo.flatMap((list) => list.split(",")))].sort();
+/** Sorted; undefined if none is given. */
+export function parseMalos(given: string[] = []): string[] | undefined {
+  const malos = [...new Set(given.flatMap((list) => list.split(",")))].sort();
   for (const fault of malos.map(maloFault)) if (fault) throw new UsageError(fault.message);
+  return malos.length > 0 ? malos : undefined;
+}
+
+export function select(context: Context, { malo, obis, kind, from, to }: Filters): Selection {
+  const malos = parseMalos(malo);
   const code = obis === undefined ? undefined : parseObis(obis)?.code;
   if (obis !== undefined && !code) throw new UsageError(`obis: ${quote(obis)} is not an OBIS code, such as 1-1:1.9.0`);
   const span = {
@@ -59,7 +50,7 @@ export function select(context: Context, { malo = [], obis, kind, from, to }: Fi
     throw new UsageError(
       "to must be later than from; it is the first instant that is left out, so for one day give the day after",
     );
-  return { malos: malos.length > 0 ? malos : undefined, obis: code, kind: parseChoice("kind", kind, KINDS), span };
+  return { malos, obis: code, kind: parseChoice("kind", kind, KINDS), span };
 }
 
 export function parseTime({ calendar, now }: Context, name: string, text: string): Seconds {

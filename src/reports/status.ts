@@ -1,10 +1,18 @@
-import { count } from "../common/text.js";
+import { count, listSome } from "../common/text.js";
 import { DAY, formatMillis, HOUR, type Millis } from "../common/time.js";
-import { findDrift } from "../replay/drift.js";
+import { findStale } from "../replay/stale.js";
 import { type DaemonState, NEWS_FOR_MS, type Problem } from "../store/meta.js";
-import { behindMessage, staleMessage } from "./caveats.js";
-import { type IrregularSeries, irregularSeries, type SilentSeries, silentSeries } from "./health.js";
-import type { Context } from "./selection.js";
+import { staleMessage } from "./caveats.js";
+import type { Context } from "./context.js";
+import {
+  type HeldSeries,
+  heldSeries,
+  lastTimes,
+  type Reset,
+  resets,
+  type SilentSeries,
+  silentSeries,
+} from "./health.js";
 import { obisOf } from "./unmapped.js";
 
 export interface StatusReport {
@@ -21,10 +29,11 @@ export interface StatusReport {
   last_message_at: string | null;
   timezone: string;
   store: { path: string; bytes: number; wal_bytes: number };
-  totals: { messages: number; values: number; series: number; rejects: number; unmapped: number };
+  totals: { messages: number; values: number; series: number; held: number; rejects: number; unmapped: number };
   silent: SilentSeries[];
   stale: string[];
-  irregular: IrregularSeries[];
+  held: HeldSeries[];
+  resets: Reset[];
   problems: Problem[];
 }
 
@@ -34,10 +43,13 @@ const STATE_EXPIRES_MS = 90_000;
 /** `daemon` is undefined if none is running. */
 export function status(context: Context, daemon: DaemonState | undefined): StatusReport {
   const { store, config, now } = context;
-  const recipes = store.recipes.list();
   const lastReceived = store.journal.lastReceived();
   const sizes = store.sizes();
-  const { stale, behind } = findDrift(store, config.feeds, undefined, recipes);
+  const stale = findStale(store, config.feeds);
+  const isStale = new Set(stale);
+  const stored = store.series.list();
+  const fresh = stored.filter(({ malo }) => !isStale.has(malo));
+  const [last, held] = [lastTimes(store, stored), heldSeries(store, fresh, now)];
   const report: StatusReport = {
     running: daemon !== undefined,
     ready: daemon?.ready === true && now - daemon.seenAt < STATE_EXPIRES_MS,
@@ -53,17 +65,19 @@ export function status(context: Context, daemon: DaemonState | undefined): Statu
     store: { path: store.path, bytes: sizes.file, wal_bytes: sizes.wal },
     totals: {
       messages: store.journal.messageCount(),
-      values: recipes.reduce((sum, { use }) => sum + use.added, 0),
-      series: new Set(recipes.filter(({ use }) => use.added > 0).map(({ series }) => series)).size,
+      values: store.meta.get("rows") ?? 0,
+      series: last.size,
+      held: held.reduce((sum, series) => sum + series.count, 0),
       rejects: store.rejects.count(),
-      unmapped: store.unmapped.totals().listed,
+      unmapped: store.unmapped.count(),
     },
-    silent: silentSeries(config.feeds, recipes, now),
+    silent: silentSeries(config.feeds, last, now).filter(({ malo }) => !isStale.has(malo)),
     stale,
-    irregular: irregularSeries(store, recipes),
+    held,
+    resets: resets(store, fresh, now),
     problems: [],
   };
-  report.problems = [...daemonProblems(context, daemon, lastReceived), ...dataProblems(context, report, behind)];
+  report.problems = [...daemonProblems(context, daemon, lastReceived), ...dataProblems(context, report)];
   return report;
 }
 
@@ -106,24 +120,27 @@ function* daemonProblems(
   }
 }
 
-function* dataProblems(
-  { store, now }: Context,
-  { stale, silent, irregular }: StatusReport,
-  behind: string[],
-): Generator<Problem> {
-  if (stale.length > 0) yield { code: "stale", message: staleMessage(stale) };
+function* dataProblems(context: Context, { stale, silent, held, resets, totals }: StatusReport): Generator<Problem> {
+  const { store, now } = context;
+  if (stale.length > 0) yield { code: "stale", message: staleMessage(context, stale) };
   if (silent.length > 0) {
     yield {
       code: "silent",
       message: `${count(silent.length, "series is", "series are")} silent; messwertd gaps lists what to ask the sender for`,
     };
   }
-  if (irregular.length > 0) {
-    const remedy =
-      "each is exported as if it were one quarter hour's energy, so have the sender switch to quarter hours before billing";
+  if (held.length > 0) {
+    const causes = [...new Set(held.map(({ cause }) => cause))].join(", ");
     yield {
-      code: "irregular",
-      message: `the values of ${count(irregular.length, "series", "series")} are not spaced like quarter hours; ${remedy}`,
+      code: "held",
+      message: `${count(totals.held, "value")} of ${count(held.length, "series", "series")} may be wrong, and ${totals.held === 1 ? "is" : "are"} held (${causes}); messwertd held shows the remedy`,
+    };
+  }
+  const reset = [...new Set(resets.filter(({ recent }) => recent).map(({ malo }) => malo))];
+  if (reset.length > 0) {
+    yield {
+      code: "reset",
+      message: `a register was reset or its meter replaced: ${listSome(reset, 20)}; do not subtract readings across that time`,
     };
   }
   const recent = store.rejects.totals().filter(({ lastReceived }) => now - lastReceived < DAY * 1000);
@@ -134,10 +151,9 @@ function* dataProblems(
       message: `values were refused in the last 24 hours (${codes}); messwertd rejects shows why`,
     };
   }
-  if (behind.length > 0) yield { code: "awaiting_replay", message: behindMessage(behind) };
   // Only new ones, and only what looks like a meter: a source may be left unmapped on purpose.
-  for (const sighting of behind.length > 0 ? [] : store.unmapped.newSince(now - NEWS_FOR_MS)) {
-    if (sighting.bounds === "" && !obisOf(sighting)) continue;
+  for (const source of stale.length > 0 ? [] : store.unmapped.newSince(now - NEWS_FOR_MS)) {
+    if (!source.isMapped && !obisOf(source)) continue;
     yield {
       code: "unmapped",
       message: "a meter has begun to send values that no mapping covers; messwertd unmapped lists it",

@@ -5,10 +5,11 @@ import { formatMillis } from "../common/time.js";
 import { FORMATS } from "../formats/index.js";
 import { impliedObis } from "../mapping/obis.js";
 import { sourceOf } from "../mapping/router.js";
-import type { Feed, UnmappedSource } from "../mapping/types.js";
-import { missedBy } from "../replay/drift.js";
+import type { UnmappedSource } from "../mapping/types.js";
+import { findEdits } from "../replay/edits.js";
 import type { UnmappedEntry } from "../store/unmapped.js";
-import { type Context, parseCount } from "./selection.js";
+import type { Context } from "./context.js";
+import { parseCount } from "./selection.js";
 
 export interface UnmappedFilters {
   feed?: string;
@@ -30,22 +31,20 @@ export interface UnmappedRow {
 }
 
 /** Tells why a source is unmapped, as today's config stands. */
-function explainer(feeds: Feed[]): (sighting: UnmappedEntry) => UnmappedRow["reason"] {
+function explainer({ store, config: { feeds } }: Context): (source: UnmappedEntry) => UnmappedRow["reason"] {
   const nameOf = ({ feed, topic, device, key }: UnmappedSource): string => topic || `${feed}\0${device}\0${key}`;
   const bySource = groupBy(
     feeds.flatMap((feed) =>
-      feed.mappings.map((mapping) => ({ mapping, name: nameOf(sourceOf(feed, mapping.device, mapping.key)) })),
+      feed.mappings.map(({ malo, device, key }) => ({ malo, name: nameOf(sourceOf(feed, device, key)) })),
     ),
     ({ name }) => name,
   );
-  return (sighting) => {
-    const mapped = bySource.get(nameOf(sighting));
-    if (mapped)
-      return sighting.bounds === "" || mapped.some(({ mapping }) => missedBy(mapping, sighting).length > 0)
-        ? "awaiting_replay"
-        : "outside_validity";
-    if (sighting.feed === "") return "no_feed";
-    return sighting.topic !== "" && feeds.some(({ name, input }) => name === sighting.feed && input === "listen")
+  const edited = new Set(findEdits(store, feeds).map(({ malo }) => malo));
+  return (source) => {
+    const mapped = bySource.get(nameOf(source));
+    if (mapped) return mapped.some(({ malo }) => edited.has(malo)) ? "awaiting_replay" : "outside_validity";
+    if (source.feed === "") return "no_feed";
+    return source.topic !== "" && feeds.some(({ name, input }) => name === source.feed && input === "listen")
       ? "wrong_topic"
       : "no_mapping";
   };
@@ -56,14 +55,14 @@ export function obisOf({ topic = "", key }: Partial<UnmappedSource>): string | u
   return impliedObis(key || topic.slice(topic.lastIndexOf("/") + 1))?.code;
 }
 
-export function unmapped({ store, config }: Context, filters: UnmappedFilters): Iterable<UnmappedRow> {
+export function unmapped(context: Context, filters: UnmappedFilters): Iterable<UnmappedRow> {
   const offset = parseCount("offset", filters.offset, 0, 100_000) ?? 0;
   const end = offset + (parseCount("limit", filters.limit, 1, 100_000) ?? Number.POSITIVE_INFINITY);
-  const reasonFor = explainer(config.feeds);
+  const reasonFor = explainer(context);
   return (function* () {
     let index = 0;
-    for (const sighting of store.unmapped.list()) {
-      const { feed, topic, device, key, count, sample } = sighting;
+    for (const source of context.store.unmapped.list()) {
+      const { feed, topic, device, key, count, sample } = source;
       if ((filters.feed !== undefined && filters.feed !== feed) || index++ < offset) continue;
       if (index > end) return;
 
@@ -71,10 +70,10 @@ export function unmapped({ store, config }: Context, filters: UnmappedFilters): 
         feed: feed || null,
         ...(topic === "" ? { device, key } : { topic }),
         count,
-        first_seen: formatMillis(sighting.firstSeen),
-        last_seen: formatMillis(sighting.lastSeen),
+        first_seen: formatMillis(source.firstSeen),
+        last_seen: formatMillis(source.lastSeen),
         sample,
-        reason: reasonFor(sighting),
+        reason: reasonFor(source),
       } satisfies UnmappedRow;
     }
   })();

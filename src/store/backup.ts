@@ -1,12 +1,13 @@
-import { chownSync, existsSync, renameSync, statSync } from "node:fs";
+import { existsSync, renameSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { Failure, messageOf } from "../common/errors.js";
-import { realPath, replaceFile } from "../common/files.js";
+import { giveToOwnerOf, realPath, replaceFile } from "../common/files.js";
 import { formatInstant, type Millis, toSeconds } from "../common/time.js";
 import { Database } from "./database.js";
+import { openStoreFile, type StoreFile } from "./file.js";
 import { lockStore } from "./lock.js";
 import { Meta } from "./meta.js";
-import { Store } from "./store.js";
+import { FORMAT_VERSION } from "./schema.js";
 
 /** Writes a verified copy of one instant. It replaces an earlier backup, and nothing else. */
 export async function backUp(storePath: string, file: string, now: Millis): Promise<void> {
@@ -24,15 +25,19 @@ export interface Restored {
   completeUntil: Millis;
   /** Where the store that was in the way has gone. */
   setAside: string | undefined;
+  isOlder: boolean;
 }
 
 /** Makes a backup the store. A store that is already there is set aside, never deleted. */
 export async function restore(storePath: string, file: string, now: Millis): Promise<Restored> {
   if (!existsSync(file)) throw new Failure(`there is no file ${file}`);
-  const completeUntil = using(file, ({ meta }) => {
+  const { completeUntil, isOlder } = using(file, ({ meta, version }) => {
     const madeAt = meta.get("backup")?.madeAt;
     if (madeAt === undefined) throw new Failure(`${file} is a store in use, not a copy made by messwertd backup`);
-    return Math.min(madeAt, meta.get("broker_session")?.caughtUpAt ?? madeAt);
+    return {
+      completeUntil: Math.min(madeAt, meta.get("broker_session")?.caughtUpAt ?? madeAt),
+      isOlder: version < FORMAT_VERSION,
+    };
   });
   const lock = lockStore(storePath);
   const target = realPath(storePath);
@@ -50,20 +55,16 @@ export async function restore(storePath: string, file: string, now: Millis): Pro
         if (existsSync(target + suffix)) renameSync(target + suffix, (setAside ?? `${target}.orphan`) + suffix);
       }
     });
-    if (process.getuid?.() === 0) {
-      // Restored by root, the files must still belong to the service's user.
-      const { uid, gid } = statSync(setAside ?? dirname(target));
-      for (const path of [target, `${target}.lock`]) chownSync(path, uid, gid);
-    }
+    for (const path of [target, `${target}.lock`]) giveToOwnerOf(setAside ?? dirname(target), path);
   } finally {
     lock.release();
   }
-  return { completeUntil, setAside };
+  return { completeUntil, setAside, isOlder };
 }
 
 function copyVerified(source: string, draft: string, amend: (meta: Meta) => void): void {
   try {
-    using(source, (store) => store.db.run("VACUUM INTO ?", draft));
+    using(source, ({ db }) => db.run("VACUUM INTO ?", draft));
     const copy = new Database(draft, { fileMustExist: true });
     try {
       amend(new Meta(copy));
@@ -88,11 +89,12 @@ export function isBackup(file: string): boolean {
   }
 }
 
-function using<T>(path: string, work: (store: Store) => T): T {
-  const store = Store.open(path, "read");
+/** A backup keeps its format, so this works on any: `meta` is the same in all. */
+function using<T>(path: string, work: (file: StoreFile) => T): T {
+  const file = openStoreFile(path, "read");
   try {
-    return work(store);
+    return work(file);
   } finally {
-    store.close();
+    file.db.close();
   }
 }

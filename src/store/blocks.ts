@@ -1,140 +1,236 @@
-import type { Kind } from "../canonical/types.js";
-import type { Seconds, Span } from "../common/time.js";
+import { appendSpan, contains, type Seconds, type Span } from "../common/time.js";
+import { type Entry, heldFor, isCoarse, isRow } from "../mapping/entry.js";
+import { EXPORTED, VERDICT } from "../mapping/flags.js";
 import type { Database } from "./database.js";
-import { type Entry, extend, GEOMETRY, NO_PREFIX, type Packed, type Prefix, slotAt, unpackFrom } from "./entries.js";
+import { type Expectation, expectationAt, writeDetails } from "./details.js";
+import {
+  appendSlots,
+  joinValues,
+  LONGEST_BLOCK,
+  type PackedRows,
+  packEntries,
+  packRows,
+  STEP,
+  slotAt,
+  unpackEntries,
+} from "./packing.js";
+import type { Series, SeriesTable } from "./series.js";
 
-import type { Series } from "./series.js";
+/** What a block holds that is out of the ordinary, so that it can be found without reading the others. */
+export const MARK = {
+  held: 1,
+  reset: 2,
+  coarse: 4,
+  /** A verdict depends on the day before or after. */
+  needsNeighbours: 8,
+  /** A verdict depends on the series having only one or two readings. */
+  trial: 16,
+} as const;
+const MARKS_OF_CONTEXT = MARK.needsNeighbours | MARK.trial;
 
-export interface Block extends Packed {
-  start: Seconds;
-}
-
-/** A block unpacked. `id` is undefined if it is not stored yet. */
-export interface OpenBlock {
+export interface Block {
+  /** Undefined if it is not stored yet. */
   id: number | undefined;
-  series: number;
-  start: Seconds;
-  prefix: Prefix;
+  span: Span;
   entries: Entry[];
+  marks: number;
 }
 
-export type Slots = Pick<Block, "start" | "count" | "slots">;
-type Stored = [count: number, slots: string | null, flags: string, vals: string, origins: string, id: number];
+export interface MarkedBlock extends Span {
+  marks: number;
+  held: number;
+}
+
+/** The end of a stored block: all that is needed to add rows behind it without reading it. */
+export interface BlockEnd extends Omit<PackedRows, "flags" | "vals"> {
+  id: number;
+  to: Seconds;
+  expected: Expectation;
+}
+
+type Stored = [
+  id: number,
+  start: Seconds,
+  seconds: number,
+  marks: number,
+  vals: string,
+  others: string,
+  details: string,
+];
 
 const PAGE_SIZE = 256;
-const INSERT = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
-const INSERT_REVISION = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
-/** Both texts are ASCII. Cut as bytes, they need not be scanned for characters. */
-const UPDATE = `UPDATE blocks SET changed = ?, count = ?, slots = ?, flags = ?,
-  vals = concat(substr(CAST(vals AS BLOB), 1, ?), ?), origins = concat(substr(CAST(origins AS BLOB), 1, ?), ?) WHERE id = ?`;
+const SELECT = "SELECT id, start, seconds, marks, vals, other_vals, details FROM blocks WHERE edition = ?";
+const INSERT = `INSERT INTO blocks (change_sequence, marks, held, count, slots, flags, vals, other_vals, details, edition, start, seconds)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const UPDATE = `UPDATE blocks SET change_sequence = ?, marks = ?, held = ?, count = ?, slots = ?, flags = ?, vals = ?,
+  other_vals = ?, details = ? WHERE id = ?`;
+const APPEND = `UPDATE blocks SET change_sequence = ?, count = ?, slots = ?, vals = vals || ',' || ?, details = details || ?
+  WHERE id = ?`;
 
-/** The values, a block of them to a row, and their earlier versions. */
+/** The current entries of every series, a block of them to a row. */
 export class Blocks {
-  /** The block that each series saved last. Its next value mostly goes behind that, which then needs no reading. */
-  private readonly lastSaved = new Map<number, { id: number; start: Seconds; whole: Prefix }>();
-
-  constructor(private readonly db: Database) {}
-
-  forget(): void {
-    this.lastSaved.clear();
-  }
-
-  /** The entries before `fromSlot` stay packed. */
-  open(series: number, start: Seconds, fromSlot = 0): OpenBlock {
-    const last = this.lastSaved.get(series);
-    if (last?.start === start && last.whole.count > 0 && slotAt(last.whole, last.whole.count - 1) < fromSlot) {
-      return { id: last.id, series, start, prefix: last.whole, entries: [] };
-    }
-    const sql = "SELECT count, slots, flags, vals, origins, id FROM blocks WHERE series = ? AND start = ?";
-    const [row] = this.db.tuples<Stored>(sql, series, start);
-    const { prefix, entries } = row ? unpackRow(row, fromSlot) : { prefix: NO_PREFIX, entries: [] };
-    return { id: row?.[5], series, start, prefix, entries };
-  }
-
-  /** `changed` is the sequence number of the last change; `superseded` are the versions taken out, oldest first. */
-  save({ id: known, series, start, prefix, entries }: OpenBlock, superseded: Entry[], changed: number): void {
-    const { vals, origins, whole } = extend(prefix, entries);
-    const { count, slots, flags } = whole;
-    const id =
-      known ?? Number(this.db.run(INSERT, series, start, changed, count, slots, flags, vals, origins).lastInsertRowid);
-    if (known !== undefined)
-      this.db.run(UPDATE, changed, count, slots, flags, prefix.valsLength, vals, prefix.originsLength, origins, id);
-    this.lastSaved.set(series, { id, start, whole });
-    if (superseded.length === 0) return;
-    const old = extend(NO_PREFIX, superseded);
-    this.db.run(INSERT_REVISION, id, changed, old.whole.count, old.whole.slots, old.whole.flags, old.vals, old.origins);
-  }
-
-  /** The versions that were taken out of a block after a sequence number, oldest first. */
-  superseded(block: OpenBlock, after: number): Entry[] {
-    if (block.id === undefined) return [];
-    const sql =
-      "SELECT count, slots, flags, vals, origins FROM revisions WHERE block = ? AND changed > ? ORDER BY changed, id";
-    return this.db.tuples<Stored>(sql, block.id, after).flatMap((row) => unpackRow(row, 0).entries);
-  }
+  constructor(
+    private readonly db: Database,
+    private readonly series: SeriesTable,
+  ) {}
 
   /** The blocks that touch a span, in order. They are fetched page by page, so the caller may write in between. */
-  *read(series: Series, span: Span): Generator<Block> {
-    const sql = `SELECT start, count, slots, flags, vals FROM blocks WHERE series = ? AND start > ? AND start < ? ORDER BY start LIMIT ${PAGE_SIZE}`;
-    for (let after = span.from - GEOMETRY[series.kind].span, more = true; more; ) {
-      const page = this.db.tuples<[Seconds, ...Stored]>(sql, series.id, after, span.to);
-      for (const [start, count, slots, flags, vals] of page) {
-        yield { start, count, slots, flags, vals };
-        after = start;
-      }
-      more = page.length === PAGE_SIZE;
+  *within(series: Series, span: Span, pageSize = PAGE_SIZE): Generator<Block> {
+    for (const row of this.paged<Stored>(SELECT, 1, series, span, pageSize)) yield this.unpack(row);
+  }
+
+  /** The entries in a span, in order. */
+  *entries(series: Series, span: Span, pageSize = PAGE_SIZE): Generator<Entry> {
+    for (const { entries } of this.within(series, span, pageSize))
+      for (const entry of entries) if (contains(span, entry.time)) yield entry;
+  }
+
+  /** The last block that starts before a time. */
+  before(series: Series, time: Seconds, mustHaveRows = false): Block | undefined {
+    const sql = `${SELECT} AND start < ? AND count >= ? ORDER BY start DESC LIMIT 1`;
+    const [row] = this.db.tuples<Stored>(sql, series.edition, time, Number(mustHaveRows));
+    return row && this.unpack(row);
+  }
+
+  /** The first block that starts at or after a time. */
+  from(series: Series, time: Seconds): Block | undefined {
+    const [row] = this.db.tuples<Stored>(`${SELECT} AND start >= ? ORDER BY start LIMIT 1`, series.edition, time);
+    return row && this.unpack(row);
+  }
+
+  /** The span of the first block that ends after a time. */
+  nextSpan(series: Series, time: Seconds): Span | undefined {
+    const sql = `SELECT start AS "from", start + seconds AS "to" FROM blocks
+      WHERE edition = ? AND start > ? AND start + seconds > ? ORDER BY start LIMIT 1`;
+    return this.db.get(sql, series.edition, time - LONGEST_BLOCK, time);
+  }
+
+  /** Those of the blocks that touch a span, in order. */
+  spans(series: Series, span: Span): Span[] {
+    const rows = this.paged<[Seconds, number]>("SELECT start, seconds FROM blocks WHERE edition = ?", 0, series, span);
+    return Array.from(rows, ([from, seconds]) => ({ from, to: from + seconds }));
+  }
+
+  /** It may also say so for a series that has none. */
+  hasExportedRows(series: Series, { from, to }: Span): boolean {
+    const sql = `SELECT 1 FROM blocks WHERE edition = ? AND start > ? AND start < ? AND count > 0
+      AND (length(flags) > 1 OR (unicode(flags) - 32) & ${EXPORTED})`;
+    return this.db.value(sql, series.edition, from - LONGEST_BLOCK, to) !== undefined;
+  }
+
+  /** The rows of the blocks that touch a span, as they are stored. Only the line writer needs that. */
+  *packedRows(series: Series, span: Span): Generator<PackedRows> {
+    const select = "SELECT start, count, slots, flags, vals FROM blocks WHERE edition = ? AND count > 0";
+    for (const [start, count, slots, flags, vals] of this.paged<[Seconds, number, string | null, string, string]>(
+      select,
+      0,
+      series,
+      span,
+    ))
+      yield { start, count, slots, flags, vals };
+  }
+
+  /** The runs of consecutive rows in each block that touches a span, in order. It reads no values. */
+  *rowRuns(series: Series, span: Span): Generator<Span> {
+    const step = STEP[series.kind];
+    const select = "SELECT start, count, slots FROM blocks WHERE edition = ? AND count > 0";
+    for (const [start, count, slots] of this.paged<[Seconds, number, string | null]>(select, 0, series, span)) {
+      const runs: Span[] = [];
+      if (slots === null) appendSpan(runs, start, start + count * step);
+      else
+        for (let i = 0; i < count; i++)
+          appendSpan(runs, start + slotAt({ slots }, i) * step, start + (slotAt({ slots }, i) + 1) * step);
+      yield* runs;
     }
   }
 
-  /** Which slots are taken in the blocks that touch a span, in order. */
-  slots(series: Series, span: Span): Slots[] {
-    const sql = "SELECT start, count, slots FROM blocks WHERE series = ? AND start > ? AND start < ? ORDER BY start";
-    const rows = this.db.tuples<[Seconds, number, string | null]>(
-      sql,
-      series.id,
-      span.from - GEOMETRY[series.kind].span,
-      span.to,
+  /** The blocks with any of these marks, in order. */
+  marked(series: Series, marks: number): MarkedBlock[] {
+    const sql = `SELECT start AS "from", start + seconds AS "to", marks, held FROM blocks INDEXED BY blocks_with_marks
+      WHERE edition = ? AND marks > 0 AND marks & ? ORDER BY start`;
+    return this.db.all(sql, series.edition, marks);
+  }
+
+  /** The time of a series' newest row, or of its newest value of any kind in a block that has marks. */
+  lastTime(series: Series): Seconds | undefined {
+    const sql = "SELECT start, count, slots, marks FROM blocks WHERE edition = ? ORDER BY start DESC LIMIT 1";
+    const [row] = this.db.tuples<[Seconds, number, string | null, number]>(sql, series.edition);
+    if (!row) return undefined;
+    const [start, count, slots, marks] = row;
+    if (count > 0 && marks === 0) return start + slotAt({ slots }, count - 1) * STEP[series.kind];
+    const values = this.from(series, start)?.entries.filter(
+      (entry) => isRow(entry) || isCoarse(entry) || heldFor(entry),
     );
-    return rows.map(([start, count, slots]) => ({ start, count, slots }));
+    return values?.at(-1)?.time ?? this.before(series, start, true)?.entries.findLast(isRow)?.time;
   }
 
-  /** Which slots are taken in the few newest blocks of a series, newest first. */
-  latestSlots(series: number, limit: number): Slots[] {
-    const sql = "SELECT start, count, slots FROM blocks WHERE series = ? AND count > 0 ORDER BY start DESC LIMIT ?";
-    return this.db
-      .tuples<[Seconds, number, string | null]>(sql, series, limit)
-      .map(([start, count, slots]) => ({ start, count, slots }));
+  /** Returns the block's end, or undefined if it is empty and so not stored. */
+  save(series: Series, block: Block, changeSequence: number): BlockEnd | undefined {
+    const { span, entries } = block;
+    if (entries.length === 0) {
+      if (block.id !== undefined) this.db.run("DELETE FROM blocks WHERE id = ?", block.id);
+      return undefined;
+    }
+    const rows = entries.filter(isRow);
+    const { count, slots, flags, vals } = packRows(rows, span.from, STEP[series.kind]);
+    const expected = expectationAt(span.from);
+    const { otherVals, details } = packEntries(entries, expected, vals);
+    const held = count === entries.length ? 0 : entries.filter(heldFor).length;
+    let marks = (block.marks & MARKS_OF_CONTEXT) | (held > 0 ? MARK.held : 0);
+    if (count < entries.length && entries.some(isCoarse)) marks |= MARK.coarse;
+    if (series.kind === "zaehlerstand" && rows.some((row) => VERDICT.of(row.flags) === "reset")) marks |= MARK.reset;
+    const columns = [changeSequence, marks, held, count, slots, flags, vals, otherVals, details];
+    if (block.id !== undefined) this.db.run(UPDATE, ...columns, block.id);
+    const id = block.id ?? this.db.insert(INSERT, ...columns, series.edition, span.from, span.to - span.from);
+    return flags.length === 1 ? { id, start: span.from, to: span.to, count, slots, expected } : undefined;
   }
 
-  firstTime(series: Series): Seconds | undefined {
-    const sql = "SELECT start, slots FROM blocks WHERE series = ? AND count > 0 ORDER BY start LIMIT 1";
-    const [row] = this.db.tuples<[Seconds, string | null]>(sql, series.id);
-    return row && row[0] + slotAt({ slots: row[1] }, 0) * GEOMETRY[series.kind].step;
+  /** Adds rows that have the flags of those that are there, and moves the end on. */
+  append(series: Series, end: BlockEnd, rows: Entry[], changeSequence: number): void {
+    end.slots = appendSlots(end, rows, STEP[series.kind]);
+    end.count += rows.length;
+    const details = writeDetails(rows, end.expected);
+    this.db.run(APPEND, changeSequence, end.count, end.slots, joinValues(rows), details, end.id);
   }
 
-  /** The starts of the blocks that touch a span and have had a version taken out, in order. */
-  revised(series: Series, span: Span): Seconds[] {
-    const sql = `SELECT start FROM blocks b WHERE series = ? AND start > ? AND start < ?
-      AND EXISTS (SELECT 1 FROM revisions WHERE block = b.id) ORDER BY start`;
-    return this.db
-      .tuples<[Seconds]>(sql, series.id, span.from - GEOMETRY[series.kind].span, span.to)
-      .map(([start]) => start);
+  /** The spans of an edition's blocks that intake has changed after a sequence number. */
+  changedSpans(series: Series, after: number): Span[] {
+    const sql = `SELECT start AS "from", start + seconds AS "to" FROM blocks WHERE edition = ? AND change_sequence > ?`;
+    return this.db.all(sql, series.edition, after);
   }
 
-  /** Where anything changed after a sequence number, by MaLo and time. The cost follows the number of changes. */
-  *changedAfter(sequence: number, kind: Kind): Generator<{ malo: string; starts: Seconds[] }> {
-    const sql = `SELECT s.malo, json_group_array(DISTINCT b.start) AS starts
-      FROM blocks b INDEXED BY blocks_by_change CROSS JOIN series s ON s.id = b.series
-      WHERE b.changed > ? AND s.kind = ? GROUP BY s.malo ORDER BY s.malo`;
-    for (const { malo, starts } of this.db.iterate<{ malo: string; starts: string }>(sql, sequence, kind)) {
-      yield { malo, starts: (JSON.parse(starts) as Seconds[]).sort((a, b) => a - b) };
+  remove(series: Series, start: Seconds): void {
+    this.db.run("DELETE FROM blocks WHERE edition = ? AND start = ?", series.edition, start);
+  }
+
+  /** Removes a few blocks of an edition, and returns whether there were any. */
+  removeSome(edition: number): boolean {
+    const sql = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE edition = ? LIMIT 32)";
+    return this.db.run(sql, edition).changes > 0;
+  }
+
+  private *paged<Row extends unknown[]>(
+    select: string,
+    startAt: number,
+    series: Series,
+    span: Span,
+    pageSize = PAGE_SIZE,
+  ): Generator<Row> {
+    const sql = `${select} AND start > ? AND start + seconds > ? AND start < ? ORDER BY start LIMIT ${pageSize}`;
+    for (let after = span.from - LONGEST_BLOCK, more = true; more; ) {
+      const page = this.db.tuples<Row>(sql, series.edition, after, span.from, span.to);
+      yield* page;
+      more = page.length === pageSize;
+      after = page.at(-1)?.[startAt] as Seconds;
     }
   }
-}
 
-function unpackRow(
-  [count, slots, flags, vals, origins]: Stored,
-  fromSlot: number,
-): Pick<OpenBlock, "prefix" | "entries"> {
-  return unpackFrom({ count, slots, flags, vals, origins }, fromSlot);
+  private unpack([id, start, seconds, marks, vals, otherVals, details]: Stored): Block {
+    const entries = unpackEntries(
+      { vals, otherVals, details },
+      start,
+      (change) => this.series.resolve(change) ?? change,
+    );
+    return { id, span: { from: start, to: start + seconds }, entries, marks };
+  }
 }

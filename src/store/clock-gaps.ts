@@ -1,6 +1,6 @@
 import type { Millis } from "../common/time.js";
 import type { Database } from "./database.js";
-import type { Meta } from "./meta.js";
+import type { ClockReview, Meta } from "./meta.js";
 
 /** Well above the daemon's heartbeat. */
 const NOTICEABLE_MS = 120_000;
@@ -18,31 +18,34 @@ export class ClockGaps {
 
   observe(now: Millis, head: number): void {
     const unseen = this.unseenUntil(now);
-    if (unseen !== 0) {
-      this.db.run(
-        "INSERT INTO clock_gaps VALUES (?, ?) ON CONFLICT DO UPDATE SET millis = millis + excluded.millis",
-        head,
-        unseen,
-      );
-    }
+    if (unseen !== 0) this.add(head, unseen);
     this.meta.set("clock_seen_at", now);
   }
 
-  /** Gives the latest that a message can truly have arrived. Ask for messages in their order. */
-  latestArrivals(now: Millis): (sequence: number, receivedAt: Millis) => Millis {
-    const gaps = this.db.all<{ sequence: number; millis: number }>("SELECT * FROM clock_gaps ORDER BY sequence DESC");
-    let slack = gaps.reduce((sum, gap) => sum + gap.millis, this.unseenUntil(now));
-    return (sequence, receivedAt) => {
-      for (let gap = gaps.at(-1); gap && gap.sequence < sequence; gap = gaps.at(-1)) {
-        slack -= gap.millis;
-        gaps.pop();
-      }
-      return Math.max(receivedAt, Math.min(now, receivedAt + slack));
-    };
+  add(afterSequence: number, unseen: Millis): void {
+    const sql = "INSERT INTO clock_gaps VALUES (?, ?) ON CONFLICT DO UPDATE SET millis = millis + excluded.millis";
+    this.db.run(sql, afterSequence, unseen);
+  }
+
+  /** What is known now. Replays go by a stored review, so that the same journal keeps giving the same rows. */
+  review(now: Millis, head: number): ClockReview {
+    const gaps = this.db.tuples<[number, number]>("SELECT sequence, millis FROM clock_gaps ORDER BY sequence");
+    return { now, gaps: [...gaps, [head, this.unseenUntil(now)]] };
   }
 
   private unseenUntil(now: Millis): number {
     const passed = now - (this.meta.get("clock_seen_at") ?? now);
     return Math.abs(passed) > NOTICEABLE_MS ? passed : 0;
   }
+}
+
+/** Gives the latest that a message can truly have arrived. Ask for messages in their order. */
+export function latestArrivals(review: ClockReview | undefined): (sequence: number, receivedAt: Millis) => Millis {
+  const { now = 0, gaps = [] } = review ?? {};
+  let slack = gaps.reduce((sum, [, millis]) => sum + millis, 0);
+  let next = 0;
+  return (sequence, receivedAt) => {
+    for (let gap = gaps[next]; gap && gap[0] < sequence; gap = gaps[++next]) slack -= gap[1];
+    return Math.max(receivedAt, Math.min(now, receivedAt + slack));
+  };
 }

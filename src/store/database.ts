@@ -28,6 +28,11 @@ export class Database {
     return this.prepared(sql).all(...parameters) as Row[];
   }
 
+  /** Returns the new row's id. */
+  insert(sql: string, ...parameters: unknown[]): number {
+    return Number(this.run(sql, ...parameters).lastInsertRowid);
+  }
+
   iterate<Row>(sql: string, ...parameters: unknown[]): IterableIterator<Row> {
     return this.prepared(sql).iterate(...parameters) as IterableIterator<Row>;
   }
@@ -35,6 +40,10 @@ export class Database {
   /** Rows as arrays, which are much cheaper to make than objects. */
   tuples<Tuple>(sql: string, ...parameters: unknown[]): Tuple[] {
     return this.prepared(sql, "raw").all(...parameters) as Tuple[];
+  }
+
+  iterateTuples<Tuple>(sql: string, ...parameters: unknown[]): IterableIterator<Tuple> {
+    return this.prepared(sql, "raw").iterate(...parameters) as IterableIterator<Tuple>;
   }
 
   value<Value>(sql: string, ...parameters: unknown[]): Value | undefined {
@@ -50,8 +59,9 @@ export class Database {
     return this.transaction("BEGIN IMMEDIATE", work);
   }
 
+  /** Runs `work` on one instant of the store. Within a transaction, that is the transaction's. */
   read<T>(work: () => T): T {
-    return this.transaction("BEGIN", work);
+    return this.connection.inTransaction ? work() : this.transaction("BEGIN", work);
   }
 
   close(): void {

@@ -1,32 +1,56 @@
-import { createRequire } from "node:module";
-import type { Millis } from "../common/time.js";
+import { firstIndex } from "../common/collections.js";
+import type { Millis, Seconds } from "../common/time.js";
 import { type Envelope, type Message, PLAIN_ENVELOPE } from "../formats/message.js";
+import { type Chunk, decodeChunk, encodeChunk, offsetsIn, sortIntoChunks } from "./chunks.js";
 import type { Database } from "./database.js";
 import type { Meta } from "./meta.js";
 import { RecordReader, recordSize, writeRecord } from "./records.js";
 
-/** Larger chunks compress no better, and make looking up one message slower. */
-const CHUNK_BYTES = 128 * 1024;
-/** Measured on meter messages: smaller than any level of deflate, at the speed of its fastest. */
-const BROTLI_QUALITY = 2;
-const CACHED_CHUNKS = 16;
-const LOOSE = "first > coalesce((SELECT first FROM journal WHERE packed ORDER BY first DESC LIMIT 1), 0)";
+/** About 64 chunks, so one meter's replay unpacks a 64th of the journal, however the meters' messages are mixed. */
+const SEGMENT_BYTES = 2 * 1024 * 1024;
+const CACHED_BYTES = 4 * SEGMENT_BYTES;
+const LOOSE = "id > coalesce((SELECT id FROM journal WHERE packed ORDER BY id DESC LIMIT 1), 0)";
+const SEGMENT_OF = "(SELECT first FROM journal WHERE id <= ? ORDER BY id DESC LIMIT 1)";
+const HEADS = "SELECT id, first, count, latest_stamp, lowest_bucket, highest_bucket FROM journal";
 
-export interface Chunk {
-  first: number;
-  count: number;
+type Head = [id: number, first: number, count: number, latestStamp: Seconds, lowest: number, highest: number];
+
+/** Consecutive messages as journal records, with what the index keeps of them. */
+export interface Appended {
   records: Buffer;
+  buckets: number[];
+  lastReceived: Millis | null;
+  /** No reading in them has a later stamp. */
+  latestStamp: Seconds;
 }
 
-/** Loaded on first use, as most reading commands never unpack a chunk. */
-function zlib(): typeof import("node:zlib") {
-  return createRequire(import.meta.url)("node:zlib");
+/** A record where it lies. */
+export interface Located {
+  sequence: number;
+  bucket: number;
+  records: Buffer;
+  offset: number;
 }
 
-/** Every message ever taken, numbered from 1 in the order of arrival. */
+/** Which messages to read. Some others may come too. */
+export interface JournalFilter {
+  /** Sorted. */
+  buckets: number[];
+  stampedFrom: Seconds;
+  /** Every message after this one is read. */
+  allAfter?: number;
+}
+
+export function messageAt({ records, offset }: Located): Message {
+  return new RecordReader(records, offset).next();
+}
+
+/** Every message ever taken, numbered from 1 in the order of arrival, and kept by source. */
 export class Journal {
-  private tail: { head: number; looseBytes: number } | undefined;
-  private cached: (Chunk & { offsets: number[] })[] = [];
+  private looseBytes: number | undefined;
+  private readonly cached = new Map<number, Located>();
+  private cachedBytes = 0;
+  private last: { sequence: number; bucket: number; message: Message } | undefined;
 
   constructor(
     private readonly db: Database,
@@ -34,12 +58,12 @@ export class Journal {
   ) {}
 
   forget(): void {
-    this.tail = undefined;
+    this.looseBytes = undefined;
   }
 
   /** The newest sequence number. */
   head(): number {
-    return this.db.value<number>("SELECT first + count - 1 FROM journal ORDER BY first DESC LIMIT 1") ?? 0;
+    return this.db.value<number>("SELECT first + count - 1 FROM journal ORDER BY id DESC LIMIT 1") ?? 0;
   }
 
   messageCount(): number {
@@ -47,37 +71,39 @@ export class Journal {
   }
 
   lastReceived(): Millis | null {
-    return this.db.value<Millis | null>("SELECT last_received FROM journal ORDER BY first DESC LIMIT 1") ?? null;
+    return this.db.value<Millis | null>("SELECT last_received FROM journal ORDER BY id DESC LIMIT 1") ?? null;
   }
 
-  /**
-   * Returns the sequence number of the first record. A few records do not compress, so they are stored loose and
-   * packed with their successors: a trickle ends up as small as a burst.
-   */
-  append(records: Buffer, count: number, lastReceived: Millis | null): number {
-    this.tail ??= {
-      head: this.head(),
-      looseBytes: this.db.value<number>(`SELECT total(length(records)) FROM journal WHERE ${LOOSE}`) as number,
-    };
-    const first = this.tail.head + 1;
-    this.tail.head += count;
-    this.tail.looseBytes += records.length;
-    if (this.tail.looseBytes < CHUNK_BYTES) {
-      this.insert(first, count, lastReceived, 0, records);
-    } else {
-      const loose = this.db.tuples<[number, Buffer]>(
-        `SELECT first, records FROM journal WHERE ${LOOSE} ORDER BY first`,
-      );
-      const start = loose[0]?.[0] ?? first;
-      this.db.run("DELETE FROM journal WHERE first >= ?", start);
-      this.pack(
-        start,
-        loose.length > 0 ? Buffer.concat([...loose.map(([, bytes]) => bytes), records]) : records,
-        lastReceived,
-      );
-      this.tail.looseBytes = 0;
+  /** A recent sequence number up to which all messages arrived before a time; 0 if there is none. */
+  someSequenceBefore(time: Millis): number {
+    const sql = "SELECT first + count - 1 FROM journal WHERE last_received < ? ORDER BY id DESC LIMIT 1";
+    return this.db.value<number>(sql, time) ?? 0;
+  }
+
+  /** A few records neither sort nor compress, so they wait loose for their successors: a trickle ends up like a burst. */
+  append(appended: Appended, first: number): void {
+    const { records, buckets } = appended;
+    this.looseBytes ??= this.db.value<number>(`SELECT total(length(chunk)) FROM journal WHERE ${LOOSE}`) as number;
+    this.looseBytes += records.length;
+    if (this.looseBytes < SEGMENT_BYTES) {
+      this.insert(first, first, appended, { buckets, places: buckets.map((_, place) => place), records }, false);
+      return;
     }
-    return first;
+    const sql = `SELECT id, latest_stamp, chunk FROM journal WHERE ${LOOSE} ORDER BY id`;
+    const loose = this.db.tuples<[number, Seconds, Buffer]>(sql);
+    const chunks = [...loose.map(([, , bytes]) => decodeChunk(bytes, false)), appended];
+    const start = loose[0]?.[0] ?? first;
+    const segment = {
+      ...appended,
+      records: loose.length > 0 ? Buffer.concat(chunks.map((chunk) => chunk.records)) : records,
+      buckets: chunks.flatMap((chunk) => chunk.buckets),
+      latestStamp: loose.reduce((latest, [, stamp]) => Math.max(latest, stamp), appended.latestStamp),
+    };
+    this.db.run("DELETE FROM journal WHERE id >= ?", start);
+    let id = start;
+    for (const chunk of sortIntoChunks(segment.records, segment.buckets))
+      this.insert(id++, start, segment, chunk, true);
+    this.looseBytes = 0;
   }
 
   /** Gives a replay's changes a place in the sequence, so that a cursor passes them like any other. */
@@ -85,60 +111,85 @@ export class Journal {
     const envelope: Envelope = { ...PLAIN_ENVELOPE, input: "replay" };
     const none = Buffer.alloc(0);
     const record = Buffer.alloc(recordSize(envelope, none, none));
-    const length = writeRecord(record, 0, envelope, now, none, none);
-    this.meta.set("replay_marks", (this.meta.get("replay_marks") ?? 0) + 1);
-    return this.append(record.subarray(0, length), 1, this.lastReceived());
+    const records = record.subarray(0, writeRecord(record, 0, envelope, now, none, none));
+    const sequence = this.head() + 1;
+    this.meta.add("replay_marks", 1);
+    this.append({ records, buckets: [0], lastReceived: this.lastReceived(), latestStamp: 0 }, sequence);
+    return sequence;
   }
 
-  /** The chunk that holds a sequence number from 1 to `head()`. */
-  chunk(sequence: number): Chunk {
-    const sql = "SELECT first, count, packed, records FROM journal WHERE first <= ? ORDER BY first DESC LIMIT 1";
-    const { first, count, packed, records } = this.db.get(sql, sequence) as Chunk & { packed: number };
-    return {
-      first,
-      count,
-      records: packed ? zlib().brotliDecompressSync(records, { chunkSize: 2 * CHUNK_BYTES }) : records,
-    };
+  /** The next portion of the messages after a sequence number, in their order, and the number that it reaches. */
+  read(
+    after: number,
+    { buckets, stampedFrom, allAfter = Number.POSITIVE_INFINITY }: JournalFilter,
+  ): { found: Located[]; upTo: number } {
+    return this.db.read(() => {
+      const found: Located[] = [];
+      const wanted = (low: number, high: number): boolean =>
+        (buckets[firstIndex(buckets, (bucket) => bucket >= low)] ?? high + 1) <= high;
+      let [upTo, bytes] = [after, 0];
+      for (const head of this.db.iterateTuples<Head>(`${HEADS} WHERE id >= ${SEGMENT_OF}`, after + 1)) {
+        const [id, first, count, latestStamp, lowest, highest] = head;
+        if (id === first && bytes >= SEGMENT_BYTES) break;
+        upTo = first + count - 1;
+        if (upTo <= after || latestStamp < stampedFrom || (upTo <= allAfter && !wanted(lowest, highest))) continue;
+        const located = this.locate(id, first);
+        bytes += located[0]?.records.length ?? 0;
+        for (const one of located)
+          if (one.sequence > after && (one.sequence > allAfter || wanted(one.bucket, one.bucket))) found.push(one);
+      }
+      return { found: found.sort((a, b) => a.sequence - b.sequence), upTo };
+    });
   }
 
+  /** The message with a sequence number from 1 to `head()`. It is quickest if it is from the source of the one before. */
   message(sequence: number): Message {
-    let chunk = this.cached.find(({ first, count }) => sequence >= first && sequence < first + count);
-    if (!chunk) {
-      chunk = { ...this.chunk(sequence), offsets: [0] };
-      this.cached = [
-        chunk,
-        ...this.cached.filter(({ records }, index) => index < CACHED_CHUNKS && records.length < 4 * CHUNK_BYTES),
-      ];
-    }
-    const { first, offsets } = chunk;
-    const reader = new RecordReader(chunk.records);
-    for (reader.offset = offsets.at(-1) as number; offsets.length <= sequence - first; offsets.push(reader.offset))
-      reader.skip();
-    reader.offset = offsets[sequence - first] as number;
-    return reader.next();
+    if (this.last?.sequence === sequence) return this.last.message;
+    const located = this.cached.get(sequence) ?? this.search(sequence, this.last?.bucket ?? 0);
+    this.last = { sequence, bucket: located.bucket, message: messageAt(located) };
+    return this.last.message;
   }
 
-  private pack(firstSequence: number, records: Buffer, lastReceived: Millis | null): void {
-    const { brotliCompressSync, constants } = zlib();
-    const reader = new RecordReader(records);
-    for (let first = firstSequence; !reader.done; ) {
-      const start = reader.offset;
-      const end = records.length - start < 1.5 * CHUNK_BYTES ? records.length : start + CHUNK_BYTES;
-      let count = 0;
-      for (; reader.offset < end; count++) reader.skip();
-      const params = { [constants.BROTLI_PARAM_QUALITY]: BROTLI_QUALITY, [constants.BROTLI_PARAM_LGWIN]: 18 };
-      this.insert(
-        first,
-        count,
-        lastReceived,
-        1,
-        brotliCompressSync(records.subarray(start, reader.offset), { params }),
-      );
-      first += count;
+  private search(sequence: number, likely: number): Located {
+    if (this.cachedBytes > CACHED_BYTES) {
+      this.cached.clear();
+      this.cachedBytes = 0;
     }
+    const end = "(SELECT first + count FROM journal WHERE id <= ? ORDER BY id DESC LIMIT 1)";
+    const heads = this.db.tuples<Head>(`${HEADS} WHERE id >= ${SEGMENT_OF} AND id < ${end}`, sequence, sequence);
+    const isLikely = ([, , , , lowest, highest]: Head): number => Number(lowest <= likely && likely <= highest);
+    for (const [id, first] of heads.sort((a, b) => isLikely(b) - isLikely(a))) {
+      const located = this.locate(id, first);
+      this.cachedBytes += located[0]?.records.length ?? 0;
+      for (const one of located) this.cached.set(one.sequence, one);
+      const found = this.cached.get(sequence);
+      if (found) return found;
+    }
+    throw new Error(`the journal has no message ${sequence}`);
   }
 
-  private insert(first: number, count: number, lastReceived: Millis | null, packed: 0 | 1, records: Buffer): void {
-    this.db.run("INSERT INTO journal VALUES (?, ?, ?, ?, ?)", first, count, lastReceived, packed, records);
+  private locate(id: number, first: number): Located[] {
+    const [row] = this.db.tuples<[Buffer, number]>("SELECT chunk, packed FROM journal WHERE id = ?", id);
+    const [bytes, packed] = row as [Buffer, number];
+    const { buckets, places, records } = decodeChunk(bytes, packed === 1);
+    const offsets = offsetsIn(records);
+    return places.map((place, i) => ({
+      sequence: first + place,
+      bucket: buckets[i] as number,
+      records,
+      offset: offsets[i] as number,
+    }));
+  }
+
+  private insert(id: number, first: number, segment: Appended, chunk: Chunk, packed: boolean): void {
+    const lowest = chunk.buckets.reduce((a, b) => Math.min(a, b));
+    const highest = chunk.buckets.reduce((a, b) => Math.max(a, b));
+    const head = [id, first, segment.buckets.length, segment.lastReceived, segment.latestStamp, lowest, highest];
+    this.db.run(
+      "INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      ...head,
+      Number(packed),
+      encodeChunk(chunk, packed),
+    );
   }
 }

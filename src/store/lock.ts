@@ -1,28 +1,50 @@
 import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { Failure, messageOf } from "../common/errors.js";
-import { PRIVATE_MODE, realPath } from "../common/files.js";
+import { giveToOwnerOf, PRIVATE_MODE, realPath } from "../common/files.js";
 import { Database, isBusy } from "./database.js";
 
-function lockPath(store: string): string {
-  return `${realPath(store)}.lock`;
+export interface Lock {
+  release(): void;
 }
 
-/** Claims the store for one daemon. It is SQLite's lock on an empty file, so it ends with the process, even a killed one. */
-export function lockStore(store: string): { release(): void } {
+/** Claims the store for one daemon. */
+export function lockStore(store: string): Lock {
+  // The wait is for a `status` that is probing the lock just now.
+  const lock = tryLock(store, "lock", 500);
+  if (!lock) throw new Failure(`another messwertd is already running on ${store}; stop it first`);
+  return lock;
+}
+
+/** Only one replay may change a store at a time. Undefined if another is at work. */
+export function tryLockReplay(store: string): Lock | undefined {
+  return tryLock(store, "replay-lock", 0);
+}
+
+/** It is SQLite's lock on an empty file, so it ends with the process, even a killed one. */
+function tryLock(store: string, suffix: string, timeout: number): Lock | undefined {
+  const path = lockPath(store, suffix);
+  let db: Database | undefined;
   try {
     mkdirSync(dirname(store), { recursive: true, mode: 0o750 });
-    if (!existsSync(lockPath(store))) closeSync(openSync(lockPath(store), "a", PRIVATE_MODE));
-    // The wait is for a `status` that is probing the lock just now.
-    const db = new Database(lockPath(store), { timeout: 500 });
+    if (!existsSync(path)) {
+      closeSync(openSync(path, "a", PRIVATE_MODE));
+      giveToOwnerOf(realPath(store), path);
+    }
+    db = new Database(path, { timeout });
     db.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
-    return { release: () => db.close() };
+    return { release: () => db?.close() };
   } catch (error) {
-    if (isBusy(error)) throw new Failure(`another messwertd is already running on ${store}; stop it first`);
+    db?.close();
+    if (isBusy(error)) return undefined;
     throw new Failure(
       `the store ${store} cannot be locked (${messageOf(error)}); its folder must be writable for this user`,
     );
   }
+}
+
+function lockPath(store: string, suffix = "lock"): string {
+  return `${realPath(store)}.${suffix}`;
 }
 
 export function isDaemonRunning(store: string): boolean {

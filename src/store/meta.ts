@@ -1,4 +1,5 @@
 import { DAY, type Millis } from "../common/time.js";
+import type { FeedSettings } from "../mapping/types.js";
 import type { Database } from "./database.js";
 
 /** Something that needs a person, or at least their knowing. */
@@ -17,6 +18,12 @@ export interface DaemonState {
   problems: Problem[];
   broker: { url: string; clientId: string; connected: boolean; mqttVersion: string | null } | null;
   messagesPerSecond: number;
+  /** The fingerprint of its feeds and mappings. */
+  config: string;
+  /** The last `reload_request` that it has answered. */
+  reloadRequest: number;
+  /** It is bringing in the messages that a config edit lets count. */
+  catchingUp: boolean;
 }
 
 /** What we know of our persistent session on the broker. */
@@ -33,6 +40,12 @@ export interface Loss {
   to: Millis;
 }
 
+/** How much time had passed unseen after which sequence numbers, when a person last ran `replay --apply`. */
+export interface ClockReview {
+  now: Millis;
+  gaps: [sequence: number, millis: number][];
+}
+
 /** For how long `status` points out something that happened once. */
 export const NEWS_FOR_MS = 7 * DAY * 1000;
 
@@ -41,15 +54,27 @@ export interface MetaValues {
   /** Set in a copy made by `backup`, until `restore` adopts it. */
   backup: { madeAt: Millis };
   daemon: DaemonState;
-  /** The fingerprint of the feeds that the daemon last worked with. */
-  feeds: string;
+  /** The configured feeds, by which unmapped sources are listed. */
+  feeds: FeedSettings[];
+  /** Where rejects and unmapped sources do not follow the mappings in force yet. */
+  outdated_lists: { malos: string[]; buckets: number[] };
+  /** `replay --apply` raises it to make the daemon reload. */
+  reload_request: number;
+  /** Set in a converted copy of an older store: the newest sequence number of the original. */
+  original_head: number;
   broker_session: BrokerSession;
   session_lost: Loss;
   restored: Loss;
   clock_seen_at: Millis;
+  clock_review: ClockReview;
   replay_marks: number;
-  unmapped_totals: { listed: number; unlistedReadings: number };
+  channels: number;
+  rows: number;
+  /** Readings of unmapped sources for which the list had no room. */
+  unlisted_readings: number;
 }
+
+type Counter = { [Key in keyof MetaValues]: MetaValues[Key] extends number ? Key : never }[keyof MetaValues];
 
 export class Meta {
   constructor(private readonly db: Database) {}
@@ -61,6 +86,13 @@ export class Meta {
 
   set<Key extends keyof MetaValues>(key: Key, value: MetaValues[Key]): void {
     this.db.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, JSON.stringify(value));
+  }
+
+  /** Adds to a counter, and returns the new count. */
+  add(key: Counter, amount: number): number {
+    const count = (this.get(key) ?? 0) + amount;
+    if (amount !== 0) this.set(key, count);
+    return count;
   }
 
   remove(key: keyof MetaValues): void {

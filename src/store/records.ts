@@ -57,9 +57,10 @@ function writeName(target: Buffer, offset: number, name: string): number {
 }
 
 export class RecordReader {
-  offset = 0;
-
-  constructor(private readonly records: Buffer) {}
+  constructor(
+    private readonly records: Buffer,
+    public offset = 0,
+  ) {}
 
   get done(): boolean {
     return this.offset >= this.records.length;

@@ -1,12 +1,17 @@
-import type { Millis, Span } from "../common/time.js";
+import { getOrAdd } from "../common/collections.js";
+import type { Millis, Seconds, Span } from "../common/time.js";
 import type { Reject, RejectCode } from "../formats/reading.js";
 import type { Database } from "./database.js";
 
 export interface StoredReject extends Reject {
   sequence: number;
+  /** Empty if it is not known whose reading was refused. */
+  malo: string;
   /** Its place among the rejects of its message. */
   position: number;
+  bucket: number;
   received: Millis;
+  stamp: Seconds | null;
   feed: string;
 }
 
@@ -14,6 +19,7 @@ export interface RejectTotal {
   feed: string;
   code: RejectCode;
   count: number;
+  lastSequence: number;
   lastReceived: Millis;
   lastMessage: string;
 }
@@ -26,19 +32,24 @@ export interface RejectFilter {
 }
 
 const MATCHING = "received >= ? AND received < ? AND code = coalesce(?, code) AND feed = coalesce(?, feed)";
+const PORTION = 1000;
 
 /** What was refused, and why. Topic and payload stay in the journal. */
 export class Rejects {
   constructor(private readonly db: Database) {}
 
-  add({ sequence, position, received, feed, code, message }: StoredReject): void {
-    this.db.run("INSERT INTO rejects VALUES (?, ?, ?, ?, ?, ?)", sequence, position, received, feed, code, message);
-  }
-
-  addToTotals({ feed, code, count, lastReceived, lastMessage }: RejectTotal): void {
-    const sql = `INSERT INTO reject_totals VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-      SET count = count + excluded.count, last_received = excluded.last_received, last_message = excluded.last_message`;
-    this.db.run(sql, feed, code, count, lastReceived, lastMessage);
+  /** Returns their totals. */
+  add(rejects: StoredReject[]): RejectTotal[] {
+    const insert = `INSERT INTO rejects
+      VALUES (@sequence, @malo, @position, @bucket, @received, @stamp, @feed, @code, @message)`;
+    const addToTotal = `INSERT INTO reject_totals VALUES (@feed, @code, @count, @lastSequence, @lastReceived, @lastMessage)
+      ON CONFLICT DO UPDATE SET count = count + @count, last_sequence = max(last_sequence, @lastSequence),
+        last_received = iif(@lastSequence >= last_sequence, @lastReceived, last_received),
+        last_message = iif(@lastSequence >= last_sequence, @lastMessage, last_message)`;
+    for (const reject of rejects) this.db.run(insert, reject);
+    const totals = totalsOf(rejects);
+    for (const total of totals) this.db.run(addToTotal, total);
+    return totals;
   }
 
   /** Oldest first. With `limit`, only that many of the newest. */
@@ -57,40 +68,77 @@ export class Rejects {
   /** Most frequent first. */
   totals(filter?: RejectFilter): RejectTotal[] {
     if (filter && (Number.isFinite(filter.span.from) || Number.isFinite(filter.span.to))) {
-      const sql = `SELECT feed, code, count(*) AS count, max(received) AS lastReceived, message AS lastMessage
+      const sql = `SELECT feed, code, count(*) AS count, max(sequence) AS lastSequence, received AS lastReceived,
+        message AS lastMessage
         FROM rejects WHERE ${MATCHING} GROUP BY feed, code ORDER BY count DESC, feed, code`;
       return this.db.all(sql, ...parameters(filter));
     }
-    const sql = `SELECT feed, code, count, last_received AS lastReceived, last_message AS lastMessage
+    const sql = `SELECT feed, code, count, last_sequence AS lastSequence, last_received AS lastReceived,
+      last_message AS lastMessage
       FROM reject_totals WHERE code = coalesce(?, code) AND feed = coalesce(?, feed) ORDER BY count DESC, feed, code`;
     return this.db.all(sql, filter?.code ?? null, filter?.feed ?? null);
   }
 
-  /** The sequence number of the message that holds the nth reject after `sequence`, if there are that many. */
-  sequenceAhead(sequence: number, nth: number): number | undefined {
-    return this.db.value(
-      "SELECT sequence FROM rejects WHERE sequence > ? ORDER BY sequence LIMIT 1 OFFSET ?",
-      sequence,
-      nth - 1,
-    );
+  /** The MaLos with a reading that was refused for lying in the future, and whose stamp is before a time. */
+  malosRefusedAhead(before: Seconds): string[] {
+    const sql = "SELECT DISTINCT malo FROM rejects WHERE code = 'bad_timestamp' AND stamp IS NOT NULL AND stamp < ?";
+    return this.db.tuples<[string]>(sql, before).map(([malo]) => malo);
   }
 
-  /** Takes another store's rejects for the messages `(after, upTo]` in place of ours. */
-  copyRange(from: Rejects, after: number, upTo: number): void {
-    this.db.run("DELETE FROM rejects WHERE sequence > ? AND sequence <= ?", after, upTo);
-    for (const reject of from.db.iterate<StoredReject>(
-      "SELECT * FROM rejects WHERE sequence > ? AND sequence <= ?",
-      after,
-      upTo,
-    )) {
-      this.add(reject);
+  /** The rejects of a bucket that belong to one of some MaLos, or to none. */
+  countIn(bucket: number, malos: Set<string>): number {
+    const rows = this.db.tuples<[string, number]>(
+      "SELECT malo, count(*) FROM rejects WHERE bucket = ? GROUP BY malo",
+      bucket,
+    );
+    return rows.reduce((sum, [malo, count]) => (malo === "" || malos.has(malo) ? sum + count : sum), 0);
+  }
+
+  /** Takes another store's rejects in place of ours, for what `countIn` counts. It pauses after each portion. */
+  *replaceBucket(bucket: number, malos: Set<string>, from: Rejects): Generator<void> {
+    const ahead = `SELECT sequence FROM rejects WHERE bucket = ? AND sequence > ? ORDER BY sequence LIMIT 1 OFFSET ${PORTION}`;
+    const select = "SELECT * FROM rejects WHERE bucket = ? AND sequence > ? AND sequence <= ?";
+    for (let after = 0; after !== Number.POSITIVE_INFINITY; ) {
+      const upTo = Math.min(
+        ...[this, from].map(({ db }) => db.value<number>(ahead, bucket, after) ?? Number.POSITIVE_INFINITY),
+      );
+      const [ours = [], theirs = []] = [this, from].map(({ db }) =>
+        db.all<StoredReject>(select, bucket, after, upTo).filter(({ malo }) => malo === "" || malos.has(malo)),
+      );
+      this.replace(ours, theirs);
+      after = upTo;
+      yield;
     }
   }
 
-  copyTotals(from: Rejects): void {
-    this.db.run("DELETE FROM reject_totals");
-    for (const total of from.totals()) this.addToTotals(total);
+  private replace(rejects: StoredReject[], replacements: StoredReject[]): void {
+    for (const { sequence, malo, position } of rejects)
+      this.db.run("DELETE FROM rejects WHERE (sequence, malo, position) = (?, ?, ?)", sequence, malo, position);
+    this.add(replacements);
+    const isSame = "(feed, code) = (@feed, @code)";
+    for (const total of totalsOf(rejects)) {
+      this.db.run(`UPDATE reject_totals SET count = count - @count WHERE ${isSame}`, total);
+      this.db.run(`DELETE FROM reject_totals WHERE ${isSame} AND count = 0`, total);
+      const newest = `SELECT sequence, received, message FROM rejects WHERE sequence <= @lastSequence AND ${isSame}
+        ORDER BY sequence DESC LIMIT 1`;
+      this.db.run(
+        `UPDATE reject_totals SET (last_sequence, last_received, last_message) = (${newest})
+        WHERE ${isSame} AND last_sequence = @lastSequence`,
+        total,
+      );
+    }
   }
+}
+
+function totalsOf(rejects: StoredReject[]): RejectTotal[] {
+  const totals = new Map<string, RejectTotal>();
+  for (const { feed, code, sequence, received, message } of rejects) {
+    const last = { lastSequence: sequence, lastReceived: received, lastMessage: message };
+    const total = getOrAdd(totals, `${code} ${feed}`, () => ({ feed, code, count: 0, ...last }));
+    total.count++;
+    if (sequence >= total.lastSequence) Object.assign(total, last);
+  }
+  return [...totals.values()];
 }
 
 function parameters({ span, code, feed }: RejectFilter): unknown[] {

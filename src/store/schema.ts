@@ -1,120 +1,154 @@
 /** "mswd" */
 export const APPLICATION_ID = 0x6d737764;
 
-const INITIAL = `
+/** Once released, a format never changes. A new one needs a converter from each earlier one, in `src/upgrade`. */
+export const FORMAT_VERSION = 2;
+
+export const SCHEMA = `
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
--- Every message, in chunks of consecutive sequence numbers. The newest few are not packed yet.
+-- Every message. A segment holds the sequence numbers from first on, sorted by bucket and cut into chunks, which have
+-- the ids from first on. The newest few commits are not packed yet: each is a segment of one chunk.
 CREATE TABLE journal (
-  first INTEGER PRIMARY KEY,
+  id INTEGER PRIMARY KEY,
+  first INTEGER NOT NULL,
   count INTEGER NOT NULL,
   last_received INTEGER,
+  latest_stamp INTEGER NOT NULL,
+  lowest_bucket INTEGER NOT NULL,
+  highest_bucket INTEGER NOT NULL,
   packed INTEGER NOT NULL,
-  records BLOB NOT NULL
+  chunk BLOB NOT NULL
 ) STRICT;
+
+-- The journal's index by source: each way that messages have come by, and the format that they were read in.
+CREATE TABLE channels (
+  topic TEXT NOT NULL,
+  sender TEXT NOT NULL,
+  feed TEXT NOT NULL,
+  input TEXT NOT NULL,
+  format TEXT NOT NULL,
+  id INTEGER NOT NULL,
+  PRIMARY KEY (topic, sender, feed, input, format)
+) STRICT, WITHOUT ROWID;
+
+-- The buckets of the devices that payloads name, by the hash of the name.
+CREATE TABLE channel_devices (
+  device INTEGER NOT NULL,
+  channel INTEGER NOT NULL,
+  bucket INTEGER NOT NULL,
+  PRIMARY KEY (device, channel, bucket)
+) STRICT, WITHOUT ROWID;
 
 -- Time that passed after a sequence number without the daemon seeing it pass: downtime, or a clock being set.
 CREATE TABLE clock_gaps (sequence INTEGER PRIMARY KEY, millis INTEGER NOT NULL) STRICT;
+
+-- The mappings in force. A verified MaLo's values are exactly what the journal gives by these.
+CREATE TABLE feeds (id INTEGER PRIMARY KEY, settings TEXT NOT NULL UNIQUE) STRICT;
+CREATE TABLE mappings (
+  malo TEXT PRIMARY KEY,
+  version INTEGER NOT NULL,
+  verified INTEGER NOT NULL,
+  list TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX mappings_by_version ON mappings (version);
 
 CREATE TABLE series (
   id INTEGER PRIMARY KEY,
   malo TEXT NOT NULL,
   kind TEXT NOT NULL,
   obis TEXT NOT NULL,
-  stale INTEGER NOT NULL DEFAULT 0,
+  edition INTEGER NOT NULL,
   UNIQUE (malo, kind, obis)
 ) STRICT;
 
--- The mappings that made the rows, and what each has covered.
-CREATE TABLE recipes (
-  id INTEGER PRIMARY KEY,
-  series INTEGER NOT NULL,
-  recipe TEXT NOT NULL,
-  bounds TEXT NOT NULL
-) STRICT;
-CREATE INDEX recipes_by_series ON recipes (series);
+-- A replay writes a new edition of a series beside the current one, and then switches to it. Until then it does not
+-- know the sequence number of its changes, so it writes minus the edition's id, which stands for switched_at.
+CREATE TABLE editions (id INTEGER PRIMARY KEY AUTOINCREMENT, series INTEGER NOT NULL, switched_at INTEGER) STRICT;
+CREATE INDEX editions_by_switch ON editions (switched_at) WHERE switched_at > 0;
 
--- Apart from recipes, because every commit rewrites these and short rows share few pages.
-CREATE TABLE recipe_use (
-  recipe INTEGER PRIMARY KEY,
-  added INTEGER NOT NULL,
-  first_time INTEGER,
-  last_time INTEGER,
-  first_received INTEGER,
-  last_received INTEGER,
-  off_raster_minutes INTEGER NOT NULL,
-  off_raster_time INTEGER
-) STRICT;
-
--- The current values of one series: a UTC day of quarter hours, or an hour of register readings.
+-- The entries of one series: a local day of Messwerte, or an hour of register readings. The columns from count to
+-- vals are the rows, as text that export copies and the views can read.
 CREATE TABLE blocks (
+  id INTEGER PRIMARY KEY,
+  edition INTEGER NOT NULL,
+  start INTEGER NOT NULL,
+  seconds INTEGER NOT NULL,
+  change_sequence INTEGER NOT NULL,
+  marks INTEGER NOT NULL,
+  held INTEGER NOT NULL,
+  count INTEGER NOT NULL,
+  slots TEXT,
+  flags TEXT NOT NULL,
+  vals TEXT NOT NULL,
+  other_vals TEXT NOT NULL,
+  details TEXT NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX blocks_by_time ON blocks (edition, start);
+CREATE INDEX blocks_by_change ON blocks (change_sequence);
+CREATE INDEX blocks_with_marks ON blocks (edition, start, seconds, marks, held) WHERE marks > 0;
+
+-- The versions that one commit took out of a block.
+CREATE TABLE revisions (
   id INTEGER PRIMARY KEY,
   series INTEGER NOT NULL,
   start INTEGER NOT NULL,
-  changed INTEGER NOT NULL,
-  count INTEGER NOT NULL,
-  slots TEXT,
-  flags TEXT NOT NULL,
+  seconds INTEGER NOT NULL,
+  change_sequence INTEGER NOT NULL,
   vals TEXT NOT NULL,
-  origins TEXT NOT NULL
+  other_vals TEXT NOT NULL,
+  details TEXT NOT NULL
 ) STRICT;
-CREATE UNIQUE INDEX blocks_by_time ON blocks (series, start);
-CREATE INDEX blocks_by_change ON blocks (changed);
-
--- The versions that one commit took out of a block, in the block's own encoding.
-CREATE TABLE revisions (
-  id INTEGER PRIMARY KEY,
-  block INTEGER NOT NULL,
-  changed INTEGER NOT NULL,
-  count INTEGER NOT NULL,
-  slots TEXT,
-  flags TEXT NOT NULL,
-  vals TEXT NOT NULL,
-  origins TEXT NOT NULL
-) STRICT;
-CREATE INDEX revisions_by_block ON revisions (block, changed);
+CREATE INDEX revisions_by_time ON revisions (series, start);
+CREATE INDEX revisions_by_change ON revisions (change_sequence);
 
 CREATE TABLE rejects (
   sequence INTEGER NOT NULL,
+  malo TEXT NOT NULL,
   position INTEGER NOT NULL,
+  bucket INTEGER NOT NULL,
   received INTEGER NOT NULL,
+  stamp INTEGER,
   feed TEXT NOT NULL,
   code TEXT NOT NULL,
   message TEXT NOT NULL,
-  PRIMARY KEY (sequence, position)
+  PRIMARY KEY (sequence, malo, position)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX rejects_by_bucket ON rejects (bucket);
+CREATE INDEX rejects_ahead ON rejects (stamp) WHERE code = 'bad_timestamp' AND stamp IS NOT NULL;
 
 CREATE TABLE reject_totals (
   feed TEXT NOT NULL,
   code TEXT NOT NULL,
   count INTEGER NOT NULL,
+  last_sequence INTEGER NOT NULL,
   last_received INTEGER NOT NULL,
   last_message TEXT NOT NULL,
   PRIMARY KEY (feed, code)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE unmapped (
+  bucket INTEGER NOT NULL,
   feed TEXT NOT NULL,
   topic TEXT NOT NULL,
   device TEXT NOT NULL,
   key TEXT NOT NULL,
   count INTEGER NOT NULL,
-  bounds TEXT NOT NULL,
-  first_time INTEGER,
-  last_time INTEGER,
+  is_mapped INTEGER NOT NULL,
+  has_good_stamp INTEGER NOT NULL,
   first_seen INTEGER NOT NULL,
   last_seen INTEGER NOT NULL,
   sample TEXT NOT NULL,
-  PRIMARY KEY (topic, device, key, feed)
+  PRIMARY KEY (bucket, feed, topic, device, key)
 ) STRICT, WITHOUT ROWID;
 
-CREATE VIEW block_entries AS
+CREATE VIEW block_rows AS
 SELECT s.malo, s.kind, s.obis, e.value,
   b.start + iif(s.kind = 'messwert', 900, 1) * coalesce(unicode(substr(b.slots, e.key + 1, 1)) - 32, e.key) AS unix_time,
   unicode(substr(b.flags, min(e.key + 1, length(b.flags)), 1)) - 32 AS flags
-FROM series s CROSS JOIN blocks b ON b.series = s.id
+FROM series s CROSS JOIN blocks b ON b.edition = s.edition
   CROSS JOIN json_each('["' || replace(b.vals, ',', '","') || '"]') e
-WHERE NOT s.stale AND b.count > 0;
+WHERE b.count > 0;
 
 CREATE VIEW messwerte AS
 SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS timestamp, 'PT15M' AS resolution, value,
@@ -123,13 +157,10 @@ SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS tim
   CASE (flags >> 2) & 3 WHEN 0 THEN 'haushalt' WHEN 1 THEN 'gewerbe' WHEN 2 THEN 'industrie' ELSE 'unbekannt' END AS profiltyp,
   iif(flags & 16, 'einspeisung', 'bezug') AS richtung,
   (flags >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
-FROM block_entries WHERE kind = 'messwert';
+FROM block_rows WHERE kind = 'messwert';
 
 CREATE VIEW zaehlerstaende AS
 SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS timestamp, value,
   (flags >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
-FROM block_entries WHERE kind = 'zaehlerstand';
+FROM block_rows WHERE kind = 'zaehlerstand';
 `;
-
-/** Entry n takes a store from `user_version` n to n + 1. A released entry never changes. */
-export const MIGRATIONS: readonly string[] = [INITIAL];

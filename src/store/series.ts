@@ -1,44 +1,77 @@
+import { getOrAdd } from "../common/collections.js";
 import type { SeriesName } from "../mapping/types.js";
 import type { Database } from "./database.js";
 
+/** A series in one of its editions. */
 export interface Series extends SeriesName {
   id: number;
+  edition: number;
 }
 
-/** A MaLo is stale as a whole, so its new series is too. */
-const INSERT = `INSERT INTO series (malo, kind, obis, stale)
-  VALUES (@malo, @kind, @obis, EXISTS (SELECT 1 FROM series WHERE malo = @malo AND stale))`;
+const SELECT = "SELECT id, malo, kind, obis, edition FROM series";
 
 export class SeriesTable {
+  private readonly switches = new Map<number, number | undefined>();
+
   constructor(private readonly db: Database) {}
+
+  forget(): void {
+    this.switches.clear();
+  }
 
   /** Sorted by MaLo. Without `malos`, all. */
   list(malos?: readonly string[]): Series[] {
-    type Row = [number, string, Series["kind"], string];
+    type Row = [number, string, Series["kind"], string, number];
     const rows = malos
       ? [...new Set(malos)]
           .sort()
-          .flatMap((malo) =>
-            this.db.tuples<Row>("SELECT id, malo, kind, obis FROM series WHERE malo = ? ORDER BY kind, obis", malo),
-          )
-      : this.db.tuples<Row>("SELECT id, malo, kind, obis FROM series ORDER BY malo, kind, obis");
-    return rows.map(([id, malo, kind, obis]) => ({ id, malo, kind, obis }));
+          .flatMap((malo) => this.db.tuples<Row>(`${SELECT} WHERE malo = ? ORDER BY kind, obis`, malo))
+      : this.db.tuples<Row>(`${SELECT} ORDER BY malo, kind, obis`);
+    return rows.map(([id, malo, kind, obis, edition]) => ({ id, malo, kind, obis, edition }));
   }
 
-  ensure({ malo, kind, obis }: SeriesName): number {
-    return (
-      this.db.value<number>("SELECT id FROM series WHERE malo = ? AND kind = ? AND obis = ?", malo, kind, obis) ??
-      Number(this.db.run(INSERT, { malo, kind, obis }).lastInsertRowid)
+  find({ malo, kind, obis }: SeriesName): Series | undefined {
+    return this.db.get(`${SELECT} WHERE malo = ? AND kind = ? AND obis = ?`, malo, kind, obis);
+  }
+
+  ensure(name: SeriesName): Series {
+    const found = this.find(name);
+    if (found) return found;
+    const { malo, kind, obis } = name;
+    const edition = this.db.insert(
+      "INSERT INTO editions VALUES (NULL, (SELECT coalesce(max(id), 0) + 1 FROM series), 0)",
     );
+    const id = this.db.insert("INSERT INTO series VALUES (NULL, ?, ?, ?, ?)", malo, kind, obis, edition);
+    return { id, malo, kind, obis, edition };
   }
 
-  /** Hides exactly these MaLos from the SQL views. */
-  markStale(malos: readonly string[]): void {
-    const isStale = "malo IN (SELECT value FROM json_each(@malos))";
-    this.db.run(`UPDATE series SET stale = NOT stale WHERE stale != (${isStale})`, { malos: JSON.stringify(malos) });
+  /** A new, empty edition, which no reader sees. */
+  draft(series: Series): Series {
+    return { ...series, edition: this.db.insert("INSERT INTO editions VALUES (NULL, ?, NULL)", series.id) };
   }
 
-  markFresh(malo: string): void {
-    this.db.run("UPDATE series SET stale = 0 WHERE malo = ? AND stale", malo);
+  /** `sequence` is when the draft's changes take effect; 0 if it has none. */
+  switchTo({ id, edition }: Series, sequence: number): void {
+    this.db.run("UPDATE editions SET switched_at = ? WHERE id = ?", sequence, edition);
+    this.db.run("UPDATE series SET edition = ? WHERE id = ?", edition, id);
+  }
+
+  /** The editions that a killed replay has left behind, whether it had switched away from them or not yet to them. */
+  abandonedEditions(): { edition: number; isDraft: boolean }[] {
+    const sql = `SELECT e.id, e.switched_at IS NULL FROM editions e JOIN series s ON s.id = e.series
+      WHERE s.edition != e.id AND (e.switched_at IS NULL OR EXISTS (SELECT 1 FROM blocks WHERE edition = e.id))`;
+    return this.db.tuples<[number, number]>(sql).map(([edition, isDraft]) => ({ edition, isDraft: isDraft === 1 }));
+  }
+
+  /** Keeps an edition whose id stands for a sequence number. */
+  removeEdition(edition: number): void {
+    this.db.run("DELETE FROM editions WHERE id = ? AND coalesce(switched_at, 0) = 0", edition);
+  }
+
+  /** A stored `change_sequence` as a sequence number; undefined if it belongs to a draft. */
+  resolve(change: number): number | undefined {
+    if (change >= 0) return change;
+    const sql = "SELECT switched_at FROM editions WHERE id = ? AND switched_at > 0";
+    return getOrAdd(this.switches, -change, () => this.db.value<number>(sql, -change));
   }
 }

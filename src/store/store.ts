@@ -1,76 +1,81 @@
 import { closeSync, existsSync, mkdirSync, openSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { codeOf, Failure, messageOf } from "../common/errors.js";
+import { Failure } from "../common/errors.js";
 import { PRIVATE_MODE, realPath } from "../common/files.js";
 import { Blocks } from "./blocks.js";
+import { Channels } from "./channels.js";
 import { ClockGaps } from "./clock-gaps.js";
 import { Database } from "./database.js";
+import { attempt, openStoreFile, type StoreFile } from "./file.js";
 import { Journal } from "./journal.js";
+import { MappingsInForce } from "./mappings.js";
 import { Meta } from "./meta.js";
-import { Recipes } from "./recipes.js";
 import { Rejects } from "./rejects.js";
-import { APPLICATION_ID, MIGRATIONS } from "./schema.js";
+import { Revisions } from "./revisions.js";
+import { APPLICATION_ID, FORMAT_VERSION, SCHEMA } from "./schema.js";
 import { SeriesTable } from "./series.js";
 import { Unmapped } from "./unmapped.js";
 
 const WAL_LIMIT_BYTES = 16 * 1024 * 1024;
-const PATIENCE_MS = 10_000;
 
 /** The SQLite file, as named operations. */
 export class Store {
   readonly meta: Meta;
   readonly journal: Journal;
+  readonly channels: Channels;
   readonly clockGaps: ClockGaps;
+  readonly mappings: MappingsInForce;
   readonly series: SeriesTable;
   readonly blocks: Blocks;
-  readonly recipes: Recipes;
+  readonly revisions: Revisions;
   readonly rejects: Rejects;
   readonly unmapped: Unmapped;
   /** Changes whenever what was read in an earlier transaction may no longer hold. */
   generation = 0;
   private dataVersion: number | undefined;
 
+  /** A scratch store has the path of the store that it stands in for. */
   private constructor(
     readonly path: string,
     readonly db: Database,
+    readonly isScratch = false,
   ) {
     this.meta = new Meta(db);
     this.journal = new Journal(db, this.meta);
+    this.channels = new Channels(db, this.meta);
     this.clockGaps = new ClockGaps(db, this.meta);
+    this.mappings = new MappingsInForce(db);
     this.series = new SeriesTable(db);
-    this.blocks = new Blocks(db);
-    this.recipes = new Recipes(db);
+    this.blocks = new Blocks(db, this.series);
+    this.revisions = new Revisions(db, this.series);
     this.rejects = new Rejects(db);
     this.unmapped = new Unmapped(db, this.meta);
   }
 
-  /** Opens the store for writing, and makes it if there is none. */
-  static create(path: string): Store {
-    if (!existsSync(path)) {
-      // SQLite gives its side files the mode of this one.
-      attempt(path, () => {
-        mkdirSync(dirname(path), { recursive: true, mode: 0o750 });
-        closeSync(openSync(path, "a", PRIVATE_MODE));
-      });
-    }
-    return Store.open(path, "write");
+  /** Makes an empty file if there is none. SQLite gives its side files the mode of this one. */
+  static touch(path: string): void {
+    if (existsSync(path)) return;
+    attempt(path, () => {
+      mkdirSync(dirname(path), { recursive: true, mode: 0o750 });
+      closeSync(openSync(path, "a", PRIVATE_MODE));
+    });
   }
 
   static open(path: string, access: "read" | "write"): Store {
-    if (!attempt(path, () => statSync(path, { throwIfNoEntry: false }))) {
-      throw new Failure(`there is no store at ${path} yet; messwertd run makes it`);
-    }
-    const db = attempt(
-      path,
-      () => new Database(path, { readonly: access === "read", fileMustExist: true, timeout: PATIENCE_MS }),
-    );
+    return Store.on(openStoreFile(path, access), access);
+  }
+
+  /** `convert` is needed for a file of an earlier format. It runs in the transaction that sets up the new tables. */
+  static on(file: StoreFile, access: "read" | "write", convert?: (store: Store, setUp: () => void) => void): Store {
+    const { path, db, version } = file;
+    const store = new Store(path, db);
     try {
-      const version = attempt(path, () => checkedVersion(path, db));
-      const store = new Store(path, db);
-      if (access === "write") attempt(path, () => store.prepareForWriting(version));
-      else if (version < MIGRATIONS.length)
-        throw new Failure(`${path} is not set up for this release yet; start messwertd run once`);
-      else db.exec("PRAGMA cache_size = -4000");
+      if (version > 0 && version < FORMAT_VERSION && !convert)
+        throw new Failure(`${path} has format ${version}; messwertd run converts it to format ${FORMAT_VERSION}`);
+      if (access === "read") db.exec("PRAGMA cache_size = -4000");
+      else attempt(path, () => store.prepareForWriting(version));
+      if (version === 0) attempt(path, () => store.write(() => store.setUp()));
+      else if (version < FORMAT_VERSION) store.write(() => convert?.(store, () => store.setUp()));
       return store;
     } catch (error) {
       db.close();
@@ -79,18 +84,22 @@ export class Store {
   }
 
   /** An empty store in a temporary file, which is gone when the process is, however that ends. */
-  static scratch(): Store {
-    const store = new Store("", new Database("", {}));
+  static scratch(path: string): Store {
+    const store = new Store(path, new Database("", {}), true);
     store.db.exec("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
-    store.migrate();
+    store.write(() => store.setUp());
     return store;
   }
 
   write<T>(work: () => T): T {
+    let hasBegun = false;
     try {
-      return this.db.write(() => this.refreshed(work));
+      return this.db.write(() => {
+        hasBegun = true;
+        return this.refreshed(work);
+      });
     } catch (error) {
-      this.forget();
+      if (hasBegun) for (const table of [this, this.channels, this.mappings, this.series]) table.forget();
       throw error;
     }
   }
@@ -102,7 +111,7 @@ export class Store {
   /** Everything read from here until `close` is of one instant. */
   holdSnapshot(): void {
     this.db.exec("BEGIN");
-    this.db.value("PRAGMA data_version");
+    this.refreshed(() => {});
   }
 
   setLockPatience(millis: number): void {
@@ -123,17 +132,17 @@ export class Store {
     this.db.close();
   }
 
+  /** Drops what another process can have changed. */
+  forget(): void {
+    this.generation++;
+    this.journal.forget();
+  }
+
   private refreshed<T>(work: () => T): T {
     const version = this.db.value<number>("PRAGMA data_version");
     if (version !== this.dataVersion) this.forget();
     this.dataVersion = version;
     return work();
-  }
-
-  private forget(): void {
-    this.generation++;
-    this.journal.forget();
-    this.blocks.forget();
   }
 
   private prepareForWriting(version: number): void {
@@ -144,42 +153,10 @@ export class Store {
     this.db.exec(`PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}`);
     // Room for a day of 10,000 meters, which every commit touches when they send quarter hour by quarter hour.
     this.db.exec("PRAGMA cache_size = -14000; PRAGMA wal_autocheckpoint = 3500");
-    if (version < MIGRATIONS.length) this.migrate();
   }
 
-  private migrate(): void {
-    this.write(() => {
-      for (const migration of MIGRATIONS.slice(this.db.value<number>("PRAGMA user_version"))) this.db.exec(migration);
-      this.db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}`);
-      if (!this.meta.get("store_id")) this.meta.set("store_id", crypto.randomUUID());
-    });
-  }
-}
-
-/** Only reads, so a file that is refused stays as it was. */
-function checkedVersion(path: string, db: Database): number {
-  const version = db.value<number>("PRAGMA user_version") as number;
-  const application = db.value<number>("PRAGMA application_id");
-  const isEmpty = version === 0 && application === 0 && db.value("SELECT count(*) FROM sqlite_schema") === 0;
-  if (!isEmpty && application !== APPLICATION_ID) {
-    throw new Failure(`${path} is another program's database, not a messwertd store; choose another file`);
-  }
-  if (version > MIGRATIONS.length) {
-    throw new Failure(
-      `${path} was written by a newer messwertd (format ${version}, this one reads ${MIGRATIONS.length}); upgrade messwertd`,
-    );
-  }
-  return version;
-}
-
-function attempt<T>(path: string, action: () => T): T {
-  try {
-    return action();
-  } catch (error) {
-    if (error instanceof Failure) throw error;
-    if (codeOf(error) === "SQLITE_NOTADB")
-      throw new Failure(`${path} is not a messwertd store, nor any SQLite database; choose another file`);
-    const remedy = /EACCES|CANTOPEN|READONLY/.test(codeOf(error)) ? "; run the command as the user who owns it" : "";
-    throw new Failure(`the store ${path} cannot be opened (${messageOf(error)})${remedy}`);
+  private setUp(): void {
+    this.db.exec(`${SCHEMA} PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT_VERSION}`);
+    this.meta.set("store_id", crypto.randomUUID());
   }
 }

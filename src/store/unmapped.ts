@@ -1,30 +1,36 @@
-import type { Millis, Seconds } from "../common/time.js";
+import type { Millis } from "../common/time.js";
 import type { UnmappedSource } from "../mapping/types.js";
 import type { Database } from "./database.js";
-import type { Meta, MetaValues } from "./meta.js";
+import type { Meta } from "./meta.js";
 
 export const MAX_UNMAPPED_SOURCES = 100_000;
 
+/** What is known of a source's readings that no mapping covers. */
 export interface UnmappedEntry extends UnmappedSource {
   count: number;
-  /** The times that its mappings covered meanwhile; empty if it had none, or they changed. */
-  bounds: string;
-  /** Of its readings' timestamps; null if none was good. */
-  firstTime: Seconds | null;
-  lastTime: Seconds | null;
+  /** 1 if it has a mapping for other times. */
+  isMapped: number;
+  /** 1 if any of them had a readable timestamp. */
+  hasGoodStamp: number;
   firstSeen: Millis;
   lastSeen: Millis;
   sample: string;
 }
 
-const SELECT = `SELECT feed, topic, device, key, count, bounds, first_time AS firstTime, last_time AS lastTime,
-  first_seen AS firstSeen, last_seen AS lastSeen, sample FROM unmapped`;
-const UPDATE = `UPDATE unmapped SET count = count + @count, bounds = iif(bounds = @bounds, bounds, ''), last_seen = @lastSeen,
-  first_time = coalesce(min(first_time, @firstTime), first_time, @firstTime),
-  last_time = coalesce(max(last_time, @lastTime), last_time, @lastTime)
-  WHERE topic = @topic AND device = @device AND key = @key AND feed = @feed`;
+/** They are kept for each bucket of the journal, so that a replay of some buckets can replace just theirs. */
+export interface UnmappedInBucket extends UnmappedEntry {
+  bucket: number;
+}
+
+const SOURCE = "feed, topic, device, key";
+const SELECT = `SELECT ${SOURCE}, sum(count) AS count, max(is_mapped) AS isMapped, max(has_good_stamp) AS hasGoodStamp,
+  min(first_seen) AS firstSeen, max(last_seen) AS lastSeen, min(sample) AS sample FROM unmapped GROUP BY ${SOURCE}`;
+const IS_SAME = `(bucket, ${SOURCE}) = (@bucket, @feed, @topic, @device, @key)`;
+const UPDATE = `UPDATE unmapped SET count = count + @count, is_mapped = @isMapped, last_seen = @lastSeen,
+  has_good_stamp = max(has_good_stamp, @hasGoodStamp) WHERE ${IS_SAME}`;
 const INSERT = `INSERT INTO unmapped
-  VALUES (@feed, @topic, @device, @key, @count, @bounds, @firstTime, @lastTime, @firstSeen, @lastSeen, @sample)`;
+  VALUES (@bucket, @feed, @topic, @device, @key, @count, @isMapped, @hasGoodStamp, @firstSeen, @lastSeen, @sample)`;
+const PORTION = 1000;
 
 /** The sources that no mapping covers. */
 export class Unmapped {
@@ -33,41 +39,44 @@ export class Unmapped {
     private readonly meta: Meta,
   ) {}
 
-  /** Past the limit, new sources are only counted. Their messages are in the journal all the same. */
-  add(sightings: Iterable<UnmappedEntry>): void {
-    const before = this.totals();
-    const totals = { ...before };
-    for (const sighting of sightings) {
-      if (this.db.run(UPDATE, sighting).changes > 0) continue;
-      if (totals.listed >= MAX_UNMAPPED_SOURCES) totals.unlistedReadings += sighting.count;
-      else totals.listed += this.db.run(INSERT, sighting).changes;
+  /** Past the limit, new sources are only counted. Their messages are in the journal and its index all the same. */
+  add(entries: Iterable<UnmappedInBucket>): void {
+    let [listed, unlisted] = [-1, 0];
+    for (const entry of entries) {
+      if (this.db.run(UPDATE, entry).changes > 0) continue;
+      if (listed < 0) listed = this.db.value<number>("SELECT count(*) FROM unmapped") as number;
+      if (listed >= MAX_UNMAPPED_SOURCES) unlisted += entry.count;
+      else listed += this.db.run(INSERT, entry).changes;
     }
-    if (totals.listed > before.listed || totals.unlistedReadings > before.unlistedReadings)
-      this.meta.set("unmapped_totals", totals);
+    this.meta.add("unlisted_readings", unlisted);
   }
 
-  totals(): MetaValues["unmapped_totals"] {
-    return this.meta.get("unmapped_totals") ?? { listed: 0, unlistedReadings: 0 };
+  count(): number {
+    return this.db.value<number>(`SELECT count(*) FROM (SELECT DISTINCT ${SOURCE} FROM unmapped)`) as number;
   }
 
   list(): Iterable<UnmappedEntry> {
-    return this.db.iterate(`${SELECT} ORDER BY feed, topic, device, key`);
-  }
-
-  /** Under whichever feed. */
-  find({ topic, device, key }: UnmappedSource): UnmappedEntry[] {
-    return this.db.all(`${SELECT} WHERE topic = ? AND device = ? AND key = ?`, topic, device, key);
+    return this.db.iterate(`${SELECT} ORDER BY ${SOURCE}`);
   }
 
   /** Those with a good timestamp that were first seen after a time. */
   newSince(time: Millis): Iterable<UnmappedEntry> {
-    return this.db.iterate(`${SELECT} WHERE first_seen > ? AND first_time IS NOT NULL`, time);
+    return this.db.iterate(`${SELECT} HAVING firstSeen > ? AND hasGoodStamp`, time);
   }
 
-  /** Takes another store's list in place of ours. */
-  copy(from: Unmapped): void {
-    this.db.run("DELETE FROM unmapped");
-    this.meta.set("unmapped_totals", { ...from.totals(), listed: 0 });
-    this.add(from.list());
+  /** Takes another store's entries for a bucket in place of ours. It pauses after each portion. */
+  *replaceBucket(bucket: number, from: Unmapped): Generator<void> {
+    const remove = `DELETE FROM unmapped WHERE bucket = ? AND (${SOURCE}) IN (SELECT ${SOURCE} FROM unmapped WHERE bucket = ? LIMIT ${PORTION})`;
+    while (this.db.run(remove, bucket, bucket).changes === PORTION) yield;
+    const select = `SELECT *, is_mapped AS isMapped, has_good_stamp AS hasGoodStamp, first_seen AS firstSeen,
+      last_seen AS lastSeen FROM unmapped WHERE bucket = ? ORDER BY ${SOURCE} LIMIT ${PORTION} OFFSET ?`;
+    for (let offset = 0, more = true; more; offset += PORTION) {
+      const entries = from.db.all<UnmappedInBucket>(select, bucket, offset);
+      // Intake may have listed them anew since the pause.
+      for (const entry of entries) this.db.run(`DELETE FROM unmapped WHERE ${IS_SAME}`, entry);
+      this.add(entries);
+      more = entries.length === PORTION;
+      yield;
+    }
   }
 }

@@ -6,7 +6,7 @@ import { Clock, QUARTER_HOUR } from "./clock.js";
 import { corrections } from "./corrections.js";
 import { type Day, type Period, periodAround, periodName } from "./dates.js";
 import { type Child, h } from "./dom.js";
-import { daysCard, gapsCard, valuesCard } from "./meter-tables.js";
+import { coarseCard, daysCard, gapsCard, heldCard, valuesCard } from "./meter-tables.js";
 import { sentence } from "./text.js";
 import { meterUrl } from "./urls.js";
 import { linkButton, note, notice, tile } from "./widgets.js";
@@ -17,7 +17,10 @@ export function meterReport(curve: Curve, period: Period, date: Day, signal: Abo
   if (curve.stale) return staleNotice();
   const clock = new Clock(curve.timezone);
   const name = periodName(period, date);
-  const findings = [gapsCard(curve, clock), corrections(curve, clock, signal)];
+  const findings = [heldCard(curve, clock), gapsCard(curve, clock), corrections(curve, clock, signal)];
+  if (curve.times.length === 0 && curve.coarse.length > 0)
+    return [tiles(curve, clock), findings, coarseCard(curve, clock), period !== "day" && daysCard(curve)];
+  if (curve.times.length === 0 && curve.held.length > 0) return findings;
   if (curve.times.length === 0) return [emptyNotice(curve, period, name, clock), findings];
   const curveCard = h(
     "section",
@@ -28,7 +31,7 @@ export function meterReport(curve: Curve, period: Period, date: Day, signal: Abo
   );
   const figures = period === "day" ? valuesCard(curve, clock) : daysCard(curve);
   const details = findings.some(Boolean) ? h("div", { class: "split" }, h("div", {}, findings), figures) : figures;
-  return [tiles(curve, clock), curveCard, details];
+  return [tiles(curve, clock), curveCard, details, coarseCard(curve, clock)];
 }
 
 /** Energy is shown as the server wrote it: a float would lose digits. */
@@ -41,7 +44,7 @@ function tiles({ kind, total, days, corrected, from, to, last_time: last }: Curv
       ? [
           tile("Energy", energy(total), "exact sum of the values"),
           tile("Values", sum("stored"), `of ${thousands((to - from) / QUARTER_HOUR)} quarter hours`),
-          tile("Missing", sum("missing"), "due, but not received"),
+          tile("Missing", sum("missing"), "due, but not received or held"),
         ]
       : [
           tile("Last reading", energy(lastRead?.value), `on ${lastRead?.date}`),
@@ -60,8 +63,8 @@ function downloads({ malo, obis, kind }: Curve, period: Period, date: Day): HTML
 }
 
 function staleNotice(): HTMLElement {
-  const cause = "Its values were stored under a mapping that has since changed, so they might mix two units.";
-  const remedy = "See what would change with messwertd replay, then run it with --apply, or put the old mapping back.";
+  const cause = "The config has been edited, and now gives other values than those that are stored.";
+  const remedy = "See what would change with messwertd replay, then run it with --apply, or put the old config back.";
   return notice(
     "warning",
     "This MaLo is stale, so no values are shown",

@@ -52,3 +52,26 @@ export function gapsCard({ gaps }: Curve, clock: Clock): Child {
       note(sentence(`These are the first ${MAX_ROWS} of ${thousands(gaps.length)}; messwertd gaps lists all.`)),
   );
 }
+
+export function heldCard({ held }: Curve, clock: Clock): Child {
+  if (held.length === 0) return false;
+  const rows = held.slice(0, MAX_ROWS).map(({ from, count, cause }) => [clock.moment(from), thousands(count), cause]);
+  const remedies = new Map(held.map(({ message, cause }) => [message, cause]));
+  return card(
+    "Held values",
+    table("Held values", [{ name: "From" }, numeric("Values"), { name: "Cause" }], rows),
+    [...remedies].map(([message, cause]) => note(sentence(`${cause}: ${message}.`))),
+  );
+}
+
+export function coarseCard({ coarse }: Curve, clock: Clock): Child {
+  if (coarse.length === 0) return false;
+  const title = "Values longer than a quarter hour";
+  const rows = coarse.slice(0, MAX_ROWS).map(({ from, to, kwh }) => [clock.moment(from), kwh, clock.moment(to)]);
+  return card(
+    title,
+    table(title, [{ name: "From" }, numeric("kWh"), { name: "Until" }], rows),
+    note("They count in the sums, but are no canonical lines, so the downloads leave them out."),
+    coarse.length > MAX_ROWS && note(`These are the first ${MAX_ROWS} of ${thousands(coarse.length)}.`),
+  );
+}

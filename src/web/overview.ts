@@ -65,13 +65,14 @@ function searchForm(input: HTMLInputElement, lifetime: AbortSignal): HTMLElement
 }
 
 function result(report: Completeness, search: string): Child {
-  const { dates, today, total, incomplete, page, pages } = report;
+  const { dates, today, total, incomplete, stale, page, pages } = report;
   const [first, last] = [dates[0] as Day, dates.at(-1) as Day];
   const all = count(total, "series", "series");
-  const finding = incomplete === 0 ? `${all}, nothing missing` : `${thousands(incomplete)} of ${all} with gaps`;
+  const missing = incomplete === 0 ? `${all}, nothing missing` : `${thousands(incomplete)} of ${all} with gaps`;
+  const finding = stale === 0 ? missing : `${missing}; ${count(stale, "stale MaLo is", "stale MaLos are")} left out`;
   const summary = `${dayRange(first, last)}: ${finding}`;
   announce(summary);
-  if (total === 0) return nothingFound(search);
+  if (total === 0) return stale > 0 ? note(summary) : nothingFound(search);
   const endingOn = (day: Day): string => here({ to: day < today && addDays(day, 1), page: null });
   const steps = h(
     "nav",

@@ -10,7 +10,6 @@ const SERIES_LISTED = 5;
 const PROBLEM_PAGES = new Map([
   ["rejects", { href: "/rejects", label: "See the rejects" }],
   ["unmapped", { href: "/unmapped", label: "See the sources" }],
-  ["awaiting_replay", { href: "/unmapped", label: "See the sources" }],
 ]);
 
 export function statusReport(status: StatusReport): Child {
@@ -59,7 +58,7 @@ function age(instant: string): string {
   return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} hours ago` : `${Math.floor(minutes / 1440)} days ago`;
 }
 
-function watchLists({ silent, stale, irregular }: StatusReport, clock: Clock): Child {
+function watchLists({ silent, stale, held, resets }: StatusReport, clock: Clock): Child {
   return [
     watchList("Silent series", silent, ({ last_value: last }) =>
       last ? `last value ${clock.moment(last)}` : "no value yet",
@@ -69,7 +68,8 @@ function watchLists({ silent, stale, irregular }: StatusReport, clock: Clock): C
       stale.map((malo) => ({ malo })),
       () => "its mapping has changed",
     ),
-    watchList("Irregular series", irregular, ({ spacing }) => `values come ${spacing}`),
+    watchList("Held values", held, (series) => `${count(series.count, "value")}, ${series.cause}`),
+    watchList("Register resets", resets, ({ timestamp }) => clock.moment(timestamp)),
   ];
 }
 

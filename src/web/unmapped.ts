@@ -16,14 +16,18 @@ const REASONS: Record<UnmappedRow["reason"], { name: string; advice: string }> =
     name: "Wrong topic",
     advice: "This is not a telemetry topic of its feed's format. Check the sender's topic, and the format.",
   },
-  no_mapping: { name: "No mapping", advice: "Give it a MaLo in the config, then run messwertd replay --apply." },
+  no_mapping: {
+    name: "No mapping",
+    advice: "Give it a MaLo in the config, and reload the daemon, which then brings its values in.",
+  },
   outside_validity: {
     name: "Outside validity",
     advice: "It has a mapping, but not for the time of these values. Check valid_from and valid_to.",
   },
   awaiting_replay: {
     name: "Awaiting replay",
-    advice: "It is mapped now; messwertd replay --apply brings its values in.",
+    advice:
+      "It is mapped now. A reload brings its values in; if the edit also alters rows, messwertd replay --apply does.",
   },
 };
 

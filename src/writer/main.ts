@@ -8,7 +8,7 @@ import { WriterThread } from "./writer-thread.js";
 
 // Here rather than on the main thread, because starting a thread resets one of the settings for the whole process.
 keepHeapSmall();
-const thread = new WriterThread();
+const thread = new WriterThread((progress) => parentPort?.postMessage({ progress }));
 
 parentPort?.on("message", ([method, ...parameters]: Call) => {
   let reply: Reply;

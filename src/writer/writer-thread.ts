@@ -4,17 +4,28 @@ import { formatMillis, type Millis } from "../common/time.js";
 import { loadDaemonConfig } from "../config/connections.js";
 import type { Config, Connections } from "../config/types.js";
 import type { Batch } from "../intake/batch.js";
-import { countMappings, seriesKey } from "../mapping/types.js";
+import { countMappings } from "../mapping/types.js";
 import type { Tally } from "../record/tally.js";
-import { findDrift } from "../replay/drift.js";
-import { type StoreMetrics, silentSeries } from "../reports/health.js";
+import { findEdits } from "../replay/edits.js";
+import { fingerprint } from "../replay/fingerprint.js";
+import { type StoreMetrics, storeMetrics } from "../reports/health.js";
+import { openStoreFile } from "../store/file.js";
 import { lockStore } from "../store/lock.js";
 import type { BrokerSession, Loss, MetaValues } from "../store/meta.js";
+import { FORMAT_VERSION } from "../store/schema.js";
 import { Store } from "../store/store.js";
+import { upgradeInPlace } from "../upgrade/upgrade.js";
 import { Writer } from "../writer/writer.js";
 
 export type Call = [method: keyof WriterThread, ...parameters: unknown[]];
 export type Reply = { result: unknown } | { error: { message: string; code: string; exitCode: number | undefined } };
+
+/** How far the conversion of an older store has come. It is sent between the replies. */
+export interface Progress {
+  unit: string;
+  done: number;
+  total: number;
+}
 
 /** A config as the main thread needs it: without the mappings, which stay here. */
 export interface Loaded {
@@ -22,8 +33,10 @@ export interface Loaded {
   maxPayloadBytes: number;
   feedNames: string[];
   mappingCount: number;
-  /** The whole config without secrets, for query processes; empty if there is no HTTP server. */
+  /** The whole config without secrets, for the daemon's child processes. */
   serialized: Uint8Array;
+  files: Config["files"];
+  fingerprint: string;
 }
 
 export interface Opened {
@@ -32,6 +45,7 @@ export interface Opened {
   session: BrokerSession | undefined;
   lastLoss: Loss | undefined;
   lastMessageAt: Millis | null;
+  reloadRequest: number;
 }
 
 /** Short, so that this thread answers the watchdog while another process holds the write lock. The intake retries. */
@@ -45,6 +59,8 @@ export class WriterThread {
   private store!: Store;
   private writer!: Writer;
 
+  constructor(private readonly onProgress: (progress: Progress) => void) {}
+
   /** Reads a config, which takes effect with `open` or `adopt`. */
   load(file: string): Loaded {
     const [config, connections] = loadDaemonConfig(file);
@@ -56,7 +72,9 @@ export class WriterThread {
       maxPayloadBytes: config.maxPayloadBytes,
       feedNames: config.feeds.map(({ name }) => name),
       mappingCount: countMappings(config.feeds),
-      serialized: connections.http ? serialize(config) : new Uint8Array(0),
+      serialized: serialize(config),
+      files: config.files,
+      fingerprint: fingerprint(config.feeds),
     };
   }
 
@@ -64,16 +82,9 @@ export class WriterThread {
     this.config = this.candidate as Config;
     const path = this.config.store;
     const lock = lockStore(path);
-    this.store = Store.create(path);
+    this.store = this.openStore(path);
     this.lock = lock;
     const { meta, journal } = this.store;
-    const backup = meta.get("backup");
-    if (backup) {
-      const risk = "running on it would take over the live session, and its messages, from the real daemon";
-      throw new Failure(
-        `${path} is a backup from ${formatMillis(backup.madeAt)}, and ${risk}; to make it the store, run: messwertd restore ${path}`,
-      );
-    }
     this.store.setLockPatience(LOCK_PATIENCE_MS);
     this.writer = new Writer(this.store, this.config.feeds);
     return {
@@ -82,6 +93,7 @@ export class WriterThread {
       session: meta.get("broker_session"),
       lastLoss: meta.get("session_lost"),
       lastMessageAt: journal.lastReceived(),
+      reloadRequest: meta.get("reload_request") ?? 0,
     };
   }
 
@@ -102,27 +114,42 @@ export class WriterThread {
     this.store.shrinkWal();
   }
 
-  stale(): string[] {
-    return findDrift(this.store, this.config.feeds).stale;
+  /** Whether `replay --apply` asks for a reload, and what tells whether it has changed the mappings in force. */
+  poll(): { reloadRequest: number; mappingsVersion: number } {
+    return {
+      reloadRequest: this.store.meta.get("reload_request") ?? 0,
+      mappingsVersion: this.store.mappings.version(),
+    };
+  }
+
+  /** Whether an edit is not in force yet, or lists are behind the edits that are. */
+  hasWorkLeft(): boolean {
+    const { store } = this;
+    this.writer.note({}, undefined);
+    return store.meta.get("outdated_lists") !== undefined || findEdits(store, this.config.feeds).length > 0;
   }
 
   storeMetrics(now: Millis): StoreMetrics {
-    const { feeds } = this.config;
-    const recipes = this.store.recipes.list();
-    const { file, wal } = this.store.sizes();
-    return {
-      mapped: new Set(feeds.flatMap(({ mappings }) => mappings.map(seriesKey))).size,
-      silent: silentSeries(feeds, recipes, now).length,
-      stale: findDrift(this.store, feeds, undefined, recipes).stale.length,
-      unmapped: this.store.unmapped.totals().listed,
-      storeBytes: file,
-      walBytes: wal,
-    };
+    return this.store.read(() => storeMetrics(this.store, this.config.feeds, now));
   }
 
   close(): void {
     if (!this.lock) return;
     this.store.close();
     this.lock.release();
+  }
+
+  private openStore(path: string): Store {
+    Store.touch(path);
+    const file = openStoreFile(path, "write");
+    const backup = file.version > 0 && file.meta.get("backup");
+    if (backup) {
+      const risk = "running on it would take over the live session, and its messages, from the real daemon";
+      throw new Failure(
+        `${path} is a backup from ${formatMillis(backup.madeAt)}, and ${risk}; to make it the store, run: messwertd restore ${path}`,
+      );
+    }
+    if (file.version === 0 || file.version === FORMAT_VERSION) return Store.on(file, "write");
+    return upgradeInPlace(file, this.config, (unit, done, total) => this.onProgress({ unit, done, total }));
   }
 }

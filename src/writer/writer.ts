@@ -1,48 +1,40 @@
 import type { Millis } from "../common/time.js";
 import type { Batch } from "../intake/batch.js";
-import type { Feed } from "../mapping/types.js";
+import { MappingTable } from "../mapping/mapping-table.js";
+import { type Feed, settingsOf } from "../mapping/types.js";
+import { recordAndJournal } from "../record/journalling.js";
 import { Recorder } from "../record/recorder.js";
 import type { Tally } from "../record/tally.js";
-import { findDrift } from "../replay/drift.js";
-import { fingerprint } from "../replay/fingerprint.js";
+import { adoptConfig } from "../replay/adopt.js";
 import type { MetaValues } from "../store/meta.js";
-import { RecordReader } from "../store/records.js";
 import type { Store } from "../store/store.js";
 
 const CLOCK_OBSERVED_EVERY_MS = 20_000;
 
 /** Everything that the daemon writes to the store. Each method is one transaction, and on disk when it returns. */
 export class Writer {
-  private recorder: Recorder;
-  /** Feeds that the store has not been told of. No row may be written before it knows which series they make stale. */
-  private unannounced: Feed[] | undefined;
+  private isAdopted = false;
+  /** The mappings in force, as far as `version`. A replay in another process can change them at any time. */
+  private inForce: { mappings: MappingTable; recorder: Recorder; version: number; generation: number } | undefined;
   private clockSeenAt = Number.NaN;
 
   constructor(
     private readonly store: Store,
-    feeds: Feed[],
-  ) {
-    this.recorder = new Recorder(store, feeds);
-    this.unannounced = feeds;
-  }
+    private feeds: Feed[],
+  ) {}
 
+  /** Takes effect with the next transaction. */
   use(feeds: Feed[]): void {
-    this.recorder = new Recorder(this.store, feeds);
-    this.unannounced = feeds;
+    this.feeds = feeds;
+    this.isAdopted = false;
   }
 
-  commit({ bytes, length, count, firstReceived, lastReceived }: Batch): Tally {
-    const records = Buffer.from(bytes, 0, length);
-    return this.transaction(() => {
+  commit({ bytes, length, firstReceived, lastReceived }: Batch): Tally {
+    return this.transaction((recorder) => {
       this.observeClock(firstReceived);
-      let sequence = this.store.journal.append(records, count, lastReceived);
+      const tally = recordAndJournal(this.store, recorder, Buffer.from(bytes, 0, length), lastReceived);
       this.observeClock(lastReceived);
-      return this.recorder.record((take) => {
-        for (const reader = new RecordReader(records); !reader.done; ) {
-          const message = reader.next();
-          take(message, sequence++, message.receivedAt);
-        }
-      });
+      return tally;
     });
   }
 
@@ -61,21 +53,31 @@ export class Writer {
     this.clockSeenAt = now;
   }
 
-  private transaction<T>(work: () => T): T {
-    const { store, unannounced, clockSeenAt } = this;
+  private transaction<T>(work: (recorder: Recorder) => T): T {
+    const { store, clockSeenAt } = this;
     try {
-      const result = store.write(() => {
-        if (unannounced) {
-          store.meta.set("feeds", fingerprint(unannounced));
-          store.series.markStale(findDrift(store, unannounced).stale);
-        }
-        return work();
-      });
-      this.unannounced = undefined;
+      const result = store.write(() => work(this.currentRecorder()));
+      this.isAdopted = true;
       return result;
     } catch (error) {
       this.clockSeenAt = clockSeenAt;
       throw error;
     }
+  }
+
+  private currentRecorder(): Recorder {
+    const { store } = this;
+    if (!this.isAdopted || !this.inForce) {
+      adoptConfig(store, this.feeds);
+      const mappings = new MappingTable(this.feeds.map(settingsOf));
+      this.inForce = { mappings, recorder: new Recorder(store, mappings), version: 0, generation: -1 };
+    }
+    const { inForce } = this;
+    if (inForce.generation !== store.generation) {
+      for (const [malo, mappings] of store.mappings.changedAfter(inForce.version)) inForce.mappings.set(malo, mappings);
+      inForce.version = store.mappings.version();
+      inForce.generation = store.generation;
+    }
+    return inForce.recorder;
   }
 }

@@ -78,5 +78,5 @@ test("demo --once prints canonical lines and exits", async () => {
   const { code, stdout, stderr } = await new App().run("demo", "--once");
   expect(code).toBe(0);
   expect(stdout.trimEnd().split("\n").map(parseMesswert)).toHaveLength(4);
-  expect(stderr).toMatch(/12 corrected values, 4 gaps, 3 rejects, 2 unmapped sources/);
+  expect(stderr).toMatch(/12 corrected values, 5 gaps, 1 held value, 3 rejects, 2 unmapped sources/);
 });

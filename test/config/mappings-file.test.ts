@@ -104,7 +104,11 @@ test("unmapped --csv with the MaLos filled in is a mappings_file, for several fe
     "meters.csv",
     stdout.replace(/;;1-1:/g, () => `;${malo(next++)};1-1:`),
   );
-  app.remap(enerchartFeed(0, { mappings_file: "meters.csv" }), { ...gateway, mappings_file: "meters.csv" });
+  app.remap(enerchartFeed(0, { mappings_file: "meters.csv" }), {
+    ...gateway,
+    interval: "15m",
+    mappings_file: "meters.csv",
+  });
   await app.replay();
   expect(app.rows().map((row) => row.value)).toEqual(["1", "2", "2", "2", "2"]);
 });

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { App } from "../support/app.js";
-import { freePort, malo, range, until } from "../support/basics.js";
+import { freePort, malo, parseLines, range, until } from "../support/basics.js";
 import { startAedes, startScriptedBroker } from "../support/brokers.js";
 import { enerchartFeed, value } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
@@ -105,42 +105,72 @@ test("with a clock far in the past the cause is named, and replay brings the val
   expect([await app.values(), await app.lines("rejects", "--json")]).toEqual([["2"], []]);
 });
 
-test("replay --apply refuses beside a daemon with another config, and works after the reload", async () => {
+test("a reload brings in a late meter by itself, also after a kill, and the API never gives a part of it", async () => {
+  const { app, daemon, wire } = await setUp();
+  await wire.publishAll([1, 2].flatMap((meter) => range(2000).map((n) => value(n, 1, meter))));
+  app.configure({ feeds: [enerchartFeed(2)] });
+  expect((await daemon.get("/api/export")).status).toBe(409);
+  await daemon.reload();
+  expect(parseLines(await (await daemon.get("/api/export")).text())).toHaveLength(2000);
+  expect(await daemon.logged("brought in a config edit")).toMatchObject({ malos: 1 });
+
+  app.configure({ feeds: [enerchartFeed(3)] });
+  await daemon.reload();
+  await daemon.kill();
+  await app.start();
+  expect([(await app.values()).length, await app.lines("unmapped", "--json")]).toEqual([4000, []]);
+});
+
+test("replay --apply reloads the daemon itself, beside live intake", async () => {
   const { app, daemon, wire } = await setUp();
   await wire.publishAll([value(0, 310)]);
   app.configure({ feeds: [enerchartFeed(1, { unit: "Wh" })] });
-  expect(await app.run("replay", "--apply")).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining("another config"),
-  });
   expect((await app.run("check")).stdout).toContain(
-    `stale, holding rows from a mapping that has since changed: ${malo(0)}`,
+    `stale, as the config gives other rows than are stored: ${malo(0)}`,
   );
-  await daemon.reload();
   const stream = wire.publishAll(
     range(2000).map((n) => value(1, n + 1)),
     1,
   );
-  expect(await app.lines("replay", "--apply", "--json")).toEqual([
-    { malo: malo(0), added: 0, changed: 1, withdrawn: 0 },
-  ]);
+  expect(await app.lines("replay", "--apply", "--json")).toMatchObject([{ malo: malo(0), added: 0, withdrawn: 0 }]);
   await stream;
-  expect(await app.values()).toEqual(["0.31", "2"]);
+  expect([await app.values(), daemon.entries("reloaded").length]).toEqual([["0.31", "2"], 1]);
 });
 
-test("a replay that is killed between two turns leaves every MaLo either mended or stale", async () => {
+test("an altering edit shows in the log and the metrics until it is applied", async () => {
+  const { app, daemon, wire } = await setUp();
+  await wire.publishAll([value(0, 310)]);
+  app.configure({ feeds: [enerchartFeed(1, { unit: "Wh" })] });
+  await daemon.reload();
+  expect([(await daemon.logged("MaLos are stale")).malos, await daemon.metric("malos_stale")]).toEqual([malo(0), 1]);
+  await app.lines("replay", "--apply", "--json");
+  await until(async () => (await daemon.metric("malos_stale")) === 0);
+});
+
+test("replay --apply changes nothing if the daemon refuses the config", async () => {
+  const { broker, app, wire } = await setUp();
+  await wire.publishAll([value(0, 310)]);
+  app.configure({ feeds: [enerchartFeed(1, { unit: "Wh" })], listen: { address: new URL(broker.url).host } });
+  expect(await app.run("replay", "--apply")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("cannot listen"),
+  });
+  expect(app.sql("SELECT value FROM messwerte")).toEqual([{ value: "310" }]);
+});
+
+test("a replay that is killed between two transactions leaves every MaLo either mended or as it was", async () => {
   const app = new OfflineApp([enerchartFeed(3)]);
   app.sendAll(range(3).map((meter) => value(0, 1000, meter)));
   app.remap(enerchartFeed(3, { unit: "Wh" }));
-  // A clock that jumps makes each turn one MaLo long, and the second report of progress ends the process.
+  // A clock that jumps makes each transaction one step long, and a report of progress ends the process.
   const dieMidway = `let now = 0; performance.now = () => (now += 5000);
     process.stderr.write = (text) => /comparing 66/.test(text) && process.kill(process.pid, "SIGKILL");`;
   app.env.NODE_OPTIONS = `--import data:text/javascript,${encodeURIComponent(dieMidway)}`;
   expect((await app.run("replay", "--apply")).code).toBe("SIGKILL");
   app.env.NODE_OPTIONS = "";
-  expect([(await app.status()).stale, app.sql("SELECT value FROM messwerte")]).toEqual([
+  expect([(await app.status()).stale, app.sql("SELECT value FROM messwerte ORDER BY malo")]).toEqual([
     [malo(2)],
-    [{ value: "1" }, { value: "1" }],
+    [{ value: "1" }, { value: "1" }, { value: "1000" }],
   ]);
   expect(await app.lines("replay", "--apply", "--json")).toMatchObject([{ malo: malo(2), changed: 1 }]);
   expect(await app.values()).toEqual(["1", "1", "1"]);

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { App } from "../support/app.js";
 import { malo, parseLines } from "../support/basics.js";
 import { startAedes } from "../support/brokers.js";
+import { AS_SENT } from "../support/feeds.js";
 import { externalFixtures } from "../support/fixtures.js";
 
 const { present, read } = externalFixtures("cases");
@@ -12,6 +13,7 @@ test.skipIf(!present)("every sample message gives its rows and rejects, through 
   const feeds = cases.map(({ format, mapping }, i) => ({
     name: `case-${i}`,
     format,
+    ...AS_SENT,
     topic: `case/${i}`,
     device: format === "thingsboard" ? "DEVICE" : undefined,
     mappings: [

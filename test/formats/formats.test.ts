@@ -1,12 +1,13 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { serializeMesswert } from "../../src/canonical/index.js";
 import { Json } from "../../src/common/json.js";
+import { FORMATS } from "../../src/formats/index.js";
 import { TopicPattern } from "../../src/formats/topic-pattern.js";
 import { withoutPersonalData } from "../../src/formats/webhook-privacy.js";
 import { unmapped } from "../../src/reports/unmapped.js";
 import { iso, malo, slot, T0 } from "../support/basics.js";
-import { delivery, enerchartFeed, record, telemetry, topicOf, value, webhookFeed } from "../support/feeds.js";
+import { AS_SENT, delivery, enerchartFeed, record, telemetry, topicOf, value, webhookFeed } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
 
 const mappings = [{ device: "d", key: "e", obis: "1-1:1.9.0", malo: malo(0) }];
@@ -15,10 +16,11 @@ const thingsboard = (topic = "tb/{device}/#", extra = {}) => ({
   format: "thingsboard",
   topic,
   unit: "kWh",
+  ...AS_SENT,
   mappings,
   ...extra,
 });
-const gateway = { name: "gw", format: "thingsboard-gateway", topic: "v1/gateway/#", unit: "kWh", mappings };
+const gateway = { name: "gw", format: "thingsboard-gateway", topic: "v1/gateway/#", unit: "kWh", ...AS_SENT, mappings };
 const codes = (app) => app.rejects().map(({ code }) => code);
 const unmappedOf = (app) => app.report((context) => unmapped(context, {}));
 
@@ -26,6 +28,8 @@ describe("a ThingsBoard payload", () => {
   test.each([
     ["quoted milliseconds", `{"ts":"${T0}000","values":{"e":1.5}}`],
     ["seconds with a fraction", `{"ts":${T0}.9999999999999999,"values":{"e":1.5}}`],
+    ["microseconds", `{"ts":${T0}999999,"values":{"e":1.5}}`],
+    ["nanoseconds", `{"ts":${T0}999999999,"values":{"e":1.5}}`],
     ["an exponent in ts", '{"ts":1.7420796e12,"values":{"e":15e-1}}'],
     ["ISO 8601 with an offset", '{"ts":"2025-03-16T00:00:00.250+01:00","e":" +1.50 "}'],
     ["values before ts, and extra members", `{"values":{"e":1.5},"meta":{"e":9},"ts":${T0}}`],
@@ -47,7 +51,8 @@ describe("a ThingsBoard payload", () => {
     ["bad_timestamp", '{"ts":0,"e":1}', "before 2000"],
     ["bad_timestamp", '{"ts":"2025-03-16T00:00:00","e":1}', "offset"],
     ["bad_timestamp", '{"ts":"2025-02-30T00:00:00Z","e":1}', "ISO 8601"],
-    ["bad_timestamp", `{"ts":${T0}000000,"e":1}`, "ahead"],
+    ["bad_timestamp", `{"ts":${T0}0,"e":1}`, "ahead"],
+    ["bad_timestamp", `{"ts":${T0}000000000000,"e":1}`, "even in nanoseconds"],
     ["bad_timestamp", `{"ts":${T0},"ts":${slot(1)},"e":1}`, "twice"],
     ["bad_value", `{"ts":${T0},"e":true}`, "a boolean"],
     ["bad_value", `{"ts":${T0},"e":"1,5"}`, "comma"],
@@ -124,6 +129,26 @@ test("one message lists at most 10,000 rejects, and its good values are stored a
   ]);
 });
 
+test("an exception in a decoder is a reject, and the other messages of the commit are stored", async () => {
+  const app = new OfflineApp([enerchartFeed(1), { ...thingsboard(), mappings: [{ ...mappings[0], malo: malo(1) }] }]);
+  const decode = vi.spyOn(FORMATS.thingsboard, "decode").mockImplementation(() => JSON.parse("{"));
+  app.send({ topic: "tb/d/t", payload: `{"ts":${T0},"e":3}` }, value(0, 1));
+  decode.mockRestore();
+  expect([app.rows().length, codes(app)]).toEqual([1, ["decoder_failed"]]);
+  await app.replay({ all: true });
+  expect([app.rows().length, codes(app)]).toEqual([2, []]);
+});
+
+test("a long device name with many keys takes little more room than its message", () => {
+  const app = new OfflineApp([gateway]);
+  const values = Object.fromEntries(Array.from({ length: 80_000 }, (_, n) => [`k${n}`, 1]));
+  const payload = JSON.stringify({ ["x".repeat(5000)]: telemetry(0, values), d: telemetry(0, { e: 2 }) });
+  app.send({ topic: "v1/gateway/telemetry", payload });
+  const [{ bytes }] = app.sql("SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size");
+  expect([Object.values(app.table()), bytes < 8 * payload.length]).toEqual([["2"], true]);
+  expect(unmappedOf(app).length + app.opened.meta.get("unlisted_readings")).toBe(80_000);
+});
+
 test("no payload makes any format throw, or gives an invalid row", () => {
   const numberLike = fc
     .array(fc.constantFrom(..."-+.eE019 ", "9000000000000000", String(T0)), { maxLength: 6 })
@@ -171,6 +196,7 @@ test("no payload makes any format throw, or gives an invalid row", () => {
     );
     if (app.journalled() % 200 === 0) for (const row of app.rows()) serializeMesswert(row);
   }
+  expect(app.sql("SELECT * FROM rejects WHERE code = 'decoder_failed'")).toEqual([]);
   expect(app.sql("SELECT DISTINCT code FROM rejects").length).toBeGreaterThanOrEqual(9);
 });
 

@@ -59,7 +59,7 @@ test("unit and interval are checked record by record, and the delivery still get
   const bad = [
     { unit: "m3" },
     { unit: undefined },
-    { timestamp_end: record(95, 1).timestamp_end },
+    { timestamp_end: record(94, 1).timestamp_end },
     { timestamp_end: undefined },
     { data_quality: 7 },
   ];

@@ -85,21 +85,6 @@ test("gaps --fail tells by its exit code", async () => {
   });
 });
 
-test("status names series that are daily, hourly or every 5 minutes, and not those with gaps", () => {
-  const app = new OfflineApp([enerchartFeed(4)]);
-  app.sendAll([
-    ...range(3).map((day) => value(day * 96, 9, 0)),
-    ...range(6).map((hour) => value(hour * 4, 1, 1)),
-    ...range(9).map((n) => value(n / 3, 1, 2)),
-    ...[0, 4, 5, 9, 96, 200].map((n) => value(n, 1, 3)),
-  ]);
-  expect(statusOf(app).irregular.map(({ malo, spacing }) => [malo, spacing])).toEqual([
-    [malo(0), "daily"],
-    [malo(1), "hourly"],
-    [malo(2), "every 5 minutes"],
-  ]);
-});
-
 test("a series is silent when its newest value is overdue, unless it is retired", () => {
   const mappings = [{}, {}, { valid_to: iso(slot(1)) }, {}].map((extra, meter) => ({
     topic: topicOf(meter),

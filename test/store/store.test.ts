@@ -2,42 +2,38 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { extend, NO_PREFIX, unpackFrom } from "../../src/store/entries.js";
-
+import { VERDICT } from "../../src/mapping/flags.js";
+import { expectationAt, writeDetails } from "../../src/store/details.js";
+import { packEntries, unpackEntries } from "../../src/store/packing.js";
 import { Store } from "../../src/store/store.js";
 import { App } from "../support/app.js";
 import { iso, malo, range, T0 } from "../support/basics.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
 
-test("any entries survive packing, and packing behind a prefix gives the same text as packing all", () => {
-  const fields = {
-    slot: fc.oneof(fc.nat(5), fc.nat(3599)),
-    value: fc.constantFrom("0", "-999999999999.999999"),
-    flags: fc.constantFrom(0, 0, 127),
-  };
-  const entry = fc.record({ ...fields, sequence: fc.nat().map((n) => 1 + n * 4099), lag: fc.nat(2) });
-  const blocks = fc
-    .uniqueArray(entry, { selector: ({ slot }) => slot })
-    .map((entries) =>
-      entries
-        .map(({ lag, ...rest }) => ({ ...rest, changed: rest.sequence + lag * 2 ** 33 }))
-        .sort((a, b) => a.slot - b.slot),
-    );
-  const property = fc.property(blocks, blocks, fields.slot, (stored, other, slot) => {
-    const { vals, origins, whole } = extend(NO_PREFIX, stored);
-    const { prefix, entries } = unpackFrom({ ...whole, vals, origins }, slot);
-    expect(entries).toEqual(stored.filter((one) => one.slot >= slot));
-    const tail = other.filter((one) => one.slot >= slot);
-    const added = extend(prefix, tail);
-    const joined = {
-      vals: vals.slice(0, prefix.valsLength) + added.vals,
-      origins: origins.slice(0, prefix.originsLength) + added.origins,
-      whole: added.whole,
-    };
-    expect(joined).toEqual(extend(NO_PREFIX, [...stored.filter((one) => one.slot < slot), ...tail]));
+test("any entries survive packing, also when they are packed in two parts", () => {
+  const entry = fc.record(
+    {
+      time: fc.oneof(fc.constant(T0), fc.integer({ min: T0, max: T0 + 90_000 })),
+      value: fc.constantFrom("0", "-999999999999.999999", ""),
+      flags: fc.constantFrom(VERDICT.set(33, "row"), VERDICT.set(33, "row"), VERDICT.set(2 ** 28 - 1, "spike")),
+      sequence: fc.oneof(
+        fc.constant(7),
+        fc.nat().map((n) => 1 + n * 4099),
+      ),
+      changeSequence: fc.constantFrom(7, 7, -3, 2 ** 40),
+      order: fc.constantFrom(0, 0, -T0, T0 * 1000),
+    },
+    { noNullPrototype: true },
+  );
+  const property = fc.property(fc.array(entry, { size: "medium" }), fc.nat(9), (entries, cut) => {
+    const packed = packEntries(entries, expectationAt(T0));
+    const expected = expectationAt(T0);
+    const inParts = writeDetails(entries.slice(0, cut), expected) + writeDetails(entries.slice(cut), expected);
+    for (const details of [packed.details, inParts])
+      expect(unpackEntries({ ...packed, details }, T0, (change) => change)).toEqual(entries);
   });
-  fc.assert(property, { seed: 7, numRuns: 2000 });
+  fc.assert(property, { seed: 7, numRuns: 1000 });
 });
 
 test("commits are synced, and the files are not world-readable", () => {
@@ -46,26 +42,23 @@ test("commits are synced, and the files are not world-readable", () => {
   expect(["journal_mode", "synchronous", "user_version"].map((name) => app.opened.db.value(`PRAGMA ${name}`))).toEqual([
     "wal",
     2,
-    1,
+    2,
   ]);
   expect(["", "-wal", "-shm"].map((suffix) => statSync(app.store + suffix).mode & 0o007)).toEqual([0, 0, 0]);
 });
 
-test("a trickle of single messages is packed like a burst, and each can be read back", () => {
-  const app = new OfflineApp([enerchartFeed()]);
-  app.opened.db.exec("PRAGMA synchronous = OFF");
-  const sent = range(3000).map((n) => value(n, n));
-  for (const message of sent.slice(0, 2900)) app.send(message);
-  app.sendAll([...sent.slice(2900), ...sent]);
-  const [{ bytes, chunks }] = app.sql("SELECT sum(length(records)) AS bytes, count(*) AS chunks FROM journal");
-  expect(chunks).toBeLessThan(10);
-  expect(bytes / 6000).toBeLessThan(12);
-  expect(range(6000).map((i) => app.opened.journal.message(i + 1).payload)).toEqual(
-    [...sent, ...sent].map(({ payload }) => payload),
+test("a trickle of small commits is packed like a burst, and each message can be read back", () => {
+  const app = new OfflineApp([enerchartFeed(7)]);
+  const sent = range(45_000).map((n) => value(Math.floor(n / 7), n % 1000, n % 7));
+  for (let at = 0; at < sent.length; at += 100) app.sendAll(sent.slice(at, at + 100));
+  const [{ bytes, messages }] = app.sql(
+    "SELECT sum(length(chunk)) AS bytes, max(first + count) AS messages FROM journal WHERE packed",
   );
+  expect([messages > 30_000, bytes / messages < 10]).toEqual([true, true]);
+  expect(sent.filter(({ payload }, i) => app.opened.journal.message(i + 1).payload !== payload)).toEqual([]);
 });
 
-test.each(["journal", "series", "recipe_use", "blocks", "rejects", "unmapped"])(
+test.each(["journal", "series", "channels", "mappings", "blocks", "rejects", "unmapped"])(
   "a failed write to %s fails the whole commit, and the next one starts clean",
   (table) => {
     const app = new OfflineApp([enerchartFeed(2)]);
@@ -80,7 +73,7 @@ test.each(["journal", "series", "recipe_use", "blocks", "rejects", "unmapped"])(
 test("a value goes behind the right entries after a failed commit, and after another process has rewritten the block", async () => {
   const app = new OfflineApp([enerchartFeed()]);
   app.send(value(0, 1000));
-  app.opened.db.exec("CREATE TRIGGER fault BEFORE UPDATE ON recipe_use BEGIN SELECT RAISE(ABORT, 'no room'); END");
+  app.opened.db.exec("CREATE TRIGGER fault BEFORE INSERT ON journal BEGIN SELECT RAISE(ABORT, 'no room'); END");
   expect(() => app.send(value(1, 9))).toThrow("no room");
   app.opened.db.exec("DROP TRIGGER fault");
   app.send(value(2, 2000));
@@ -117,7 +110,7 @@ test.each([
   ["another program's database", (path) => new Sqlite(path).exec("CREATE TABLE t (a)").close()],
   [
     "newer messwertd",
-    (path) => new Sqlite(path).exec("PRAGMA application_id = 1836283748; PRAGMA user_version = 2").close(),
+    (path) => new Sqlite(path).exec("PRAGMA application_id = 1836283748; PRAGMA user_version = 3").close(),
   ],
   [
     "nor any SQLite database",
@@ -127,7 +120,7 @@ test.each([
   const app = new App();
   make(app.store, app);
   const before = readFileSync(app.store);
-  expect(() => Store.create(app.store)).toThrow(cause);
+  expect(() => Store.open(app.store, "write")).toThrow(cause);
   expect([readFileSync(app.store), readdirSync(app.folder)]).toEqual([before, ["messwerte.db"]]);
 });
 

@@ -96,7 +96,7 @@ export class App {
   }
 
   journalled() {
-    return this.sql("SELECT first + count - 1 AS head FROM journal ORDER BY first DESC LIMIT 1")[0]?.head ?? 0;
+    return this.sql("SELECT first + count - 1 AS head FROM journal ORDER BY id DESC LIMIT 1")[0]?.head ?? 0;
   }
 
   untilJournalled(messages, timeoutMs = undefined) {

@@ -2,10 +2,21 @@ import { malo, range, slot } from "./basics.js";
 
 export const topicOf = (meter) => `energiedaten/AT${String(meter).padStart(31, "0")}/consumption`;
 
+/** With these, every value on the raster is a row. */
+export const AS_SENT = { interval: "15m", plausibility: false };
+
 /** Meter n has the MaLo `malo(n)`. */
 export function enerchartFeed(meters = 1, overrides = {}) {
   const mappings = range(meters).map((meter) => ({ topic: topicOf(meter), malo: malo(meter) }));
-  return { name: "energiedaten", format: "enerchart", topic: "energiedaten/#", unit: "kWh", mappings, ...overrides };
+  return {
+    name: "energiedaten",
+    format: "enerchart",
+    topic: "energiedaten/#",
+    unit: "kWh",
+    ...AS_SENT,
+    mappings,
+    ...overrides,
+  };
 }
 
 /** An EnerChart message for the nth quarter hour after `T0`. */

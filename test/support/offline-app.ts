@@ -2,9 +2,12 @@ import { loadConfig } from "../../src/config/load.js";
 import { Export } from "../../src/export/export.js";
 import { PLAIN_ENVELOPE } from "../../src/formats/message.js";
 import { BatchBuilder } from "../../src/intake/batch.js";
-import { replay } from "../../src/replay/replay.js";
+import { catchUp } from "../../src/replay/catch-up.js";
+import { replayOnRequest } from "../../src/replay/on-request.js";
+import { contextOf } from "../../src/reports/context.js";
+import { held } from "../../src/reports/held.js";
 import { rejects } from "../../src/reports/rejects.js";
-import { contextOf } from "../../src/reports/selection.js";
+import { status } from "../../src/reports/status.js";
 import { Store } from "../../src/store/store.js";
 import { Writer } from "../../src/writer/writer.js";
 import { App } from "./app.js";
@@ -18,7 +21,7 @@ const INPUTS = {
 };
 const ENVELOPE = { ...PLAIN_ENVELOPE, input: "broker" };
 
-/** A app whose store is filled by the daemon's own writer, in this process, with no network in between. */
+/** An app whose store is filled by the daemon's own writer, in this process, with no network in between. */
 export class OfflineApp extends App {
   /** The clock, if a test sets it. */
   now = undefined;
@@ -26,17 +29,51 @@ export class OfflineApp extends App {
   constructor(feeds, config = {}, folder = undefined) {
     super({ ...INPUTS, feeds, ...config }, folder);
     this.loaded = loadConfig(this.path("config.yaml"));
-    this.opened = Store.create(this.store);
-    this.writer = new Writer(this.opened, this.loaded.feeds);
+    Store.touch(this.store);
+    this.restart();
     onCleanup(() => this.opened.close());
   }
 
-  /** Edits the config and reloads it. */
-  remap(...feeds) {
+  /** Opens the store anew, as a daemon that starts does. */
+  restart() {
+    this.opened?.close();
+    this.opened = Store.open(this.store, "write");
+    this.writer = new Writer(this.opened, this.loaded.feeds);
+    this.running = this.loaded;
+  }
+
+  /** Edits the config file. The writer does not hear of it. */
+  edit(...feeds) {
     this.configure({ feeds });
     this.loaded = loadConfig(this.path("config.yaml"));
+  }
+
+  /** Edits the config file and gives it to the writer, but brings in no earlier message. */
+  remap(...feeds) {
+    if (feeds.length > 0) this.edit(...feeds);
+    this.running = this.loaded;
     this.writer.use(this.loaded.feeds);
     this.writer.note({}, this.now ?? Date.now());
+  }
+
+  /** All that a daemon does at a reload. */
+  reload(...feeds) {
+    this.remap(...feeds);
+    return this.catchUp();
+  }
+
+  catchUp(onProgress = () => {}) {
+    return this.#besideWriter((store) =>
+      catchUp(store, this.running.feeds, { now: () => this.now ?? Date.now(), onProgress }),
+    );
+  }
+
+  replay(request = {}) {
+    if (request.apply !== false) this.remap();
+    const usual = { apply: true, all: false, withdraw: false, malos: undefined, note() {}, onProgress() {} };
+    return this.#besideWriter((store) =>
+      replayOnRequest(store, this.loaded.feeds, { ...usual, now: () => this.now ?? Date.now(), ...request }),
+    );
   }
 
   /** One commit. */
@@ -50,7 +87,7 @@ export class OfflineApp extends App {
     for (const { topic, payload, ...envelope } of messages) {
       builder.add({ ...ENVELOPE, ...envelope }, this.now ?? Date.now(), Buffer.from(topic), Buffer.from(payload));
     }
-    return this.writer.commit(builder.batch);
+    return messages.length > 0 ? this.writer.commit(builder.batch) : undefined;
   }
 
   /** Runs a report on a snapshot of its own, as a command does. */
@@ -65,14 +102,8 @@ export class OfflineApp extends App {
   }
 
   text(request = {}, after = undefined) {
-    return this.report((context) =>
-      Array.from(
-        new Export(context, request, () => {}).chunks(
-          after === undefined ? undefined : { changed: after, withdrawn: after },
-        ),
-        String,
-      ).join(""),
-    );
+    const since = after === undefined ? undefined : { values: after, withdrawals: after };
+    return this.report((context) => Array.from(new Export(context, request, () => {}).chunks(since), String).join(""));
   }
 
   rows(request = {}, after = undefined) {
@@ -88,10 +119,18 @@ export class OfflineApp extends App {
     return this.report((context) => rejects(context, {}));
   }
 
-  async replay(apply = true, onProgress = () => {}) {
+  held(filters = {}) {
+    return this.report((context) => held(context, filters));
+  }
+
+  state() {
+    return this.report((context) => status(context, undefined));
+  }
+
+  async #besideWriter(work) {
     const store = Store.open(this.store, "write");
     try {
-      return await replay(store, this.loaded.feeds, { apply, now: () => this.now ?? Date.now(), onProgress });
+      return await work(store);
     } finally {
       store.close();
     }

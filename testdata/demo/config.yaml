@@ -15,6 +15,8 @@ feeds:
       - { topic: energiedaten/AT0010000000000000001000000000003/consumption, malo: "10000000025" }
       - { topic: energiedaten/AT0010000000000000001000000000004/consumption, malo: "10000000033" }
       - { topic: energiedaten/AT0010000000000000001000000000005/feed_in, malo: "10000000041" }
+      # This customer has not opted in to quarter hours.
+      - { topic: energiedaten/AT0010000000000000001000000000007/consumption, malo: "10000000067", interval: 1d }
   - name: gateway
     format: thingsboard-gateway
     topic: v1/gateway/telemetry
@@ -23,3 +25,5 @@ feeds:
     mappings:
       - { device: Bakery, key: consumption, malo: "10000000059" }
       - { device: Bakery, key: total, obis: "1-0:1.8.0", malo: "10000000059" }
+      # This meter sends only its register, from which the quarter hours are derived.
+      - { device: Workshop, key: total, obis: "1-0:1.8.0", malo: "10000000075", derive: true }

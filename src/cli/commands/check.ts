@@ -1,11 +1,14 @@
-import { existsSync } from "node:fs";
+import { statSync } from "node:fs";
 import { count } from "../../common/text.js";
 import { loadDaemonConfig } from "../../config/connections.js";
 import { findConfig } from "../../config/locate.js";
 import type { Config } from "../../config/types.js";
 import { countMappings } from "../../mapping/types.js";
-import { findDrift } from "../../replay/drift.js";
-import { behindMessage, staleMessage } from "../../reports/caveats.js";
+import { findStale } from "../../replay/stale.js";
+import { staleMessage } from "../../reports/caveats.js";
+import { contextOf } from "../../reports/context.js";
+import { openStoreFile } from "../../store/file.js";
+import { FORMAT_VERSION } from "../../store/schema.js";
 import { Store } from "../../store/store.js";
 import { type CommonOptions, print } from "../print.js";
 
@@ -27,14 +30,18 @@ export async function run(options: CommonOptions & { connect?: boolean }): Promi
 }
 
 function storeWarnings(config: Config): string[] {
-  if (!existsSync(config.store)) return [];
-  const store = Store.open(config.store, "read");
-  const { stale, behind } = findDrift(store, config.feeds);
-  const isBackup = store.meta.get("backup") !== undefined;
-  store.close();
-  return [
-    ...(stale.length > 0 ? [staleMessage(stale)] : []),
-    ...(behind.length > 0 ? [behindMessage(behind)] : []),
-    ...(isBackup ? ["the store is a backup, which run refuses until messwertd restore adopts it"] : []),
-  ];
+  if (!statSync(config.store, { throwIfNoEntry: false })?.size) return [];
+  const file = openStoreFile(config.store, "read");
+  const warnings = file.meta.get("backup")
+    ? ["the store is a backup, which run refuses until messwertd restore adopts it"]
+    : [];
+  if (file.version < FORMAT_VERSION) {
+    file.db.close();
+    return [...warnings, `the store has format ${file.version}; the daemon converts it when it next starts`];
+  }
+  const context = contextOf(Store.on(file, "read"), config, Date.now());
+  const stale = findStale(context.store, config.feeds);
+  if (stale.length > 0) warnings.push(staleMessage(context, stale));
+  context.store.close();
+  return warnings;
 }

@@ -6,7 +6,7 @@ import { gaps } from "../../reports/gaps.js";
 import { history } from "../../reports/history.js";
 import { status } from "../../reports/status.js";
 import { remark } from "../print.js";
-import { openContext } from "../reading.js";
+import { contextFor } from "../reading.js";
 
 const LINES_SHOWN = 4;
 
@@ -29,7 +29,7 @@ export async function run({ once }: { once?: boolean }): Promise<void> {
 }
 
 async function printResult(config: string): Promise<void> {
-  const context = openContext({ config });
+  const context = await contextFor({ config });
   const { totals } = status(context, undefined);
   const versions = [...history(context, { changed: true })];
   const corrected = new Set(versions.map(({ malo, timestamp }) => malo + timestamp)).size;
@@ -38,7 +38,7 @@ async function printResult(config: string): Promise<void> {
     `${count(totals.messages, "message")}, with duplicates among them, became ${count(totals.values, "value")} in ${count(totals.series, "series", "series")}.`,
   );
   remark(
-    `Found: ${count(corrected, "corrected value")}, ${count([...gaps(context, {})].length, "gap")}, ${count(totals.rejects, "reject")}, ${count(totals.unmapped, "unmapped source")}.`,
+    `Found: ${count(corrected, "corrected value")}, ${count([...gaps(context, {})].length, "gap")}, ${count(totals.held, "held value")}, ${count(totals.rejects, "reject")}, ${count(totals.unmapped, "unmapped source")}.`,
   );
   const [first, second] = versions;
   if (first && second) {

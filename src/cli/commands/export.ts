@@ -7,10 +7,10 @@ import { keepHeapSmall } from "../../common/heap.js";
 import { writeAll } from "../../common/output.js";
 import { followCursor } from "../../export/cursor.js";
 import { Export, type ExportRequest } from "../../export/export.js";
-import type { Context } from "../../reports/selection.js";
+import type { Context } from "../../reports/context.js";
 import { isBackup } from "../../store/backup.js";
 import { type CommonOptions, remark } from "../print.js";
-import { openContext } from "../reading.js";
+import { contextFor } from "../reading.js";
 
 type Options = CommonOptions & ExportRequest & { cursorFile?: string; output?: string };
 
@@ -20,7 +20,7 @@ export async function run(options: Options): Promise<void> {
   if (cursorFile !== undefined && (options.from !== undefined || options.to !== undefined || options.fill)) {
     throw new UsageError("--cursor-file gives every change, so it does not go with --from, --to or --fill");
   }
-  const context = openContext(options);
+  const context = await contextFor(options);
   if (output !== undefined) refuseToOverwrite(context, output, cursorFile);
   const checked = new Export(context, options, remark);
   if (options.format === undefined && /\.csv$/i.test(output ?? ""))

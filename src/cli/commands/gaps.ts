@@ -1,15 +1,14 @@
 import { EXIT_FAILURE } from "../../common/errors.js";
-import { findDrift } from "../../replay/drift.js";
-import { behindMessage, unmatchedFilters } from "../../reports/caveats.js";
+import { unmatchedFilters } from "../../reports/caveats.js";
 import { gaps } from "../../reports/gaps.js";
 import { type Filters, select } from "../../reports/selection.js";
 import { type CommonOptions, printRows, remark } from "../print.js";
-import { localTime, openContext } from "../reading.js";
+import { contextFor, localTime } from "../reading.js";
 
 export async function run(options: CommonOptions & Filters & { fail?: boolean }): Promise<void> {
-  const context = openContext(options);
+  const context = await contextFor(options);
   const rows = gaps(context, options);
-  const selection = select(context, { ...options, kind: "messwert" });
+  const selection = select(context, options);
   const unmatched = unmatchedFilters(context, selection);
   for (const text of unmatched) remark(text);
   // Set first, so that it also holds if the reader closes the pipe on the first gap.
@@ -21,8 +20,6 @@ export async function run(options: CommonOptions & Filters & { fail?: boolean })
     TO: (gap) => localTime(context, gap.to),
     MISSING: (gap) => gap.missing ?? "all",
   });
-  const { behind } = found > 0 ? findDrift(context.store, context.config.feeds, selection.malos) : { behind: [] };
-  if (behind.length > 0) remark(behindMessage(behind));
   if (found > 0 || unmatched.length > 0) return;
   process.exitCode = 0;
   if (options.json) return;

@@ -1,15 +1,17 @@
 import { type HistoryFilters, history } from "../../reports/history.js";
 import { type CommonOptions, printRows, remark } from "../print.js";
-import { localTime, openContext } from "../reading.js";
+import { contextFor, localTime } from "../reading.js";
 
 export async function run(options: CommonOptions & HistoryFilters): Promise<void> {
-  const context = openContext(options);
+  const context = await contextFor(options);
   const found = await printRows(history(context, options), options.json, {
     MALO: (version) => version.malo,
     OBIS: (version) => version.obis,
     TIMESTAMP: (version) => localTime(context, version.timestamp),
     KWH: (version) => version.value ?? "withdrawn",
     STATUS: (version) => version.status,
+    NOTE: ({ held, computed, interval }) =>
+      [held && `held: ${held}`, computed, interval !== "15m" && interval].filter(Boolean).join(", ") || null,
     RECEIVED: (version) => localTime(context, version.received_at),
     SOURCE: ({ sender, topic, replayed_at }) =>
       [sender, topic, replayed_at && `(replay of ${localTime(context, replayed_at)})`].filter(Boolean).join(" "),

@@ -1,15 +1,15 @@
 import { clip } from "../../common/text.js";
+import type { Context } from "../../reports/context.js";
 import { type RejectFilters, type RejectRow, rejectSummary, rejects } from "../../reports/rejects.js";
-import type { Context } from "../../reports/selection.js";
 import { type CommonOptions, print, printRows, remark } from "../print.js";
-import { localTime, openContext } from "../reading.js";
+import { contextFor, localTime } from "../reading.js";
 
 type Options = CommonOptions & RejectFilters & { summary?: boolean };
 
 const ROWS_IN_TABLE = "50";
 
 export async function run(options: Options): Promise<void> {
-  const context = openContext(options);
+  const context = await contextFor(options);
   if (options.json) {
     await printRows<object>(options.summary ? rejectSummary(context, options) : rejects(context, options), true, {});
     return;

@@ -2,19 +2,32 @@ import { keepHeapSmall } from "../../common/heap.js";
 import { count, thousands } from "../../common/text.js";
 import { loadConfig } from "../../config/load.js";
 import { findConfig } from "../../config/locate.js";
-import { type ReplayOptions, replay } from "../../replay/replay.js";
+import type { Config } from "../../config/types.js";
+import { orphanedMessage, replayOnRequest } from "../../replay/on-request.js";
+import { parseMalos } from "../../reports/selection.js";
+import { openStoreFile } from "../../store/file.js";
+import { lockStore } from "../../store/lock.js";
+import { FORMAT_VERSION } from "../../store/schema.js";
 import { Store } from "../../store/store.js";
+import { upgradedCopy, upgradeInPlace } from "../../upgrade/upgrade.js";
 import { type CommonOptions, printRows, remark } from "../print.js";
+import { progressReporter } from "../progress.js";
 
-export async function run(options: CommonOptions & { apply?: boolean }): Promise<void> {
+type Options = CommonOptions & { apply?: boolean; malo?: string[]; all?: boolean; withdraw?: boolean };
+
+export async function run(options: Options): Promise<void> {
   keepHeapSmall();
   const config = loadConfig(findConfig(options.config));
-  const apply = options.apply === true;
-  const store = Store.open(config.store, apply ? "write" : "read");
-  const { differences, rejects } = await replay(store, config.feeds, {
-    apply,
+  const { apply = false, all = false, withdraw = false } = options;
+  const malos = parseMalos(options.malo);
+  const store = await open(config, apply);
+  const report = progressReporter();
+  const { differences, orphaned, rejects } = await replayOnRequest(store, config.feeds, {
+    ...{ apply, all, withdraw, malos },
     now: Date.now,
-    onProgress: progressReporter(),
+    note: remark,
+    onProgress: (phase, done, total) =>
+      total > 0 && report(phase, done, total, phase === "reading" ? "journal record" : "MaLo"),
   });
   store.close();
   await printRows(differences, options.json, {
@@ -28,23 +41,20 @@ export async function run(options: CommonOptions & { apply?: boolean }): Promise
   const summary = `${count(differences.length, "MaLo")}: ${total("added")}, ${total("changed")}, ${total("withdrawn")}`;
   if (differences.length === 0) remark("No row differs from what the journal gives.");
   else remark(apply ? `Applied to ${summary}.` : `A dry run; --apply would change ${summary}.`);
-  if (!apply && differences.some(({ withdrawn }) => withdrawn > 0)) {
-    remark(
-      "Rows are withdrawn when nothing reads their messages any more. To keep them, keep the old topic, device or token name mapped, and list a renamed feed's old name under former_names.",
-    );
-  }
+  if (orphaned.length > 0) remark(`--apply would refuse: ${orphanedMessage(orphaned)}.`);
   if (rejects.before !== rejects.after)
     remark(`Rejects ${apply ? "went" : "would go"} from ${thousands(rejects.before)} to ${thousands(rejects.after)}.`);
 }
 
-/** A line at the end of each phase, and every two seconds during it. */
-function progressReporter(): ReplayOptions["onProgress"] {
-  let reportedAt = performance.now();
-  return (phase, done, total) => {
-    if (done < total && performance.now() - reportedAt < 2000) return;
-    reportedAt = performance.now();
-    remark(
-      `${phase} ${Math.min(100, Math.floor((100 * done) / total))}% of ${count(total, phase === "reading" ? "journal record" : "MaLo")}`,
-    );
-  };
+async function open(config: Config, apply: boolean): Promise<Store> {
+  const access = apply ? "write" : "read";
+  const file = openStoreFile(config.store, access);
+  if (file.version === 0 || file.version === FORMAT_VERSION) return Store.on(file, access);
+  if (!apply) return upgradedCopy(file, config);
+  const [lock, report] = [lockStore(config.store), progressReporter()];
+  try {
+    return upgradeInPlace(file, config, (unit, done, total) => report("converting", done, total, unit));
+  } finally {
+    lock.release();
+  }
 }

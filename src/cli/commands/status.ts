@@ -2,17 +2,17 @@ import { EXIT_CONFIG, EXIT_FAILURE, Failure } from "../../common/errors.js";
 import { count, thousands } from "../../common/text.js";
 import { loadStorePath } from "../../config/load.js";
 import { findConfig } from "../../config/locate.js";
-import type { Context } from "../../reports/selection.js";
+import type { Context } from "../../reports/context.js";
 import { type StatusReport, status } from "../../reports/status.js";
+import { openStoreFile } from "../../store/file.js";
 import { isDaemonRunning } from "../../store/lock.js";
-import { Store } from "../../store/store.js";
 import { type CommonOptions, print, printRows } from "../print.js";
-import { localTime, openContext } from "../reading.js";
+import { contextFor, localTime } from "../reading.js";
 
 const SERIES_SHOWN = 20;
 
 export async function run(options: CommonOptions & { fail?: boolean }): Promise<void> {
-  const context = openOrExplain(options);
+  const context = await openOrExplain(options);
   const { store } = context;
   const report = status(context, isDaemonRunning(store.path) ? store.meta.get("daemon") : undefined);
   if (options.fail && report.problems.length > 0) process.exitCode = EXIT_FAILURE;
@@ -21,14 +21,14 @@ export async function run(options: CommonOptions & { fail?: boolean }): Promise<
 }
 
 /** After a refused reload, the daemon runs on although the config on disk is broken. */
-function openOrExplain(options: CommonOptions): Context {
+async function openOrExplain(options: CommonOptions): Promise<Context> {
   try {
-    return openContext(options);
+    return await contextFor(options);
   } catch (error) {
     if (!(error instanceof Failure) || error.exitCode !== EXIT_CONFIG) throw error;
     const store = loadStorePath(findConfig(options.config));
     if (!isDaemonRunning(store)) throw error;
-    const pid = Store.open(store, "read").meta.get("daemon")?.pid;
+    const pid = openStoreFile(store, "read").meta.get("daemon")?.pid;
     throw new Failure(
       `${error.message}\nThe daemon (pid ${pid}) still runs, on the config that it last loaded.`,
       EXIT_CONFIG,
@@ -61,8 +61,14 @@ function describe(context: Context, report: StatusReport): string[] {
       ),
     ),
     ...listed(
-      "Not quarter-hour values",
-      report.irregular.map(({ malo, obis, spacing }) => `${malo}  ${obis}  ${spacing}`),
+      "Held values",
+      report.held.map((series) => `${series.malo}  ${series.obis}  ${thousands(series.count)}  ${series.cause}`),
+    ),
+    ...listed(
+      "Register resets",
+      report.resets.map(
+        ({ malo, obis, timestamp, value }) => `${malo}  ${obis}  ${localTime(context, timestamp)}  to ${value} kWh`,
+      ),
     ),
     ...(problems.length === 0
       ? ["", "All is well."]

@@ -4,23 +4,23 @@ import { clip, count, thousands } from "../../common/text.js";
 import { type UnmappedFilters, type UnmappedRow, unmapped, unmappedCsv } from "../../reports/unmapped.js";
 import { MAX_UNMAPPED_SOURCES } from "../../store/unmapped.js";
 import { type CommonOptions, printRows, remark } from "../print.js";
-import { localTime, openContext } from "../reading.js";
+import { contextFor, localTime } from "../reading.js";
 
 const REASONS: Record<UnmappedRow["reason"], string> = {
   no_feed: "no feed takes this topic",
   wrong_topic: "not a telemetry topic of this feed's format",
   no_mapping: "no mapping",
   outside_validity: "mapped, but not for that time",
-  awaiting_replay: "mapped now; run replay",
+  awaiting_replay: "mapped now, but the edit is not in force yet",
 };
 
 export async function run(options: CommonOptions & UnmappedFilters & { csv?: boolean }): Promise<void> {
   if (options.csv && options.json) throw new UsageError("give --csv or --json, not both");
-  const context = openContext(options);
-  const { unlistedReadings } = context.store.unmapped.totals();
+  const context = await contextFor(options);
+  const unlistedReadings = context.store.meta.get("unlisted_readings") ?? 0;
   if (unlistedReadings > 0) {
     remark(
-      `The list is full at ${thousands(MAX_UNMAPPED_SOURCES)} sources; ${count(unlistedReadings, "reading")} of others are only in the journal.`,
+      `The list has room for ${thousands(MAX_UNMAPPED_SOURCES)} sources, and for only so many long names; ${count(unlistedReadings, "reading")} of others went only into the journal.`,
     );
   }
   if (options.csv) return writeAll(process.stdout, [unmappedCsv(context, options)]);

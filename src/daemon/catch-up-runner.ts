@@ -1,0 +1,115 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { messageOf } from "../common/errors.js";
+import type { Log } from "../common/log.js";
+import { lowerPriority } from "../common/processes.js";
+import { listSome } from "../common/text.js";
+import type { Problem } from "../store/meta.js";
+import type { WriterClient } from "./writer-client.js";
+
+export type CatchUpReport = { broughtIn: number } | { stale: string[] } | { error: string };
+
+const PROGRAM = fileURLToPath(new URL("./catch-up-process.js", import.meta.url));
+const RETRY_MS = 10_000;
+/** An edit that waits for a person can make its MaLo stale with any later message. */
+const LOOK_AGAIN_MS = 600_000;
+
+/** Has a process of its own bring in the config's widening edits, beside live intake, and count the stale MaLos. */
+export class CatchUpRunner {
+  isCatchingUp = false;
+  staleMalos: number | undefined;
+  problem: Problem | undefined;
+  private child: ChildProcess | undefined;
+  private dueAt = Number.POSITIVE_INFINITY;
+  private seenVersion = -1;
+  private round = 0;
+
+  constructor(
+    private readonly writer: WriterClient,
+    private readonly config: () => Uint8Array,
+    private readonly log: Log,
+    private readonly stateChanged: () => void,
+  ) {}
+
+  /** Starts anew, for a config that the writer has just been given. */
+  async restart(): Promise<void> {
+    this.stop();
+    const { round } = this;
+    const hasWork = await this.writer.call("hasWorkLeft").catch(() => true);
+    if (round !== this.round) return;
+    this.isCatchingUp = hasWork;
+    if (hasWork) this.start();
+    else [this.staleMalos, this.problem] = [0, undefined];
+  }
+
+  /** Looks again when it is time, or when `replay --apply` may have changed what is stale. */
+  async poll(mappingsVersion: number): Promise<void> {
+    const wasChanged = mappingsVersion !== this.seenVersion && Number.isFinite(this.dueAt);
+    if (this.child || !(wasChanged || performance.now() >= this.dueAt)) return;
+    this.seenVersion = mappingsVersion;
+    await this.restart();
+    this.stateChanged();
+  }
+
+  stop(): void {
+    this.round++;
+    this.child?.kill("SIGKILL");
+    this.child = undefined;
+    this.isCatchingUp = false;
+    this.dueAt = Number.POSITIVE_INFINITY;
+  }
+
+  private start(): void {
+    const { TMPDIR, SQLITE_TMPDIR } = process.env;
+    let child: ChildProcess;
+    try {
+      child = fork(PROGRAM, {
+        env: { TMPDIR, SQLITE_TMPDIR },
+        execArgv: [],
+        serialization: "advanced",
+        stdio: ["ignore", "ignore", "ignore", "ipc"],
+      });
+    } catch (error) {
+      this.fail(messageOf(error));
+      return;
+    }
+    this.child = child;
+    const ifCurrent = (work: () => void): void => {
+      if (this.child === child) work();
+    };
+    child.on("error", (error) => ifCurrent(() => this.fail(error.message)));
+    child.on("close", (code, signal) => ifCurrent(() => this.fail(`its process ended with ${signal ?? code}`)));
+    child.on("message", (report: CatchUpReport) => ifCurrent(() => this.hear(report)));
+    if (child.pid === undefined) return;
+    lowerPriority(child.pid);
+    child.send(this.config());
+  }
+
+  private hear(report: CatchUpReport): void {
+    if ("error" in report) this.fail(report.error);
+    else if ("broughtIn" in report) {
+      if (report.broughtIn > 0) this.log.info("brought in a config edit", { malos: report.broughtIn });
+      [this.isCatchingUp, this.problem] = [false, undefined];
+      this.stateChanged();
+    } else {
+      const remedy = "run messwertd replay, or put the old config back";
+      if (report.stale.length > 0) this.log.warn("MaLos are stale", { malos: listSome(report.stale, 20), remedy });
+      this.staleMalos = report.stale.length;
+      this.end(LOOK_AGAIN_MS);
+    }
+  }
+
+  private fail(cause: string): void {
+    this.log.throttled("error", "cannot bring in a config edit", { cause });
+    this.problem = {
+      code: "catch_up_failed",
+      message: `a config edit could not be brought in, and is tried again: ${cause}`,
+    };
+    this.end(RETRY_MS);
+    this.stateChanged();
+  }
+
+  private end(nextInMs: number): void {
+    [this.child, this.isCatchingUp, this.dueAt] = [undefined, false, performance.now() + nextInMs];
+  }
+}

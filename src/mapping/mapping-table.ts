@@ -1,0 +1,82 @@
+import { getOrAdd } from "../common/collections.js";
+import { FROM_POWER, INTERVAL, lineFlags, STAMPED_AT_END, TRUSTED, type ValueFlags } from "./flags.js";
+import { Router } from "./router.js";
+import { type FeedMapping, type FeedSettings, feedKey, type Mapping } from "./types.js";
+import { isPower } from "./units.js";
+
+/** A mapping made ready for use. */
+export interface ResolvedMapping extends FeedMapping {
+  flags: ValueFlags;
+  /** All mappings of its MaLo, itself included. */
+  siblings: FeedMapping[];
+}
+
+/** One feed's mappings, by key and then device, as a feed has few keys and many devices. */
+export class FeedTable extends Router {
+  readonly byKey = new Map<string, Map<string, ResolvedMapping[]>>();
+
+  hasDevice(device: string): boolean {
+    for (const devices of this.byKey.values()) if (devices.has(device)) return true;
+    return false;
+  }
+}
+
+/**
+ * The mappings by which messages are read. Each MaLo's can be replaced on their own. While an edit of a feed waits for
+ * `replay --apply`, the feed is here twice: as configured, and in the old form that some MaLos are still read by.
+ */
+export class MappingTable {
+  /** The configured feeds come first. */
+  readonly feeds: FeedTable[] = [];
+  private readonly byFeedKey = new Map<string, FeedTable>();
+  private readonly byMalo = new Map<string, FeedMapping[]>();
+  private readonly configured: number;
+
+  constructor(configured: FeedSettings[], mappingsByMalo: Iterable<[string, FeedMapping[]]> = []) {
+    for (const feed of configured) this.tableOf(feed);
+    this.configured = this.feeds.length;
+    for (const [malo, mappings] of mappingsByMalo) this.set(malo, mappings);
+  }
+
+  set(malo: string, siblings: FeedMapping[]): void {
+    for (const { feed, mapping } of this.byMalo.get(malo) ?? []) this.remove(feed, mapping);
+    this.byMalo.set(malo, siblings);
+    for (const { feed, mapping } of siblings) {
+      if (mapping.derivedFrom) continue;
+      const devices = getOrAdd(this.tableOf(feed).byKey, mapping.key, () => new Map<string, ResolvedMapping[]>());
+      const resolved = { feed, mapping, flags: flagsOf(mapping), siblings };
+      devices.set(mapping.device, (devices.get(mapping.device) ?? []).concat(resolved));
+    }
+  }
+
+  private remove(feed: FeedSettings, mapping: Mapping): void {
+    if (mapping.derivedFrom) return;
+    const table = this.tableOf(feed);
+    const devices = table.byKey.get(mapping.key) as Map<string, ResolvedMapping[]>;
+    const rest = devices.get(mapping.device)?.filter((other) => other.mapping !== mapping) ?? [];
+    if (rest.length > 0) devices.set(mapping.device, rest);
+    else devices.delete(mapping.device);
+    if (devices.size === 0) table.byKey.delete(mapping.key);
+    if (table.byKey.size > 0 || this.feeds.indexOf(table) < this.configured) return;
+    this.feeds.splice(this.feeds.indexOf(table), 1);
+    this.byFeedKey.delete(feedKey(feed));
+  }
+
+  private tableOf(feed: FeedSettings): FeedTable {
+    return getOrAdd(this.byFeedKey, feedKey(feed), () => {
+      const table = new FeedTable(feed);
+      this.feeds.push(table);
+      return table;
+    });
+  }
+}
+
+const OF_REGISTER = { status: "vorlaeufig", profiltyp: "unbekannt", richtung: "bezug" } as const;
+
+export function flagsOf(mapping: Mapping): ValueFlags {
+  const { interval = "unknown", stamped, unit, plausibility } = mapping;
+  const marks = (stamped === "end" ? STAMPED_AT_END : 0) | (isPower(unit) ? FROM_POWER : 0);
+  // A register's line has none of these fields, so an edit of them must not change its entries.
+  const line = mapping.kind === "messwert" ? mapping : { ...OF_REGISTER, exported: mapping.exported };
+  return INTERVAL.set(lineFlags(line) | marks | (plausibility ? 0 : TRUSTED), interval);
+}

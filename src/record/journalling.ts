@@ -1,0 +1,32 @@
+import type { Millis } from "../common/time.js";
+import type { Message } from "../formats/message.js";
+import type { Contents } from "../mapping/interpreter.js";
+import { RecordReader } from "../store/records.js";
+import type { Store } from "../store/store.js";
+import type { Recorder } from "./recorder.js";
+import type { Tally } from "./tally.js";
+
+/** Records new messages, and appends them to the journal and its index. Call it inside a write transaction. */
+export function recordAndJournal(
+  store: Store,
+  recorder: Recorder,
+  records: Buffer,
+  lastReceived: Millis | null,
+): Tally {
+  const first = store.journal.head() + 1;
+  const appended = { records, buckets: [] as number[], lastReceived, latestStamp: 0 };
+  const enter = (message: Message, contents: Contents): number => {
+    const bucket = store.channels.add(message, contents);
+    appended.buckets.push(bucket);
+    if (contents.latestStamp > appended.latestStamp) appended.latestStamp = contents.latestStamp;
+    return bucket;
+  };
+  const tally = recorder.record((take) => {
+    for (let sequence = first, reader = new RecordReader(records); !reader.done; sequence++) {
+      const message = reader.next();
+      take(message, sequence, message.receivedAt, enter);
+    }
+  });
+  store.journal.append(appended, first);
+  return tally;
+}

@@ -1,0 +1,53 @@
+import { firstIndex } from "../common/collections.js";
+import { type Entry, isRow } from "../mapping/entry.js";
+import { VERDICT, type Verdict } from "../mapping/flags.js";
+import { type Course, follows, isUptime, judgeRegister, LOOKAHEAD, type RegisterRules } from "../rows/register.js";
+import { MARK } from "../store/blocks.js";
+import type { SeriesWindow } from "./window.js";
+
+/** Judges the readings of a window, and all around it whose verdicts can depend on them. */
+export function judgeWindow(window: SeriesWindow, rules: RegisterRules): void {
+  window.extendBack(1);
+  window.extendForward(1);
+  const verdicts = isCalm(window, rules) ? undefined : judgeWidely(window, rules);
+  for (const block of window.blocks)
+    for (const entry of block.entries) {
+      const verdict = verdicts ? verdicts.get(entry) : "row";
+      if (verdict) window.setVerdict(block, entry, verdict);
+    }
+}
+
+/** If no reading of the series is in doubt, and these fit in, all are rows. */
+function isCalm({ blocks, commit, series }: SeriesWindow, rules: RegisterRules): boolean {
+  const readings = blocks.flatMap(({ entries }) => entries);
+  const fits = (reading: Entry, i: number): boolean =>
+    !isUptime(reading) && (i === 0 || follows(reading, readings[i - 1] as Entry, rules));
+  return readings.every(fits) && commit.store.blocks.marked(series, MARK.held | MARK.reset).length === 0;
+}
+
+/** Starts as far back as a verdict looks ahead, and goes on until a reading is a row both before and now. */
+function judgeWidely(window: SeriesWindow, rules: RegisterRules): Map<Entry, Verdict> {
+  window.extendBack(LOOKAHEAD + 1);
+  for (let reach = 2 * LOOKAHEAD; ; reach *= 2) {
+    const hasMore = window.extendForward(reach);
+    const readings = window.blocks.flatMap(({ entries }) => entries);
+    const verdicts = new Map<Entry, Verdict>();
+    let index = Math.max(0, firstIndex(readings, ({ time }) => time >= window.span.from) - LOOKAHEAD);
+    for (const verdict of judgeRegister(readings, index, courseBefore(window, readings, index), rules)) {
+      if (hasMore && index + LOOKAHEAD >= readings.length) break;
+      const reading = readings[index++] as Entry;
+      verdicts.set(reading, verdict);
+      if (reading.time >= window.span.to && verdict === "row" && isRow(reading)) return verdicts;
+    }
+    if (!hasMore) return verdicts;
+  }
+}
+
+function courseBefore({ commit, series, blocks }: SeriesWindow, readings: Entry[], index: number): Course {
+  const previous = readings[index - 1];
+  const earlier = (): Entry[] => commit.store.blocks.before(series, blocks[0]?.span.from ?? 0, true)?.entries ?? [];
+  return {
+    lastGood: readings.slice(0, index).findLast(isRow) ?? earlier().findLast(isRow),
+    tooFast: previous && VERDICT.of(previous.flags) === "too_fast" ? previous : undefined,
+  };
+}

@@ -1,0 +1,164 @@
+import { groupBy } from "../common/collections.js";
+import { contains, DAY, HOUR, QUARTER_HOUR, type Seconds, type Span, sharedSpan, widen } from "../common/time.js";
+import type { Entry } from "../mapping/entry.js";
+import { VERDICT } from "../mapping/flags.js";
+import { flagsOf } from "../mapping/mapping-table.js";
+import { onlyRises } from "../mapping/obis.js";
+import type { FeedMapping, Mapping } from "../mapping/types.js";
+import { asDayTotal } from "../rows/day-total.js";
+import { deriveQuarterHours, RegisterCurve } from "../rows/derive.js";
+import { sizeOf } from "../rows/plausibility.js";
+import { type Redelivery, type Upserted, upsert } from "../rows/upsert.js";
+import type { BlockEnd } from "../store/blocks.js";
+import { blockSpan } from "../store/packing.js";
+import type { Series } from "../store/series.js";
+import { dependentDays, judgeDays } from "./judge-days.js";
+import { judgeWindow } from "./judge-register.js";
+import { type Commit, SeriesWindow } from "./window.js";
+
+/** What the series writer must know of a commit's messages, and tells of their readings. */
+export interface CommitWithMessages extends Commit {
+  redeliveryOf(sequence: number): Redelivery | undefined;
+  report(arrival: Entry, feed: string, outcome: Upserted, series: Series): void;
+}
+
+/** Takes the readings of one series through the upsert and the verdicts into its blocks. */
+export class SeriesWriter {
+  /** Those of this transaction, in their order, each with its feed. */
+  arrivals: Entry[] = [];
+  feeds: string[] = [];
+  private readonly mappings: Mapping[];
+  private readonly timezone: string;
+  private series: Series | undefined;
+  /** The day that was written last, while values up to `limit` can follow it without being judged. */
+  private open: { end: BlockEnd; limit: number } | undefined;
+
+  /** `siblings` are all mappings of the MaLo. */
+  constructor(
+    private readonly name: Mapping,
+    private readonly siblings: FeedMapping[],
+  ) {
+    this.mappings = siblings
+      .map(({ mapping }) => mapping)
+      .filter(({ obis, kind }) => obis === name.obis && kind === name.kind);
+    this.timezone = (siblings[0] as FeedMapping).feed.timezone;
+  }
+
+  /** `derivedWriter` gives the writer of another series of the same MaLo. */
+  flush(commit: CommitWithMessages, derivedWriter: (mapping: Mapping) => SeriesWriter): void {
+    const { arrivals, feeds } = this;
+    [this.arrivals, this.feeds] = [[], []];
+    const series = this.stored(commit);
+    if (this.append(commit, series, arrivals)) {
+      for (const [i, arrival] of arrivals.entries()) commit.report(arrival, feeds[i] as string, "added", series);
+      return;
+    }
+    for (const [span, indexes] of this.stretches(arrivals)) {
+      const window = new SeriesWindow(commit, series, this.timezone, span);
+      for (const i of indexes) {
+        const arrival = arrivals[i] as Entry;
+        const block = window.blockAt(arrival.time);
+        const total = series.kind === "messwert" ? asDayTotal(block, arrival) : undefined;
+        const outcome = upsert(block, total ?? arrival, commit.redeliveryOf(arrival.sequence));
+        commit.report(arrival, feeds[i] as string, outcome, series);
+      }
+      if (!window.blocks.some(({ isDirty }) => isDirty)) continue;
+      if (series.kind === "messwert") this.saveDays(window);
+      else this.saveRegister(window, derivedWriter);
+    }
+  }
+
+  private stored({ store }: Commit): Series {
+    this.series ??= store.series.ensure(this.name);
+    return this.series;
+  }
+
+  /** When all meters send one quarter hour and then the next, each commit adds a little to every meter's day. */
+  private append(commit: Commit, series: Series, arrivals: Entry[]): boolean {
+    if (!this.open) return false;
+    const { end, limit } = this.open;
+    let { time } = end.expected;
+    for (const arrival of arrivals) {
+      const fits = VERDICT.set(arrival.flags, "row") === end.expected.flags && sizeOf(arrival) <= limit;
+      if (!fits || arrival.time <= time || arrival.time >= end.to) return false;
+      time = arrival.time;
+    }
+    for (const arrival of arrivals) arrival.flags = end.expected.flags;
+    commit.store.blocks.append(series, end, arrivals, commit.lastSequence);
+    commit.addedRows += arrivals.length;
+    return true;
+  }
+
+  /** Groups the arrivals by stretches of neighbouring blocks, so that a far-off correction loads nothing in between. */
+  private stretches(arrivals: Entry[]): [Span, number[]][] {
+    const spans = new Map<Seconds, [Span, number[]]>();
+    let current: [Span, number[]] | undefined;
+    for (const [index, { time }] of arrivals.entries()) {
+      if (!current || !contains(current[0], time)) {
+        const span = blockSpan(this.name.kind, this.timezone, time);
+        current = spans.get(span.from) ?? [{ ...span }, []];
+        spans.set(span.from, current);
+      }
+      current[1].push(index);
+    }
+    const stretches: [Span, number[]][] = [];
+    for (const [span, indexes] of [...spans.values()].sort(([a], [b]) => a.from - b.from)) {
+      const last = stretches.at(-1);
+      if (!last || span.from - last[0].to > DAY) stretches.push([span, indexes]);
+      else {
+        last[0].to = span.to;
+        for (const index of indexes) last[1].push(index);
+      }
+    }
+    return stretches;
+  }
+
+  private saveDays(window: SeriesWindow): void {
+    const limit = judgeDays(window, this.mappings);
+    const end = window.save();
+    const dependent = dependentDays(window);
+    for (const day of dependent) {
+      const other = new SeriesWindow(window.commit, window.series, this.timezone, day);
+      judgeDays(other, this.mappings);
+      other.save();
+    }
+    const isAlone = dependent.length === 0 && window.blocks.every(({ marks }) => marks === 0);
+    this.open = end && limit >= 0 && isAlone ? { end, limit } : undefined;
+  }
+
+  private saveRegister(window: SeriesWindow, derivedWriter: (mapping: Mapping) => SeriesWriter): void {
+    judgeWindow(window, { onlyRises: onlyRises(this.name.obis), limits: this.mappings });
+    window.save();
+    const dirty = window.blocks.filter(({ isDirty }) => isDirty).map(({ span }) => span);
+    // An end rests on readings up to a quarter hour away, and belongs to two quarter hours.
+    const span = widen({ from: (dirty[0] as Span).from, to: (dirty.at(-1) as Span).to }, 2 * QUARTER_HOUR);
+    for (const { mapping } of this.siblings) {
+      const covered = sharedSpan(span, mapping.valid);
+      if (mapping.derivedFrom !== this.name.obis || covered.from >= covered.to) continue;
+      // After a change of meter, the other one's readings must not become an end.
+      const isOwn = ({ time }: Entry): boolean =>
+        this.mappings.every(
+          ({ valid, device, key }) =>
+            !contains(valid, time) ||
+            (device === mapping.device && key === mapping.key) ||
+            contains(mapping.valid, time),
+        );
+      const readings = [...window.entriesNear(widen(covered, HOUR))].filter(isOwn);
+      const curve = new RegisterCurve(readings, mapping.toleranceSeconds, onlyRises(this.name.obis));
+      derivedWriter(mapping).replaceDerived(
+        window.commit,
+        covered,
+        deriveQuarterHours(curve, covered, flagsOf(mapping)),
+      );
+    }
+  }
+
+  private replaceDerived(commit: Commit, span: Span, derived: Entry[]): void {
+    const dayOf = (time: Seconds): Span => blockSpan("messwert", this.timezone, time);
+    const days = { from: dayOf(span.from).from, to: dayOf(span.to - 1).to };
+    const window = new SeriesWindow(commit, this.stored(commit), this.timezone, days);
+    const byBlock = groupBy(derived, ({ time }) => window.blockAt(time));
+    for (const block of window.blocks) window.replaceComputed(block, "derived", byBlock.get(block) ?? [], span);
+    this.saveDays(window);
+  }
+}

@@ -1,0 +1,118 @@
+import { ALL_TIME, appendSpan, overlap, type Seconds, type Span } from "../common/time.js";
+import { counts, type Entry, isSameValue, NO_VALUE, pairEntries, showsTheSame } from "../mapping/entry.js";
+import { ROLE, STATUS, VERDICT } from "../mapping/flags.js";
+import type { SeriesName } from "../mapping/types.js";
+import type { Series } from "../store/series.js";
+import type { Store } from "../store/store.js";
+import {
+  addCounts,
+  type Counts,
+  compareStretch,
+  noCounts,
+  type SeriesPair,
+  type Stretch,
+  stretches,
+} from "./compare.js";
+
+interface Written extends Counts {
+  span: Span;
+  addedRows: number;
+  /** It refers to the switch, if only for a value that is held. */
+  isChanged: boolean;
+}
+
+/** A new edition of one series, written in small steps beside the current one, which readers and intake go on using. */
+export class Draft {
+  readonly current: Series;
+  readonly edition: Series;
+  private readonly written = new Map<Seconds, Written>();
+  /** Whatever changes on either side after this message may have been copied before it changed. */
+  private readonly startedAt: number;
+
+  constructor(
+    private readonly store: Store,
+    private readonly scratch: Store,
+    private readonly name: SeriesName,
+  ) {
+    this.current = store.series.ensure(name);
+    this.edition = store.series.draft(this.current);
+    this.startedAt = store.journal.head();
+  }
+
+  /** Pauses after each block. It leaves later blocks to `finish`, or it might chase intake for ever. */
+  *writeAll(): Generator<void> {
+    const pair = this.pair();
+    const lastOf = (store: Store, series: Series | undefined): Seconds =>
+      (series && store.blocks.before(series, ALL_TIME.to)?.span.to) ?? 0;
+    const span = { ...ALL_TIME, to: Math.max(lastOf(this.store, pair.stored), lastOf(this.scratch, pair.wanted)) };
+    for (const stretch of stretches(this.store, this.scratch, pair, span)) yield this.write(stretch);
+  }
+
+  /** Writes again what intake has changed meanwhile, and returns the whole difference. The switch must follow at once. */
+  finish(): Omit<Written, "span"> {
+    const { store, scratch, edition } = this;
+    const pair = this.pair();
+    const changed = [
+      ...store.blocks.changedSpans(this.current, this.startedAt),
+      ...(pair.wanted ? scratch.blocks.changedSpans(pair.wanted, this.startedAt) : []),
+    ];
+    const outdated = [...this.written.values()].filter(({ span }) => changed.some((other) => overlap(span, other)));
+    for (const { span } of outdated) {
+      store.blocks.remove(edition, span.from);
+      store.revisions.removeDrafted(edition, span.from);
+      this.written.delete(span.from);
+    }
+    const spans: Span[] = [];
+    for (const { from, to } of [...changed, ...outdated.map(({ span }) => span)].sort((a, b) => a.from - b.from))
+      appendSpan(spans, from, to);
+    for (const span of spans)
+      for (const stretch of stretches(store, scratch, pair, span))
+        if (!this.written.has(stretch.span.from)) this.write(stretch);
+    const total = { ...noCounts(), addedRows: 0, isChanged: false };
+    for (const one of this.written.values()) {
+      addCounts(total, one);
+      total.addedRows += one.addedRows;
+      total.isChanged ||= one.isChanged;
+    }
+    return total;
+  }
+
+  private pair(): SeriesPair {
+    return { name: this.name, stored: this.current, wanted: this.scratch.series.find(this.name) };
+  }
+
+  /** An entry that is already right keeps its age, so only net changes reach the history and the cursor. */
+  private write(stretch: Stretch): void {
+    const { span, stored, wanted, marks } = stretch;
+    const atSwitch = -this.edition.edition;
+    const superseded: Entry[] = [];
+    let [latest, isChanged] = [0, false];
+    for (const [old, fresh] of pairEntries(stored, wanted)) {
+      if (old && fresh && showsTheSame(old, fresh)) {
+        fresh.changeSequence = old.changeSequence;
+        latest = Math.max(latest, old.changeSequence);
+        continue;
+      }
+      isChanged = true;
+      if (fresh) fresh.changeSequence = atSwitch;
+      if (!old || !(counts(old) || (ROLE.of(old.flags) === "reading" && !(fresh && isSameValue(old, fresh))))) continue;
+      superseded.push(old);
+      const flags = VERDICT.set(STATUS.set(old.flags, "fehlend"), "unused");
+      if (!fresh) superseded.push({ ...old, value: NO_VALUE, flags, changeSequence: atSwitch });
+    }
+    this.store.blocks.save(
+      this.edition,
+      { id: undefined, span, entries: wanted, marks },
+      isChanged ? atSwitch : latest,
+    );
+    this.store.revisions.add(this.edition, span, superseded, atSwitch);
+    this.written.set(span.from, { ...compareStretch(stretch), span, isChanged });
+  }
+}
+
+/** Removes an edition that no series uses. It pauses after every few blocks. */
+export function* removeEdition(store: Store, edition: number, isDraft: boolean): Generator<void> {
+  while (isDraft && store.revisions.removeSomeDrafted(edition)) yield;
+  while (store.blocks.removeSome(edition)) yield;
+  store.series.removeEdition(edition);
+}

@@ -1,0 +1,78 @@
+import { getOrAdd } from "../common/collections.js";
+import { floorTo, HOUR, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { type Entry, isPart, layerOf } from "../mapping/entry.js";
+import { FROM_POWER, INTERVAL, ROLE, STATED_INTERVAL, type Verdict } from "../mapping/flags.js";
+import type { Interval } from "../mapping/intervals.js";
+import { type Candidate, findImplausible, type Limits, sizeOf, undoubtedKwh } from "./plausibility.js";
+import { hasQuarterHours, isFiner, judgeInterval, liesOnRaster, spanOfInterval } from "./spacing.js";
+
+/** What is needed from outside a day. Each is asked for only if a verdict depends on it. */
+export interface DayContext {
+  limits: Limits;
+  /** The entries of the day before and the day after. */
+  neighbours(): Entry[];
+  /** Whether the series has only one or two readings. */
+  isTrial(): boolean;
+}
+
+/** Judges the Messwerte of one local day: a verdict for each entry. It reads no earlier verdict, so order cannot matter. */
+export function judgeDay(entries: Entry[], day: Span, context: DayContext): Verdict[] {
+  const verdicts = judgeIntervals(entries, day, context);
+  if (entries.some((entry, i) => verdicts[i] === "coarse" || layerOf(entry) !== 0)) dropRivals(entries, verdicts, day);
+  const harmless = undoubtedKwh(context.limits, 0);
+  if (entries.every((entry) => sizeOf(entry) <= harmless)) return verdicts;
+  const candidates: Candidate[] = [];
+  for (const [i, entry] of entries.entries()) {
+    if (verdicts[i] !== "row" && verdicts[i] !== "coarse") continue;
+    const { from, to } = verdicts[i] === "coarse" ? spanOfInterval(entry, day) : { from: 0, to: QUARTER_HOUR };
+    const kw = (sizeOf(entry) * HOUR) / (entry.flags & FROM_POWER ? QUARTER_HOUR : to - from);
+    candidates.push({ entry, seconds: to - from, kw });
+  }
+  const held = findImplausible(candidates, entries, context.limits, context.neighbours);
+  return held.size === 0 ? verdicts : entries.map((entry, i) => held.get(entry) ?? (verdicts[i] as Verdict));
+}
+
+function judgeIntervals(entries: Entry[], day: Span, { isTrial }: DayContext): Verdict[] {
+  const spacing = { hasQuarterHours: hasQuarterHours(entries), isFiner: isFiner(entries), isTrial };
+  const fitting = new Map<Interval, boolean>();
+  const fits = (interval: Interval): boolean =>
+    getOrAdd(fitting, interval, () => entries.every((one) => layerOf(one) !== 0 || liesOnRaster(one, interval, day)));
+  let summed: Set<Seconds> | undefined;
+  return entries.map((entry): Verdict => {
+    if (layerOf(entry) === 0) return judgeInterval(entry, day, spacing, fits);
+    const role = ROLE.of(entry.flags);
+    if (role === "stamp") return "unused";
+    if (role === "derived") return "row";
+    if (role === "sum") return spacing.isFiner ? "interval_finer" : "row";
+    if (!isPart(entry)) return "coarse";
+    summed ??= new Set(entries.filter(({ flags }) => ROLE.of(flags) === "sum").map(({ time }) => time));
+    if (summed.has(floorTo(entry.time, QUARTER_HOUR))) return "unused";
+    return spacing.isFiner ? "interval_finer" : "parts_missing";
+  });
+}
+
+/** No time may count twice. The finer value stands, and of two equally fine ones the later. */
+function dropRivals(entries: Entry[], verdicts: Verdict[], day: Span): void {
+  const rivals = entries.flatMap((entry, index) => {
+    if (verdicts[index] === "coarse") return { entry, index, ...spanOfInterval(entry, day) };
+    return verdicts[index] === "row" ? { entry, index, from: entry.time, to: entry.time + QUARTER_HOUR } : [];
+  });
+  rivals.sort((a, b) => a.to - a.from - (b.to - b.from) || b.entry.sequence - a.entry.sequence);
+  const taken = new Set<Seconds>();
+  for (const { index, from, to } of rivals) {
+    const times = Array.from({ length: (to - from) / QUARTER_HOUR }, (_, n) => from + n * QUARTER_HOUR);
+    if (times.some((time) => taken.has(time))) verdicts[index] = "unused";
+    else for (const time of times) taken.add(time);
+  }
+}
+
+/**
+ * The largest value that can follow the day's last entry, with the same flags, and be a row without changing any other
+ * verdict of the day. It is negative if the day must be judged anew whatever comes.
+ */
+export function appendLimit(entries: Entry[], verdicts: Verdict[], limits: Limits): number {
+  const last = entries.at(-1);
+  if (!last || entries.some((entry, i) => verdicts[i] !== "row" || layerOf(entry) !== 0)) return -1;
+  const isCertain = last.flags & STATED_INTERVAL || INTERVAL.of(last.flags) === "15m" || hasQuarterHours(entries);
+  return isCertain ? undoubtedKwh(limits, sizeOf(last)) : -1;
+}

@@ -1,0 +1,86 @@
+import { contains, DAY, HOUR, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { type Entry, isPart, NO_VALUE } from "../mapping/entry.js";
+import { PROFILTYP, TRUSTED, type Verdict } from "../mapping/flags.js";
+import type { Mapping } from "../mapping/types.js";
+
+export const HOUSEHOLD_MAX_KW = 500;
+export const DEFAULT_MAX_KW = 2_000_000;
+/** More than a house connection carries. Wh that are read as kWh often stay under `HOUSEHOLD_MAX_KW`, but not under this. */
+export const HOUSEHOLD_SUSTAINED_KW = 50;
+const SUSTAINED_FOR = 2 * HOUR;
+export const SPIKE_FROM_KW = 500;
+export const SPIKE_FACTOR = 1000;
+
+/** The mappings of one series. */
+export type Limits = Pick<Mapping, "valid" | "maxKw" | "profiltyp">[];
+
+/** A value that would count, with its mean power either way. */
+export interface Candidate {
+  entry: Entry;
+  seconds: Seconds;
+  kw: number;
+}
+
+/** The `max_kw` that is set for a time. Of several, the highest holds. */
+export function configuredMaxKw(limits: Limits, time: Seconds): number | undefined {
+  let highest: number | undefined;
+  for (const { valid, maxKw } of limits)
+    if (maxKw !== undefined && contains(valid, time)) highest = Math.max(highest ?? 0, maxKw);
+  return highest;
+}
+
+export function maxKwAt(limits: Limits, time: Seconds): number {
+  const isHousehold = limits.some(({ valid, profiltyp }) => profiltyp === "haushalt" && contains(valid, time));
+  return configuredMaxKw(limits, time) ?? (isHousehold ? HOUSEHOLD_MAX_KW : DEFAULT_MAX_KW);
+}
+
+/** The largest quarter hour, in kWh, that raises no doubt on a day which has a value of `largest` and no doubt yet. */
+export function undoubtedKwh(limits: Limits, largest: number): number {
+  const kw = limits.map(({ maxKw, profiltyp }) => {
+    if (maxKw !== undefined) return maxKw;
+    if (profiltyp === "haushalt") return HOUSEHOLD_SUSTAINED_KW;
+    return Math.min(DEFAULT_MAX_KW, Math.max(SPIKE_FROM_KW, 4 * largest * (SPIKE_FACTOR - 1)));
+  });
+  return (Math.min(...kw) * QUARTER_HOUR) / HOUR;
+}
+
+/** Why values of one local day are held. `neighbours` gives the entries of the day before and the day after. */
+export function findImplausible(
+  candidates: Candidate[],
+  entries: Entry[],
+  limits: Limits,
+  neighbours: () => Entry[],
+): Map<Entry, Verdict> {
+  const held = new Map<Entry, Verdict>();
+  const checked = candidates.filter(({ entry }) => !(entry.flags & TRUSTED));
+  const byDefault = checked.filter(({ entry }) => configuredMaxKw(limits, entry.time) === undefined);
+  const household = byDefault.filter(({ entry }) => PROFILTYP.of(entry.flags) === "haushalt");
+  const secondsOf = (some: Candidate[]): Seconds => some.reduce((sum, { seconds }) => sum + seconds, 0);
+  const high = secondsOf(household.filter(({ kw }) => kw > HOUSEHOLD_SUSTAINED_KW));
+  if (high >= SUSTAINED_FOR && high > secondsOf(household) / 2)
+    for (const { entry } of household) held.set(entry, "over_household");
+  for (const { entry, kw } of checked) if (kw > maxKwAt(limits, entry.time)) held.set(entry, "over_max_kw");
+  for (const { entry, kw } of byDefault) {
+    if (kw <= SPIKE_FROM_KW || held.has(entry) || !dwarfs(entry, entries, limits)) continue;
+    const near: Span = { from: entry.time - DAY, to: entry.time + DAY + 1 };
+    const others = [...entries, ...neighbours().filter(({ time }) => contains(near, time))];
+    if (dwarfs(entry, others, limits) && others.filter((other) => isComparable(other, entry, limits)).length >= 2)
+      held.set(entry, "spike");
+  }
+  return held;
+}
+
+function dwarfs(entry: Entry, others: Entry[], limits: Limits): boolean {
+  const share = sizeOf(entry) / SPIKE_FACTOR;
+  return !others.some((other) => sizeOf(other) > share && isComparable(other, entry, limits));
+}
+
+/** An error code must not make a spike beside it look usual. */
+function isComparable(other: Entry, entry: Entry, limits: Limits): boolean {
+  if (other === entry || other.value === NO_VALUE || isPart(other)) return false;
+  return (sizeOf(other) * HOUR) / QUARTER_HOUR <= maxKwAt(limits, other.time);
+}
+
+export function sizeOf({ value }: Entry): number {
+  return Math.abs(Number(value));
+}

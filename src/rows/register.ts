@@ -1,0 +1,129 @@
+import { HOUR } from "../common/time.js";
+import type { Entry } from "../mapping/entry.js";
+import { LOOKS_LIKE_UPTIME, ROLE, TRUSTED, type Verdict } from "../mapping/flags.js";
+import { type Limits, maxKwAt } from "./plausibility.js";
+
+/** A verdict depends on the last good reading, the one just before, and at most this many that follow. */
+export const LOOKAHEAD = 200;
+const RISES_AFTER_FALL = 2;
+/** A run of error codes is likelier than a new meter that starts higher, so that needs more proof. */
+const RISES_AFTER_JUMP = 12;
+
+export interface RegisterRules {
+  /** An import or export register. A net register may do anything. */
+  onlyRises: boolean;
+  limits: Limits;
+}
+
+/** What came before a reading. */
+export interface Course {
+  lastGood: Entry | undefined;
+  /** The reading just before, if that was held for rising too fast. */
+  tooFast: Entry | undefined;
+}
+
+const numberOf = ({ value }: Entry): number => Number(value);
+
+export function isUptime({ flags }: Entry): boolean {
+  return (flags & (LOOKS_LIKE_UPTIME | TRUSTED)) === LOOKS_LIKE_UPTIME;
+}
+
+function isChecked({ flags }: Entry, { onlyRises }: RegisterRules): boolean {
+  return onlyRises && !(flags & TRUSTED);
+}
+
+/** Whether one reading can follow another without any doubt. */
+export function follows(reading: Entry, earlier: Entry, rules: RegisterRules): boolean {
+  if (!isChecked(reading, rules)) return true;
+  const rise = numberOf(reading) - numberOf(earlier);
+  return rise >= 0 && rise * HOUR <= maxKwAt(rules.limits, reading.time) * (reading.time - earlier.time);
+}
+
+/** Judges a register's readings from the index `from` on, one by one. `course` tells what came before that one. */
+export function* judgeRegister(
+  readings: Entry[],
+  from: number,
+  course: Course,
+  rules: RegisterRules,
+): Generator<Verdict> {
+  let { lastGood, tooFast } = course;
+  /** The last reading before the next fall. Where none is in sight, nothing needs looking ahead. */
+  let beforeFall = from;
+  for (let index = from; index < readings.length; index++) {
+    const reading = readings[index] as Entry;
+    beforeFall = Math.max(beforeFall, index);
+    while (beforeFall + 1 < readings.length && !fallsAfter(readings, beforeFall)) beforeFall++;
+    const isCalm = !tooFast && (beforeFall + 1 === readings.length || beforeFall >= index + LOOKAHEAD);
+    let verdict: Verdict = "row";
+    if (isUptime(reading)) verdict = "uptime";
+    else if (lastGood && isChecked(reading, rules) && !(isCalm && follows(reading, lastGood, rules))) {
+      const ahead = readings.slice(index + 1, index + 1 + LOOKAHEAD).filter((later) => !isUptime(later));
+      verdict = judgeReading(reading, lastGood, tooFast, ahead, rules);
+    }
+    if ((verdict === "row" || verdict === "reset") && ROLE.of(reading.flags) === "reading") lastGood = reading;
+    tooFast = verdict === "too_fast" ? reading : undefined;
+    yield verdict;
+  }
+}
+
+function fallsAfter(readings: Entry[], index: number): boolean {
+  return numberOf(readings[index + 1] as Entry) < numberOf(readings[index] as Entry);
+}
+
+function judgeReading(
+  reading: Entry,
+  lastGood: Entry,
+  tooFast: Entry | undefined,
+  ahead: Entry[],
+  rules: RegisterRules,
+): Verdict {
+  const value = numberOf(reading);
+  if (value < numberOf(lastGood)) return isReset(reading, lastGood, ahead, rules) ? "reset" : "glitch";
+  // Waiting must not make an error code plausible.
+  const isJump = !follows(reading, lastGood, rules) || (tooFast !== undefined && value >= numberOf(tooFast));
+  if (comesBackDown(reading, lastGood, ahead)) return isJump ? "too_fast" : "glitch";
+  if (!isJump) return "row";
+  return countRises(reading, ahead, rules) >= RISES_AFTER_JUMP ? "reset" : "too_fast";
+}
+
+/** A fall starts a new course if rising readings follow, and none of them leaps back to the old course. */
+function isReset(fall: Entry, lastGood: Entry, ahead: Entry[], rules: RegisterRules): boolean {
+  const [start, old] = [numberOf(fall), numberOf(lastGood)];
+  const reached = ahead.findIndex((later) => numberOf(later) >= old);
+  const below = reached < 0 ? ahead : ahead.slice(0, reached);
+  if (start < 0 || countRises(fall, below, rules) < RISES_AFTER_FALL) return false;
+  if (reached < 0) return true;
+  const [before, after] = [numberOf(below.at(-1) as Entry), numberOf(ahead[reached] as Entry)];
+  return after - before <= before - start || after - old >= old - before;
+}
+
+function countRises(from: Entry, ahead: Entry[], rules: RegisterRules): number {
+  let [last, rises] = [from, 0];
+  for (const later of ahead) {
+    if (!follows(later, last, rules)) continue;
+    if (later.value !== last.value) rises++;
+    last = later;
+  }
+  return rises;
+}
+
+/** Whether the reading starts a run above the course, after which the readings go on from where they were. */
+function comesBackDown(reading: Entry, lastGood: Entry, ahead: Entry[]): boolean {
+  const [before, peak] = [numberOf(lastGood), numberOf(reading)];
+  // A reading below the last good one is a glitch of its own, or a reset.
+  const later = ahead.filter((one) => numberOf(one) >= before);
+  const highs = later.findIndex((one) => numberOf(one) < peak);
+  if (highs < 0) return false;
+  const back = later[highs] as Entry;
+  const height = peak - numberOf(back);
+  if (height <= numberOf(later[highs - 1] ?? reading) - peak) return false;
+  const rest = later.slice(highs);
+  const upAgain = rest.findIndex((one) => numberOf(one) >= peak);
+  if (upAgain < 0) return rest.length > 1 || height > 2 * (numberOf(back) - before);
+  // Either run could be the glitch. It is the shorter, or else the one farther from the line through their neighbours.
+  if (upAgain !== highs + 1) return upAgain > highs + 1;
+  const next = rest[upAgain] as Entry;
+  const slope = (numberOf(next) - before) / (next.time - lastGood.time);
+  const distance = (one: Entry): number => Math.abs(numberOf(one) - before - slope * (one.time - lastGood.time));
+  return distance(reading) > distance(back);
+}

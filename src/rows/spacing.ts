@@ -1,0 +1,97 @@
+import { getOrAdd } from "../common/collections.js";
+import { QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { type Entry, layerOf, type Row, rasterOfEntry } from "../mapping/entry.js";
+import {
+  INTERVAL,
+  ROLE,
+  SHIFTS_PER_RASTER,
+  STAMPED_AT_END,
+  STATED_INTERVAL,
+  shiftOf,
+  type Verdict,
+} from "../mapping/flags.js";
+import { INTERVAL_SECONDS, type Interval } from "../mapping/intervals.js";
+
+/** What the stamps of one local day show. MQTT does not say how long a value's interval is. */
+export interface Spacing {
+  /** Some lie at :15 or :45. */
+  hasQuarterHours: boolean;
+  /** Again and again, there is more than one for a step of the raster. */
+  isFiner: boolean;
+  /** The series has too few values to show any spacing. */
+  isTrial(): boolean;
+}
+
+/** A household's day is more than this, and its quarter hour at midnight hardly ever. */
+const LARGEST_TRIAL_AT_MIDNIGHT = 1;
+/** Two stamps this many fifteenths of the raster apart are no jitter. */
+const APART = 4;
+/** Surplus stamps within this many steps of the raster belong together. */
+const NEAR = 6;
+
+/** The sender's stamp, once the tolerance has moved it onto the raster. */
+function stampOf(entry: Row): Seconds {
+  return entry.flags & STAMPED_AT_END ? entry.time + rasterOfEntry(entry) : entry.time;
+}
+
+export function isMidnight(entry: Row, day: Span): boolean {
+  return entry.flags & STAMPED_AT_END ? stampOf(entry) === day.to : entry.time === day.from;
+}
+
+export function hasQuarterHours(entries: Entry[]): boolean {
+  return entries.some((entry) => stampOf(entry) % (2 * QUARTER_HOUR) !== 0 && layerOf(entry) === 0);
+}
+
+/** Whether values come more often than the raster allows. One stray stamp, or a few far apart, do not show that. */
+export function isFiner(entries: Entry[]): boolean {
+  const stamp = entries.find(({ flags }) => ROLE.of(flags) === "stamp");
+  if (!stamp) return false;
+  const raster = rasterOfEntry(stamp);
+  const places = new Map<number, Set<number>>();
+  for (const entry of entries) {
+    if (entry.flags & STATED_INTERVAL || rasterOfEntry(entry) !== raster) continue;
+    const place = (entry.time * SHIFTS_PER_RASTER) / raster + shiftOf(entry.flags);
+    getOrAdd(places, Math.round(place / SHIFTS_PER_RASTER), () => new Set()).add(place);
+  }
+  const crowded: { step: number; surplus: number }[] = [];
+  for (const [step, taken] of places)
+    if (taken.size > 2 || Math.max(...taken) - Math.min(...taken) >= APART)
+      crowded.push({ step, surplus: taken.size - 1 });
+  const surplusOf = (steps: typeof crowded): number => steps.reduce((sum, { surplus }) => sum + surplus, 0);
+  // At the start of a day there has been no time for "again and again".
+  const offRaster = entries.filter(({ flags }) => ROLE.of(flags) === "stamp").length;
+  if (places.size <= 2 && offRaster >= 2 && crowded.length > 0) return true;
+  return crowded.some(({ step }, index) => {
+    const near = crowded.slice(index, index + NEAR).filter((other) => other.step < step + NEAR);
+    return near.length > 1 && surplusOf(near) > 2;
+  });
+}
+
+/** What a reading of layer 0 is, as far as its interval goes. `fits` tells whether the whole day lies on its raster. */
+export function judgeInterval(
+  entry: Entry,
+  day: Span,
+  spacing: Spacing,
+  fits: (interval: Interval) => boolean,
+): Verdict {
+  if (entry.flags & STATED_INTERVAL) return "row";
+  if (spacing.isFiner) return "interval_finer";
+  const interval = INTERVAL.of(entry.flags);
+  if (spacing.hasQuarterHours || interval === "15m") return "row";
+  if (interval !== "unknown") return fits(interval) ? "coarse" : "interval_misfit";
+  const looksDaily = isMidnight(entry, day) && Math.abs(Number(entry.value)) > LARGEST_TRIAL_AT_MIDNIGHT;
+  return !looksDaily && spacing.isTrial() ? "row" : "interval_unknown";
+}
+
+export function liesOnRaster(entry: Row, interval: Interval, day: Span): boolean {
+  return interval === "1d" ? isMidnight(entry, day) : (stampOf(entry) - day.from) % INTERVAL_SECONDS[interval] === 0;
+}
+
+/** The time that a value of its mapped or stated interval covers. Without one, that is a quarter hour. */
+export function spanOfInterval(entry: Row, day: Span): Span {
+  const interval = INTERVAL.of(entry.flags);
+  if (interval === "1d") return day;
+  const length = interval === "unknown" ? QUARTER_HOUR : INTERVAL_SECONDS[interval];
+  const from = entry.flags & STAMPED_AT_END ? stampOf(entry) - length : entry.time;
+  return { from, to: from + length };
+}

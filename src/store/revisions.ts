@@ -1,0 +1,79 @@
+import type { Kind } from "../canonical/types.js";
+import { contains, disjoint, type Seconds, type Span } from "../common/time.js";
+import type { Entry } from "../mapping/entry.js";
+import type { Database } from "./database.js";
+import { expectationAt } from "./details.js";
+import { LONGEST_BLOCK, packEntries, unpackEntries } from "./packing.js";
+import type { Series, SeriesTable } from "./series.js";
+
+/** The versions that one commit took out of a block. */
+export interface Revision {
+  /** When they were taken out. */
+  sequence: number;
+  entries: Entry[];
+}
+
+const TOUCHING = `series = ? AND start > ? - ${LONGEST_BLOCK} AND start + seconds > ? AND start < ?`;
+const CHANGED = `(change_sequence > @after OR change_sequence IN
+  (SELECT -id FROM editions WHERE switched_at > 0 AND switched_at > @after))`;
+
+/** The earlier versions of entries, and where anything has changed. */
+export class Revisions {
+  constructor(
+    private readonly db: Database,
+    private readonly series: SeriesTable,
+  ) {}
+
+  add(series: Series, { from, to }: Span, superseded: Entry[], changeSequence: number): void {
+    if (superseded.length === 0) return;
+    const { vals, otherVals, details } = packEntries(superseded, expectationAt(from));
+    const sql = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
+    this.db.run(sql, series.id, from, to - from, changeSequence, vals, otherVals, details);
+  }
+
+  /** What was taken out of a span after a sequence number, oldest first. */
+  within(series: Series, span: Span, after = 0): Revision[] {
+    const sql = `SELECT change_sequence, start, vals, other_vals, details FROM revisions WHERE ${TOUCHING} ORDER BY id`;
+    type Row = [change: number, start: Seconds, vals: string, otherVals: string, details: string];
+    const resolve = (change: number): number => this.series.resolve(change) ?? 0;
+    return this.db
+      .tuples<Row>(sql, series.id, span.from, span.from, span.to)
+      .filter(([change]) => resolve(change) > after)
+      .map(([change, start, vals, otherVals, details]) => ({
+        sequence: resolve(change),
+        entries: unpackEntries({ vals, otherVals, details }, start, resolve).filter(({ time }) => contains(span, time)),
+      }))
+      .sort((a, b) => a.sequence - b.sequence);
+  }
+
+  /** The blocks within a span from which anything was ever taken out, in order. */
+  spans(series: Series, span: Span): Span[] {
+    const sql = `SELECT DISTINCT start AS "from", start + seconds AS "to" FROM revisions WHERE ${TOUCHING} ORDER BY start`;
+    return this.db.all(sql, series.id, span.from, span.from, span.to);
+  }
+
+  /** Where anything changed after a sequence number, by MaLo and time. The cost follows the number of changes. */
+  *changedAfter(after: number, kind: Kind): Generator<{ malo: string; spans: Span[] }> {
+    const sql = `SELECT malo, json_group_array(json_object('from', start, 'to', start + seconds)) AS spans FROM (
+        SELECT s.malo, s.kind, start, seconds FROM blocks b CROSS JOIN editions e ON e.id = b.edition
+          CROSS JOIN series s ON s.id = e.series AND s.edition = e.id WHERE ${CHANGED}
+        UNION SELECT s.malo, s.kind, start, seconds FROM revisions r CROSS JOIN series s ON s.id = r.series WHERE ${CHANGED}
+      ) WHERE kind = @kind GROUP BY malo ORDER BY malo`;
+    for (const row of this.db.iterate<{ malo: string; spans: string }>(sql, { after, kind })) {
+      yield { malo: row.malo, spans: disjoint(JSON.parse(row.spans)) };
+    }
+  }
+
+  /** Removes what a draft took out of one block. */
+  removeDrafted({ id, edition }: Series, start: Seconds): void {
+    const sql =
+      "DELETE FROM revisions INDEXED BY revisions_by_time WHERE series = ? AND start = ? AND change_sequence = ?";
+    this.db.run(sql, id, start, -edition);
+  }
+
+  /** Removes a few revisions of an abandoned draft, and returns whether there were any. */
+  removeSomeDrafted(edition: number): boolean {
+    const sql = "DELETE FROM revisions WHERE id IN (SELECT id FROM revisions WHERE change_sequence = ? LIMIT 32)";
+    return this.db.run(sql, -edition).changes > 0;
+  }
+}

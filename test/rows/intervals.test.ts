@@ -1,0 +1,181 @@
+import { expect, test } from "vitest";
+import { curve } from "../../src/reports/curve.js";
+import { gaps } from "../../src/reports/gaps.js";
+import { history } from "../../src/reports/history.js";
+import { iso, malo, range, slot, T0 } from "../support/basics.js";
+import { delivery, record, value, webhookFeed } from "../support/feeds.js";
+import { at, causesOf, meter, valuesOf } from "../support/meters.js";
+import { OfflineApp } from "../support/offline-app.js";
+
+const DAYS = { from: "2025-03-16", to: "2025-03-20" };
+const sums = (app, days = DAYS) =>
+  app.report((context) => curve(context, { malo: [malo(0)], ...days })).days.map((day) => day.value);
+const missing = (app, days = DAYS) => app.report((context) => gaps(context, days)).map((gap) => gap.missing);
+const hook = (...records) => ({ input: "webhook", feed: "push", topic: "/hook", payload: delivery(records) });
+
+test("a value a day is held; with interval 1d it is a daily value, and quarter hours are rows from the opt-in on", async () => {
+  const app = new OfflineApp([meter({ unit: "Wh" })]);
+  app.send(value(0, 8578));
+  expect([app.rows(), causesOf(app)]).toEqual([[], [["interval_unknown", 1]]]);
+  app.send(value(96, 9000), value(192, 7000));
+  expect(await app.run("export")).toMatchObject({
+    code: 0,
+    stdout: "",
+    stderr: expect.stringMatching(/3 values.*interval to 1d/),
+  });
+  app.sendAll(range(96).map((n) => value(288 + n, 100)));
+  expect(await app.lines("held", "--json")).toMatchObject([
+    { malo: malo(0), obis: "1-1:1.9.0", from: iso(T0), to: iso(slot(193)), count: 3, cause: "interval_unknown" },
+  ]);
+  expect([app.rows().length, missing(app), app.state().held, app.sql("SELECT * FROM messwerte").length]).toMatchObject([
+    96,
+    [288],
+    [{ count: 3 }],
+    96,
+  ]);
+
+  await app.reload(meter({ unit: "Wh", interval: "1d" }));
+  expect([app.rows().length, app.held(), missing(app), sums(app)]).toEqual([96, [], [], ["8.578", "9", "7", "9.6"]]);
+  expect(valuesOf(app, { ...DAYS, fill: true })).toEqual([...Array(288).fill(null), ...Array(96).fill("0.1")]);
+});
+
+test.each([
+  ["1h", 4, "24"],
+  ["30m", 2, "48"],
+])("values every %s are held, and with that interval they count but are no lines", async (interval, pace, sum) => {
+  const app = new OfflineApp([meter()]);
+  app.sendAll(range(96 / pace).map((n) => value(n * pace, 1)));
+  expect([app.rows(), causesOf(app)]).toEqual([[], [["interval_unknown", 96 / pace]]]);
+  await app.reload(meter({ interval }));
+  expect([app.rows(), app.held(), sums(app)[0], missing(app)]).toEqual([[], [], sum, [288]]);
+});
+
+test("hourly values do not pass for daily ones, and mean power counts for the whole hour", async () => {
+  const app = new OfflineApp([meter({ interval: "1d", unit: "kW" })]);
+  app.sendAll(range(24).map((n) => value(n * 4, 2)));
+  expect(app.held()).toMatchObject([{ count: 24, message: expect.stringContaining("fit neither") }]);
+  await app.reload(meter({ interval: "1h", unit: "kW" }));
+  expect(sums(app)[0]).toBe("48");
+});
+
+test.each([0, 449])(
+  "values every 5 minutes are held with a tolerance of %i, and add up with interval 5m",
+  async (tolerance_seconds) => {
+    const app = new OfflineApp([meter({ tolerance_seconds })]);
+    for (const day of range(2)) app.sendAll(range(288).map((n) => at(slot(day * 96) + n * 300, 0.1)));
+    expect([
+      app.rows({ to: iso(slot(192)) }),
+      new Set(causesOf(app).map(([cause]) => cause)).has("interval_finer"),
+    ]).toEqual([[], true]);
+    await app.reload(meter({ interval: "5m" }));
+    if (tolerance_seconds > 0) await app.replay();
+    expect([valuesOf(app), app.held(), app.rejects()]).toEqual([Array(192).fill("0.3"), [], []]);
+  },
+);
+
+test("a live stream of 5-minute values is no row from its third value on, nor are 1-minute values under interval 5m", () => {
+  for (const [pace, interval] of [
+    [300, undefined],
+    [300, "15m"],
+    [60, "5m"],
+  ]) {
+    const app = new OfflineApp([meter({ interval })]);
+    for (const n of range(40)) {
+      app.send(at(T0 + n * pace, 0.1));
+      if (n >= 2) expect(app.rows(), `${interval} ${n}`).toEqual([]);
+    }
+  }
+});
+
+test("a quarter hour is the exact sum of its parts once all are there, and follows a corrected part", () => {
+  const app = new OfflineApp([meter({ interval: "5m", unit: "kW", stamped: "end" })]);
+  app.send(at(T0 + 300, 1), at(T0 + 900, 1));
+  expect([app.rows(), causesOf(app)]).toEqual([[], [["interval_incomplete", 2]]]);
+  app.send(at(T0 + 600, 1));
+  expect([app.table(), app.held()]).toEqual([{ [iso(T0)]: "0.25" }, []]);
+  const cursor = app.journalled();
+  app.send(at(T0 + 600, 2));
+  expect(app.rows({}, cursor)).toMatchObject([{ value: "0.333333" }]);
+  expect(
+    app.report((context) => history(context, { at: iso(T0) })).map((one) => [one.value, one.interval, one.computed]),
+  ).toEqual([
+    ["0.083333", "5m", null],
+    ["0.25", "15m", "sum"],
+    ["0.333333", "15m", "sum"],
+  ]);
+});
+
+test.each(["start", "end"])(
+  "a day's total neither replaces nor adds to its quarter hours, stamped at the %s",
+  (stamped) => {
+    const app = new OfflineApp([meter({ unit: "Wh", stamped })]);
+    const [first, midnight] = stamped === "start" ? [0, 0] : [1, 96];
+    app.sendAll(range(96).map((n) => value(first + n, first + n === midnight ? 243 : 80)));
+    app.send(value(midnight, 7843));
+    expect([sums(app)[0], app.rows().length, app.held()]).toEqual(["7.843", 96, []]);
+    app.send(value(50, 90), value(midnight, 7843));
+    expect(sums(app)[0]).toBe("7.853");
+    app.send(value(midnight, 250));
+    expect(sums(app)[0]).toBe("7.86");
+  },
+);
+
+test("a webhook record that spans a day is a daily value, until that day's quarter hours come", () => {
+  const app = new OfflineApp([webhookFeed()]);
+  const day = (n, kwh) => record(n * 96, kwh, 1, { timestamp_end: iso(slot(n * 96 + 96)) });
+  app.send(hook(day(0, 8.578), day(1, 9)));
+  expect([app.rows(), app.rejects(), sums(app).slice(0, 2), missing(app)]).toEqual([[], [], ["8.578", "9"], [192]]);
+  app.send(hook(...range(96).map((n) => record(n, 0.1))), hook(day(0, 9.6)));
+  expect([app.rows().length, sums(app).slice(0, 2)]).toEqual([96, ["9.6", "9"]]);
+});
+
+test.each([
+  ["2025-03-30", "2025-03-31", "2025-03-30T00:00:00+01:00", 23],
+  ["2025-10-26", "2025-10-27", "2025-10-26T00:00:00+02:00", 25],
+])("on %s quarter hours are rows, and hourly and daily values cover the day", (from, to, midnight, hours) => {
+  const start = Date.parse(midnight) / 1000;
+  for (const [interval, pace, sum] of [
+    [undefined, 900, hours * 4],
+    ["1h", 3600, hours],
+    ["1d", hours * 3600, 1],
+  ]) {
+    const app = new OfflineApp([meter({ interval })]);
+    app.sendAll(range((hours * 3600) / pace).map((n) => at(start + n * pace, 1)));
+    expect([app.held(), missing(app, { from, to }), sums(app, { from, to })]).toEqual([[], [], [String(sum)]]);
+  }
+});
+
+test("a first trial message comes out, and is held again if its successors show no quarter hours", () => {
+  const app = new OfflineApp([meter()]);
+  app.send(value(0, 0.31));
+  app.send(value(96 * 30 + 40, 25));
+  expect(valuesOf(app)).toEqual(["0.31", "25"]);
+  const cursor = app.journalled();
+  app.send(value(96 * 60, 0.5));
+  expect([app.rows(), app.rows({}, cursor).map((row) => row.status)]).toEqual([[], ["fehlend", "fehlend"]]);
+});
+
+test("holes, stray messages and a jittery resend hold nothing", () => {
+  const app = new OfflineApp([meter({ tolerance_seconds: 60 })]);
+  const kept = range(96).filter((n) => n % 4 === 0 || n === 41);
+  app.sendAll(kept.map((n) => value(n, 0.1)));
+  app.send(at(slot(8) + 300, 0.1), at(slot(60) + 420, 0.1));
+  app.sendAll(kept.map((n) => at(slot(n) + 55, 0.1)));
+  expect([app.rows().length, app.held(), app.rejects().length]).toEqual([25, [], 2]);
+});
+
+test.each(["start", "end"])(
+  "a live stream stamped at the %s is in doubt for one value at most, which alarms nobody",
+  (stamped) => {
+    const app = new OfflineApp([meter({ stamped })]);
+    const followed = new Set();
+    for (let n = 90, cursor = 0; n < 104; n++) {
+      app.now = slot(n + 1) * 1000;
+      app.send(value(n, 0.1));
+      for (const row of app.rows({}, cursor)) followed.add(`${row.timestamp} ${row.status}`);
+      cursor = app.journalled();
+      expect([app.rows().length, app.state().held]).toEqual([n - 89 - Number(n === 96 && stamped === "start"), []]);
+    }
+    expect(followed.size).toBe(14);
+  },
+);
