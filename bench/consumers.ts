@@ -68,6 +68,23 @@ export function messwertd(app, readings) {
   };
 }
 
+/** The broker's limit. */
+export function ackOnly(count) {
+  let isDone = false;
+  return {
+    async start(broker) {
+      const args = ["--import", "tsx", join(ROOT, "bench/ack-only.ts"), broker.port, count];
+      const child = launch(process.execPath, args, { cwd: ROOT });
+      child.stdout.on("data", () => {
+        isDone = true;
+      });
+      return { stop: () => child.kill("SIGKILL") && child.exited };
+    },
+    watch: () => () => isDone,
+    check: () => {},
+  };
+}
+
 /** A consumer that fills the plain table `readings`. */
 function plainConsumer(schema, fleet, readings, spawn) {
   const file = join(tempFolder(), "peer.db");

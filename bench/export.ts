@@ -8,7 +8,7 @@ const PLAIN_TABLE = `ATTACH 'messwerte.db' AS store;
   CREATE TABLE plain (malo TEXT, ts INTEGER, value TEXT, PRIMARY KEY (malo, ts)) WITHOUT ROWID;
   INSERT INTO plain SELECT malo, unix_time, value FROM store.messwerte ORDER BY 1, 2; SELECT count(*) FROM plain`;
 const SAME_LINES = `SELECT json_object('malo', malo, 'timestamp', strftime('%Y-%m-%dT%H:%M:%SZ', ts, 'unixepoch'),
-  'resolution', 'PT15M', 'value', value, 'status', 'vorlaeufig', 'herkunft', 'fremd', 'profiltyp', 'haushalt', 'richtung', 'bezug')
+  'resolution', 'PT15M', 'value', value, 'status', 'vorlaeufig', 'herkunft', 'fremd', 'profiltyp', 'gewerbe', 'richtung', 'bezug')
   FROM plain ORDER BY malo, ts`;
 /** Not `maxRSS`, which a process inherits from its parent. */
 const PEAK_SCRIPT = `import { readFileSync } from "node:fs";

@@ -61,7 +61,7 @@ export class Fleet {
       format,
       topic: format === "enerchart" ? "energiedaten/#" : "v1/gateway/telemetry",
       unit: format === "enerchart" ? "Wh" : "kWh",
-      profiltyp: "haushalt",
+      profiltyp: "gewerbe",
       mappings,
     };
   }

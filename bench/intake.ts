@@ -1,7 +1,7 @@
 import { App } from "../test/support/app.js";
 import { cleanUp } from "../test/support/cleanup.js";
 import { OfflineApp } from "../test/support/offline-app.js";
-import { commitEachRate, drain, messwertd, nodeRed } from "./consumers.js";
+import { ackOnly, commitEachRate, drain, messwertd, nodeRed } from "./consumers.js";
 import { Fleet, QUARTERS_A_DAY, storeBytes } from "./fleet.js";
 import { alternate, figure, heading, row, times } from "./measure.js";
 
@@ -32,13 +32,18 @@ export async function intake(options) {
     small: () => ours({ readings: day(METERS_IN_SMALL_BACKLOG) }),
     ...(options.peer && { nodeRed: () => peer(day(METERS_IN_SMALL_BACKLOG)) }),
     commitEach: () => cleanUp(() => commitEachRate(fleet)),
+    limit: () =>
+      cleanUp(
+        async () =>
+          (METERS * QUARTERS_A_DAY) / (await drain(ackOnly(METERS * QUARTERS_A_DAY), fleet.enerchart(day()))).time,
+      ),
     byMeter: () => ours({ readings: day() }),
     byQuarter: () => ours({ readings: fleet.byQuarter(YESTERDAY, QUARTERS_A_DAY) }),
     corrections: () => ours({ before: day(), readings: day() }),
     gateway: () => ours({ readings: day(), format: "thingsboard-gateway" }),
   });
 
-  const { small, byMeter } = results;
+  const { small, limit, byMeter } = results;
   heading("A backlog of EnerChart messages", "Messages/s", "messwertd is");
   row(`messwertd (192,000, in ${figure(small.megabytes)} MB)`, figure(small.rate), "");
   if (results.nodeRed) row("Tuned Node-RED (192,000)", figure(results.nodeRed), times(small.rate, results.nodeRed));
@@ -47,18 +52,13 @@ export async function intake(options) {
   heading(
     "A day of 10,000 meters (960,000 values)",
     "Values/s",
-    "Against the first row",
+    "Against the broker's limit",
     "Peak memory",
     "Disk per value",
   );
   const show = (name, { rate, megabytes, bytes }) =>
-    row(
-      name,
-      figure(rate),
-      times(rate, byMeter.rate),
-      `${figure(megabytes)} MB`,
-      bytes ? `${figure(bytes)} bytes` : "",
-    );
+    row(name, figure(rate), times(rate, limit), `${figure(megabytes)} MB`, bytes ? `${figure(bytes)} bytes` : "");
+  row("A consumer that stores nothing", figure(limit), "1x", "", "");
   show("EnerChart, meter by meter", byMeter);
   show("EnerChart, quarter hour by quarter hour", results.byQuarter);
   show("EnerChart, all corrections", results.corrections);

@@ -26,7 +26,7 @@ export const SHARED_KEYS = [
   "max_kw",
 ];
 export const MAPPING_KEYS = [
-  ...["topic", "device", "key", "malo", "obis", "kind", "richtung", "export", "derive"],
+  ...["topic", "device", "key", "malo", "obis", "kind", "richtung", "export", "derive", "meter"],
   ...["valid_from", "valid_to", "received_from", "received_to"],
   ...SHARED_KEYS,
 ];
@@ -57,6 +57,7 @@ const DEFAULTS: Shared = {
   plausibility: true,
   maxKw: undefined,
 };
+const METERING_POINT = /(?<![A-Z\d])(?:AT|DE)\d{6}[A-Z\d]{25}(?![A-Z\d])/;
 const readProfiltyp = read.oneOf(PROFILTYPEN);
 const readStatus = read.oneOf(["wahr", "vorlaeufig", "ersatzwert"] as const);
 const readStamped = read.oneOf(["start", "end", "arrival"] as const);
@@ -122,6 +123,7 @@ export class MappingReader {
       section.problem("stamped", "arrival is only for a register, as a quarter hour needs its own time; remove it");
     const valid = this.readSpan(section, "valid_from", "valid_to");
     const received = this.readSpan(section, "received_from", "received_to");
+    const meter = section.text("meter");
     const exported = section.read("export", read.yesOrNo) ?? true;
     if (
       section.source.problems.count > problemsBefore ||
@@ -143,6 +145,7 @@ export class MappingReader {
       received,
       exported,
       derivedFrom: undefined,
+      meter: meter ?? METERING_POINT.exec(device)?.[0] ?? device,
       ...shared,
     };
     if (kind === "messwert") return [shared.stamped === "arrival" ? { ...mapping, stamped: "start" } : mapping];

@@ -37,8 +37,10 @@ export interface Mapping {
   derivedFrom: string | undefined;
 }
 
-/** A mapping as the config file has it. How late a value may be matters only to reports. */
+/** A mapping as the config file has it. What it adds changes no row. */
 export interface ConfiguredMapping extends Mapping {
+  /** The meter as its sender knows it. */
+  meter: string;
   expectWithinHours: number;
 }
 
