@@ -146,7 +146,16 @@ export class MappingReader {
       exported,
       derivedFrom: undefined,
       meter: meter ?? METERING_POINT.exec(device)?.[0] ?? device,
-      ...shared,
+      profiltyp: shared.profiltyp,
+      unit: shared.unit,
+      factor: shared.factor,
+      status: shared.status,
+      stamped: shared.stamped,
+      toleranceSeconds: shared.toleranceSeconds,
+      expectWithinHours: shared.expectWithinHours,
+      interval: shared.interval,
+      plausibility: shared.plausibility,
+      maxKw: shared.maxKw,
     };
     if (kind === "messwert") return [shared.stamped === "arrival" ? { ...mapping, stamped: "start" } : mapping];
     // These fields do nothing for a register, so an edit of them must not count as an edit of it.

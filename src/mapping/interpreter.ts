@@ -8,7 +8,7 @@ import type { Reading, ReadingSink, Reject } from "../formats/reading.js";
 import type { Entry } from "./entry.js";
 import type { FeedTable, MappingTable, ResolvedMapping } from "./mapping-table.js";
 import { type Delivery, Normaliser } from "./normaliser.js";
-import { type Match, NOT_TELEMETRY, sourceOf } from "./router.js";
+import { type Address, type Match, NOT_TELEMETRY, sourceOf } from "./router.js";
 import { readStamp } from "./stamps.js";
 import type { UnmappedSource } from "./types.js";
 
@@ -28,18 +28,35 @@ export interface Outcomes {
   unmapped(source: UnmappedSource, details?: UnmappedReading): void;
 }
 
-/** What the journal's index keeps of a message. */
-export interface Contents {
-  /** The format that it was read in; empty if none. */
+/** A way that messages come by, and the feeds that take them. It is worked out once, for all that come that way. */
+export interface Path extends Address {
+  /** The format of the first feed; empty if none reads values from it. */
   format: string;
   /** With `+` for a level that holds the time, which would make every topic a new one. */
-  topic: string;
+  generalTopic: string;
+  /** For the journal's index to fill in. */
+  channel: number;
+  readers: Reader[];
+}
+
+interface Reader {
+  table: FeedTable;
+  match: Match | typeof NOT_TELEMETRY;
+  /** The source that it last looked up, as most paths have only one. */
+  device: string | undefined;
+  key: string;
+  first: ResolvedMapping | undefined;
+}
+
+/** What the journal's index keeps of a message. It is valid until the next one is read. */
+export interface Contents {
+  path: Path;
   /** The devices that its payload names. */
   devices: string[];
   latestStamp: Seconds;
 }
 
-const NO_MAPPINGS: ResolvedMapping[] = [];
+const REMEMBERED_PATHS = 200_000;
 
 /** Decodes a message, and finds each reading's mappings. Intake and replay both come through here, so they agree. */
 export class Interpreter implements ReadingSink, Delivery {
@@ -49,41 +66,51 @@ export class Interpreter implements ReadingSink, Delivery {
   format!: Format;
   private readonly normaliser: Normaliser;
   private readonly json = new Json();
-  private contents!: Contents;
-  private table!: FeedTable;
+  private readonly contents = { path: undefined as unknown as Path, devices: [] as string[], latestStamp: 0 };
+  private reader!: Reader;
   /** Only the first feed that takes a message lists what is unreadable or unmapped, and tells its contents. */
   private isFirstFeed = true;
+  /** By the topic on the broker, and by the sender elsewhere: the last path that had it. */
+  private readonly paths = new Map<string, Path>();
+  private remembered = 0;
+  private version = -1;
 
   constructor(
     private readonly mappings: MappingTable,
     private readonly outcomes: Outcomes,
   ) {
-    this.normaliser = new Normaliser(outcomes);
+    this.normaliser = new Normaliser(mappings.converters, outcomes);
+  }
+
+  forget(): void {
+    this.paths.clear();
+    this.remembered = 0;
   }
 
   /** `now` is the latest that the message can truly have arrived. */
   interpret(message: Message, sequence: number, now: Seconds): Contents {
-    const contents: Contents = { format: "", topic: message.topic, devices: [], latestStamp: 0 };
-    if (message.input === "replay" || (message.payload === "" && !message.truncated)) return contents;
+    const { contents } = this;
+    contents.path = this.pathOf(message);
+    const { readers } = contents.path;
+    if (contents.devices.length > 0) contents.devices = [];
+    contents.latestStamp = 0;
     this.message = message;
     this.sequence = sequence;
     this.now = now;
-    this.contents = contents;
-    this.isFirstFeed = true;
-    for (const table of this.mappings.feeds) {
-      const match = table.match(message);
-      if (!match) continue;
-      if (message.truncated) return this.refuseTruncated(table.feed.name);
-      if (match !== NOT_TELEMETRY) this.decode(table, match);
-      this.isFirstFeed = false;
+    if (message.truncated) {
+      const cause = "the payload is over max_payload_bytes; only its start was kept";
+      this.outcomes.reject(readers[0]?.table.feed.name ?? message.feed, { code: "too_large", message: cause });
+    } else if (message.payload !== "") {
+      if (readers.length === 0)
+        this.outcomes.unmapped({ feed: message.feed, topic: message.topic, device: "", key: "" });
+      for (const reader of readers)
+        if (reader.match !== NOT_TELEMETRY) this.decode(reader, reader.match, reader === readers[0]);
     }
-    if (message.truncated) return this.refuseTruncated(message.feed);
-    if (this.isFirstFeed) this.outcomes.unmapped({ feed: message.feed, topic: message.topic, device: "", key: "" });
     return contents;
   }
 
   unreadable(device: string | undefined, reject: Reject): void {
-    const { table } = this;
+    const { table } = this.reader;
     if (!this.isFirstFeed) return;
     if (device !== undefined) this.noteDevice(device);
     if (device === undefined || table.hasDevice(device)) this.outcomes.reject(table.feed.name, reject);
@@ -91,12 +118,17 @@ export class Interpreter implements ReadingSink, Delivery {
   }
 
   reading(reading: Reading): void {
-    const { table, message, contents } = this;
+    const { reader, message, contents } = this;
     const { device, key } = reading;
     const stamp = readStamp(reading.ts);
-    const mappings = table.byKey.get(key)?.get(device);
+    if (reader.device !== device || reader.key !== key) {
+      reader.first = reader.table.byKey.get(key)?.get(device);
+      // The mapping's own text, as a payload's would keep the whole payload alive.
+      reader.device = reader.first && (this.format.meterIn === "payload" ? reader.first.mapping.device : device);
+      reader.key = reader.first?.mapping.key ?? "";
+    }
     let isCovered = false;
-    for (const by of mappings ?? NO_MAPPINGS) {
+    for (let by = reader.first; by; by = by.next) {
       const result = this.normaliser.normalise(by, reading, stamp, this);
       // Without a good time, every mapping of the source refuses the reading. Once is enough.
       if (typeof result === "object" && !isCovered) this.refuse(by, reading, result, stamp);
@@ -107,18 +139,44 @@ export class Interpreter implements ReadingSink, Delivery {
     const time = typeof stamp === "number" ? stamp : reading.ts === undefined ? toSeconds(message.receivedAt) : 0;
     if (time > contents.latestStamp) contents.latestStamp = time;
     if (isCovered) return;
-    const details = { reading, hasGoodStamp: typeof stamp === "number", isMapped: mappings !== undefined };
-    this.outcomes.unmapped(sourceOf(table.feed, device, key), details);
+    const details = { reading, hasGoodStamp: typeof stamp === "number", isMapped: reader.first !== undefined };
+    this.outcomes.unmapped(sourceOf(reader.table.feed, device, key), details);
   }
 
-  private decode(table: FeedTable, { format, context }: Match): void {
-    const { payload, topic } = this.message;
-    this.table = table;
-    this.format = format;
-    if (this.isFirstFeed) {
-      this.contents.format = format.name;
-      if (context.ts !== undefined) this.contents.topic = table.pattern?.withoutTime(topic) ?? topic;
+  private pathOf({ input, feed, sender, topic }: Message): Path {
+    if (this.version !== this.mappings.version || this.remembered > REMEMBERED_PATHS) this.forget();
+    this.version = this.mappings.version;
+    const name = input === "broker" ? topic : sender;
+    const known = this.paths.get(name);
+    if (
+      known?.input === input &&
+      known.feed === feed &&
+      known.sender === sender &&
+      (name === topic || known.topic === topic)
+    )
+      return known;
+    const path: Path = { input, feed, sender, topic, format: "", generalTopic: topic, channel: 0, readers: [] };
+    for (const table of this.mappings.feeds) {
+      const match = table.match(path);
+      if (match) path.readers = path.readers.concat({ table, match, device: undefined, key: "", first: undefined });
     }
+    const [first] = path.readers;
+    if (first && first.match !== NOT_TELEMETRY) {
+      path.format = first.match.format.name;
+      if (first.match.context.ts !== undefined) path.generalTopic = first.table.pattern?.withoutTime(topic) ?? topic;
+    }
+    if (path.generalTopic === topic) this.paths.set(name, path);
+    // A long topic takes the memory of many short ones.
+    this.remembered += 1 + (topic.length >> 7);
+    return path;
+  }
+
+  private decode(reader: Reader, { format, context }: Match, isFirstFeed: boolean): void {
+    const { payload } = this.message;
+    const { table } = reader;
+    this.reader = reader;
+    this.format = format;
+    this.isFirstFeed = isFirstFeed;
     try {
       const fault = this.json.parse(payload.charCodeAt(0) === 0xfeff ? payload.slice(1) : payload);
       if (fault) {
@@ -143,11 +201,5 @@ export class Interpreter implements ReadingSink, Delivery {
     const source = this.format.meterIn === "topic" ? "" : `device ${quote(device)}, key ${quote(key)}: `;
     const named = { code: reject.code, message: source + reject.message };
     this.outcomes.reject(by.feed.name, named, by.mapping.malo, typeof stamp === "number" ? stamp : undefined);
-  }
-
-  private refuseTruncated(feed: string): Contents {
-    const message = "the payload is over max_payload_bytes; only its start was kept";
-    this.outcomes.reject(feed, { code: "too_large", message });
-    return this.contents;
   }
 }

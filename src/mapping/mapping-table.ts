@@ -1,19 +1,33 @@
 import { getOrAdd } from "../common/collections.js";
+import type { Seconds, Span } from "../common/time.js";
 import { FROM_POWER, INTERVAL, lineFlags, STAMPED_AT_END, TRUSTED, type ValueFlags } from "./flags.js";
+import { rasterOf } from "./intervals.js";
 import { Router } from "./router.js";
 import { type FeedMapping, type FeedSettings, feedKey, type Mapping } from "./types.js";
 import { isPower } from "./units.js";
+import { type Convert, Converters } from "./values.js";
 
-/** A mapping made ready for use. */
+/** A mapping made ready for use. What every reading needs is right here, as 10,000 mappings do not fit a processor's cache. */
 export interface ResolvedMapping extends FeedMapping {
   flags: ValueFlags;
+  valid: Span;
+  received: Span;
+  stamped: Mapping["stamped"];
+  /** 1 for a register. */
+  raster: Seconds;
+  /** Undefined if each record states its unit. */
+  convert: Convert | undefined;
+  /** The same source's mapping for another time. */
+  next: ResolvedMapping | undefined;
   /** All mappings of its MaLo, itself included. */
   siblings: FeedMapping[];
+  /** For the one who takes its entries. */
+  sink: unknown;
 }
 
 /** One feed's mappings, by key and then device, as a feed has few keys and many devices. */
 export class FeedTable extends Router {
-  readonly byKey = new Map<string, Map<string, ResolvedMapping[]>>();
+  readonly byKey = new Map<string, Map<string, ResolvedMapping>>();
 
   hasDevice(device: string): boolean {
     for (const devices of this.byKey.values()) if (devices.has(device)) return true;
@@ -28,6 +42,9 @@ export class FeedTable extends Router {
 export class MappingTable {
   /** The configured feeds come first. */
   readonly feeds: FeedTable[] = [];
+  readonly converters = new Converters();
+  /** Rises with every change. */
+  version = 0;
   private readonly byFeedKey = new Map<string, FeedTable>();
   private readonly byMalo = new Map<string, FeedMapping[]>();
   private readonly configured: number;
@@ -41,20 +58,37 @@ export class MappingTable {
   set(malo: string, siblings: FeedMapping[]): void {
     for (const { feed, mapping } of this.byMalo.get(malo) ?? []) this.remove(feed, mapping);
     this.byMalo.set(malo, siblings);
+    this.version++;
     for (const { feed, mapping } of siblings) {
       if (mapping.derivedFrom) continue;
-      const devices = getOrAdd(this.tableOf(feed).byKey, mapping.key, () => new Map<string, ResolvedMapping[]>());
-      const resolved = { feed, mapping, flags: flagsOf(mapping), siblings };
-      devices.set(mapping.device, (devices.get(mapping.device) ?? []).concat(resolved));
+      const devices = getOrAdd(this.tableOf(feed).byKey, mapping.key, () => new Map<string, ResolvedMapping>());
+      const { valid, received, stamped, unit, factor } = mapping;
+      const raster = mapping.kind === "messwert" ? rasterOf(mapping.interval) : 1;
+      const convert = unit && this.converters.for(unit, factor, raster);
+      const next = devices.get(mapping.device);
+      const flags = flagsOf(mapping);
+      devices.set(mapping.device, {
+        feed,
+        mapping,
+        flags,
+        valid,
+        received,
+        stamped,
+        raster,
+        convert,
+        next,
+        siblings,
+        sink: undefined,
+      });
     }
   }
 
   private remove(feed: FeedSettings, mapping: Mapping): void {
     if (mapping.derivedFrom) return;
     const table = this.tableOf(feed);
-    const devices = table.byKey.get(mapping.key) as Map<string, ResolvedMapping[]>;
-    const rest = devices.get(mapping.device)?.filter((other) => other.mapping !== mapping) ?? [];
-    if (rest.length > 0) devices.set(mapping.device, rest);
+    const devices = table.byKey.get(mapping.key) as Map<string, ResolvedMapping>;
+    const rest = without(devices.get(mapping.device), mapping);
+    if (rest) devices.set(mapping.device, rest);
     else devices.delete(mapping.device);
     if (devices.size === 0) table.byKey.delete(mapping.key);
     if (table.byKey.size > 0 || this.feeds.indexOf(table) < this.configured) return;
@@ -69,6 +103,12 @@ export class MappingTable {
       return table;
     });
   }
+}
+
+function without(first: ResolvedMapping | undefined, mapping: Mapping): ResolvedMapping | undefined {
+  if (!first || first.mapping === mapping) return first?.next;
+  first.next = without(first.next, mapping);
+  return first;
 }
 
 const OF_REGISTER = { status: "vorlaeufig", profiltyp: "unbekannt", richtung: "bezug" } as const;

@@ -22,7 +22,7 @@ import { INTERVAL_SECONDS, INTERVALS, type Interval, rasterOf } from "./interval
 import type { ResolvedMapping } from "./mapping-table.js";
 import { isInSeconds, MAX_AHEAD, readStamp, tooFarAhead } from "./stamps.js";
 import { isPower, parseUnit, type Unit, unitsFor } from "./units.js";
-import { Converters } from "./values.js";
+import type { Convert, Converters } from "./values.js";
 
 /** The message that a reading came in. */
 export interface Delivery {
@@ -44,13 +44,14 @@ const UNKNOWN_ARRIVAL: Reject = {
 
 /** Turns a reading into an entry of its mapping's series: on the raster, and in kWh. */
 export class Normaliser {
-  private readonly converters = new Converters();
-
-  constructor(private readonly outcomes: Pick<Outcomes, "entry">) {}
+  constructor(
+    private readonly converters: Converters,
+    private readonly outcomes: Pick<Outcomes, "entry">,
+  ) {}
 
   /** Returns whether the mapping covers the reading, or why it refuses it. */
   normalise(by: ResolvedMapping, reading: Reading, sent: Seconds | Reject, delivery: Delivery): boolean | Reject {
-    const { received, stamped } = by.mapping;
+    const { received, stamped } = by;
     const arrival = toSeconds(delivery.message.receivedAt);
     const stamp = stamped === "arrival" && reading.ts === undefined ? readStamp(String(arrival)) : sent;
     if (typeof stamp !== "number") return contains(received, arrival) && stamp;
@@ -69,24 +70,22 @@ export class Normaliser {
     if (described && "code" in described) return contains(mapping.valid, stamp) && described;
     let flags = described ? described.flags : by.flags;
     let time = stamp;
-    let raster = 1;
-    if (mapping.kind === "messwert") {
-      raster = rasterOf(described ? described.interval : mapping.interval);
+    const raster = described?.interval ? rasterOf(described.interval) : by.raster;
+    if (raster > 1) {
       const offset = stamp - Math.round(stamp / raster) * raster;
       if (offset !== 0 && Math.abs(offset) <= mapping.toleranceSeconds) {
         time -= offset;
         flags = withShift(flags, Math.max(-7, Math.round((offset * SHIFTS_PER_RASTER) / raster)));
       }
-      if (mapping.stamped === "end") time -= raster;
+      if (by.stamped === "end") time -= raster;
     } else if (delivery.format.stampsInMilliseconds && isInSeconds(reading.ts)) {
       if (toSeconds(delivery.message.receivedAt) - stamp > OLDEST_LIKELY) flags |= LOOKS_LIKE_UPTIME;
     }
-    const isCovered = contains(mapping.valid, time);
+    const isCovered = contains(by.valid, time);
     if (!isCovered && !isEdge(by, time)) return false;
     if (time % raster !== 0) return this.refuseOffRaster(by, time, stamp, raster, flags, delivery);
-    const unit = (described ? described.unit : mapping.unit) as Unit;
-    // A part is not rounded, as the sum of the parts must be rounded only once.
-    const value = this.converters.for(unit, mapping.factor, raster > 1 && raster < QUARTER_HOUR)(reading.value);
+    const convert = described ? this.converters.for(described.unit, mapping.factor, raster) : (by.convert as Convert);
+    const value = convert(reading.value);
     if (typeof value !== "string")
       return isCovered && { code: value.code, message: `${value.message} (at ${formatInstant(stamp)})` };
     const { message, sequence } = delivery;

@@ -1,7 +1,8 @@
 import { Decimal } from "decimal.js";
-import { isCanonicalValue, MAX_DECIMALS, MAX_INTEGER_DIGITS } from "../canonical/fields.js";
+import { MAX_DECIMALS, MAX_INTEGER_DIGITS } from "../canonical/fields.js";
 import { getOrAdd } from "../common/collections.js";
 import { quote } from "../common/text.js";
+import { QUARTER_HOUR, type Seconds } from "../common/time.js";
 import type { Reject, Sent } from "../formats/reading.js";
 import { KWH_PER_UNIT, type Unit } from "./units.js";
 
@@ -10,50 +11,52 @@ export const NUMBER = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 /** Precise enough that a number times a unit times a factor is never rounded on the way. */
 export const Exact = Decimal.clone({ precision: 3 * MAX_NUMBER_LENGTH, rounding: Decimal.ROUND_HALF_EVEN });
 
-const REMEMBERED_VALUES = 20_000;
-/** V8 makes a longer slice a view of its parent, and remembering it would keep a whole payload alive. */
-const REMEMBERED_LENGTH = 12;
+/** A double holds any decimal of this many digits, and prints it as it was. */
+const EXACT_BELOW = 1e15;
+const POWERS_OF_TEN = [1, 10, 100, 1e3, 1e4, 1e5, 1e6];
 
 export type Convert = (value: Sent) => string | Reject;
 
 type ByUnit = Partial<Record<Unit, Convert>>;
 
-/** Turns numbers as sent into canonical kWh. Meters repeat their values, so recent results are remembered. */
+/** Turns numbers as sent into canonical kWh. */
 export class Converters {
   /** By factor, and then by unit. The first holds those that round to the contract's decimals. */
   private readonly known = [new Map<string, ByUnit>(), new Map<string, ByUnit>()] as const;
-  private readonly memories: Map<string, string>[] = [];
-  private remembered = 0;
 
-  for(unit: Unit, factor: string, keepsDecimals = false): Convert {
+  /** A part of a quarter hour keeps more decimals, as the sum of the parts must be rounded only once. */
+  for(unit: Unit, factor: string, raster: Seconds = QUARTER_HOUR): Convert {
+    const keepsDecimals = raster > 1 && raster < QUARTER_HOUR;
     const byUnit = getOrAdd(this.known[keepsDecimals ? 1 : 0], factor, (): ByUnit => ({}));
-    byUnit[unit] ??= this.make(new Exact(factor).times(KWH_PER_UNIT[unit]), MAX_DECIMALS * (keepsDecimals ? 2 : 1));
+    byUnit[unit] ??= converter(new Exact(factor).times(KWH_PER_UNIT[unit]), MAX_DECIMALS * (keepsDecimals ? 2 : 1));
     return byUnit[unit];
   }
+}
 
-  private make(scale: Decimal, decimals: number): Convert {
-    const isKwh = scale.equals(1);
-    const memory = new Map<string, string>();
-    this.memories.push(memory);
-    return (value) => {
-      if (value === undefined)
-        return { code: "no_value", message: "the value (val, in the EnerChart format) is null or absent" };
-      if (typeof value !== "string") return { code: "bad_value", message: `the value is ${value.is}` };
-      const known = isKwh && isCanonicalValue(value) ? value : memory.get(value);
-      if (known !== undefined) return known;
-      const result = toKwh(value, scale, decimals);
-      if (typeof result === "string" && value.length <= REMEMBERED_LENGTH) {
-        if (++this.remembered > REMEMBERED_VALUES) this.forget();
-        memory.set(value, result);
-      }
-      return result;
-    };
-  }
+function converter(scale: Decimal, decimals: number): Convert {
+  const places = scale.decimalPlaces();
+  const whole = scale.times(10 ** places).toNumber();
+  return (value) => {
+    if (value === undefined)
+      return { code: "no_value", message: "the value (val, in the EnerChart format) is null or absent" };
+    if (typeof value !== "string") return { code: "bad_value", message: `the value is ${value.is}` };
+    return withoutRounding(value, whole, places) ?? toKwh(value, scale, decimals);
+  };
+}
 
-  private forget(): void {
-    for (const memory of this.memories) memory.clear();
-    this.remembered = 0;
+/** The product with `whole` / 10^`places`, if the text is plain digits and whole numbers give it exactly. Nearly all are. */
+function withoutRounding(text: string, whole: number, places: number): string | undefined {
+  let [digits, point] = [0, -1];
+  for (let at = 0; at < text.length; at++) {
+    const digit = text.charCodeAt(at) - 48;
+    if (digit >= 0 && digit <= 9) digits = digits * 10 + digit;
+    else if (text[at] === "." && point < 0 && at > 0) point = at;
+    else return undefined;
   }
+  const divisor = POWERS_OF_TEN[places + (point < 0 ? 0 : text.length - 1 - point)];
+  const product = digits * whole;
+  if (!divisor || text === "" || text.length > 16 || Math.abs(product) >= EXACT_BELOW) return undefined;
+  return Math.abs(product / divisor) < 10 ** MAX_INTEGER_DIGITS ? String(product / divisor) : undefined;
 }
 
 function toKwh(sent: string, scale: Decimal, decimals: number): string | Reject {

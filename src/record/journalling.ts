@@ -1,5 +1,4 @@
 import type { Millis } from "../common/time.js";
-import type { Message } from "../formats/message.js";
 import type { Contents } from "../mapping/interpreter.js";
 import { RecordReader } from "../store/records.js";
 import type { Store } from "../store/store.js";
@@ -15,8 +14,8 @@ export function recordAndJournal(
 ): Tally {
   const first = store.journal.head() + 1;
   const appended = { records, buckets: [] as number[], lastReceived, latestStamp: 0 };
-  const enter = (message: Message, contents: Contents): number => {
-    const bucket = store.channels.add(message, contents);
+  const enter = (contents: Contents): number => {
+    const bucket = store.channels.add(contents);
     appended.buckets.push(bucket);
     if (contents.latestStamp > appended.latestStamp) appended.latestStamp = contents.latestStamp;
     return bucket;

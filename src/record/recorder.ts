@@ -9,6 +9,7 @@ import { type FeedMapping, type Mapping, seriesKey, type UnmappedSource } from "
 import type { Redelivery, Upserted } from "../rows/upsert.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
+import { Arrivals } from "./arrivals.js";
 import { Refusals, type RejectedMessage } from "./refusals.js";
 import { type CommitWithMessages, SeriesWriter } from "./series-writer.js";
 import { emptyTally, type FeedTally, type Tally } from "./tally.js";
@@ -18,7 +19,7 @@ export type Take = (
   message: Message,
   sequence: number,
   latestArrival: Millis,
-  bucketOf: (message: Message, contents: Contents) => number,
+  bucketOf: (contents: Contents) => number,
 ) => void;
 
 export interface RecorderScope {
@@ -36,9 +37,9 @@ const ALL: RecorderScope = { values: () => true, rejects: () => true };
 export class Recorder implements Outcomes {
   private readonly interpreter: Interpreter;
   private readonly writers = new Map<string, SeriesWriter>();
-  private readonly writersByMapping = new Map<Mapping, SeriesWriter>();
+  private readonly arrivals = new Arrivals();
   private generation = -1;
-  private waiting: { writer: SeriesWriter; siblings: FeedMapping[] }[] = [];
+  private waiting: SeriesWriter[] = [];
   /** Of this transaction's messages that may be older than they seem. */
   private readonly redeliveries = new Map<number, Redelivery & RejectedMessage>();
   private tallies = new Map<string, FeedTally>();
@@ -67,7 +68,7 @@ export class Recorder implements Outcomes {
         firstSequence ||= sequence;
         this.message = message;
         this.sequence = sequence;
-        const bucket = bucketOf(message, this.interpreter.interpret(message, sequence, toSeconds(latestArrival)));
+        const bucket = bucketOf(this.interpreter.interpret(message, sequence, toSeconds(latestArrival)));
         this.refusals.endOfMessage(sequence, bucket);
         const { retain, duplicate, connection, receivedAt: received } = message;
         if (duplicate || retain === "published" || retain === "replayed")
@@ -77,25 +78,27 @@ export class Recorder implements Outcomes {
       return { feeds: this.tallies, rejects: this.refusals.finish() };
     } finally {
       this.waiting = [];
+      this.arrivals.clear();
       this.redeliveries.clear();
     }
   }
 
   /** Drops what it remembers of series and mappings. */
   forget(): void {
+    for (const writer of this.writers.values()) writer.isCurrent = false;
     this.writers.clear();
-    this.writersByMapping.clear();
+    this.interpreter.forget();
   }
 
-  entry({ feed, mapping, siblings }: ResolvedMapping, entry: Entry): void {
-    let writer = this.writersByMapping.get(mapping);
-    if (!writer) {
-      if (!this.scope.values(mapping.malo)) return;
-      writer = this.writerOf(mapping, siblings);
-      this.writersByMapping.set(mapping, writer);
+  entry(by: ResolvedMapping, entry: Entry): void {
+    let writer = by.sink as SeriesWriter | undefined;
+    if (!writer?.isCurrent) {
+      if (!this.scope.values(by.mapping.malo)) return;
+      writer = this.writerOf(by.mapping, by.siblings);
+      by.sink = writer;
     }
-    if (writer.arrivals.push(entry) === 1) this.waiting.push({ writer, siblings });
-    writer.feeds.push(feed.name);
+    if (writer.length === 0) this.waiting.push(writer);
+    this.arrivals.add(writer, entry, by.feed.name);
   }
 
   reject(feed: string, reject: Reject, malo?: string, stamp?: Seconds): void {
@@ -116,10 +119,13 @@ export class Recorder implements Outcomes {
       lastSequence: this.sequence,
       addedRows: 0,
       redeliveryOf: (sequence) => (this.redeliveries.size > 0 ? this.redeliveries.get(sequence) : undefined),
+      writerOf: (mapping, siblings) => this.writerOf(mapping, siblings),
       report: (arrival, feed, outcome, series) => this.report(arrival, feed, outcome, series),
     };
-    for (const { writer, siblings } of this.waiting)
-      writer.flush(commit, (mapping) => this.writerOf(mapping, siblings));
+    for (const writer of this.waiting) {
+      const { entries, feeds } = this.arrivals.take(writer);
+      writer.write(commit, entries, feeds);
+    }
     if (commit.addedRows !== 0) this.store.meta.add("rows", commit.addedRows);
   }
 

@@ -12,6 +12,7 @@ import { type Redelivery, type Upserted, upsert } from "../rows/upsert.js";
 import type { BlockEnd } from "../store/blocks.js";
 import { blockSpan } from "../store/packing.js";
 import type { Series } from "../store/series.js";
+import type { Chain } from "./arrivals.js";
 import { dependentDays, judgeDays } from "./judge-days.js";
 import { judgeWindow } from "./judge-register.js";
 import { type Commit, SeriesWindow } from "./window.js";
@@ -19,14 +20,17 @@ import { type Commit, SeriesWindow } from "./window.js";
 /** What the series writer must know of a commit's messages, and tells of their readings. */
 export interface CommitWithMessages extends Commit {
   redeliveryOf(sequence: number): Redelivery | undefined;
+  writerOf(mapping: Mapping, siblings: FeedMapping[]): SeriesWriter;
   report(arrival: Entry, feed: string, outcome: Upserted, series: Series): void;
 }
 
 /** Takes the readings of one series through the upsert and the verdicts into its blocks. */
-export class SeriesWriter {
-  /** Those of this transaction, in their order, each with its feed. */
-  arrivals: Entry[] = [];
-  feeds: string[] = [];
+export class SeriesWriter implements Chain {
+  first = 0;
+  last = 0;
+  length = 0;
+  /** False once another process may have changed the series. */
+  isCurrent = true;
   private readonly mappings: Mapping[];
   private readonly timezone: string;
   private series: Series | undefined;
@@ -44,10 +48,8 @@ export class SeriesWriter {
     this.timezone = (siblings[0] as FeedMapping).feed.timezone;
   }
 
-  /** `derivedWriter` gives the writer of another series of the same MaLo. */
-  flush(commit: CommitWithMessages, derivedWriter: (mapping: Mapping) => SeriesWriter): void {
-    const { arrivals, feeds } = this;
-    [this.arrivals, this.feeds] = [[], []];
+  /** `feeds` has the feed of each arrival. */
+  write(commit: CommitWithMessages, arrivals: Entry[], feeds: string[]): void {
     const series = this.stored(commit);
     if (this.append(commit, series, arrivals)) {
       for (const [i, arrival] of arrivals.entries()) commit.report(arrival, feeds[i] as string, "added", series);
@@ -64,7 +66,7 @@ export class SeriesWriter {
       }
       if (!window.blocks.some(({ isDirty }) => isDirty)) continue;
       if (series.kind === "messwert") this.saveDays(window);
-      else this.saveRegister(window, derivedWriter);
+      else this.saveRegister(window, commit);
     }
   }
 
@@ -126,7 +128,7 @@ export class SeriesWriter {
     this.open = end && limit >= 0 && isAlone ? { end, limit } : undefined;
   }
 
-  private saveRegister(window: SeriesWindow, derivedWriter: (mapping: Mapping) => SeriesWriter): void {
+  private saveRegister(window: SeriesWindow, commit: CommitWithMessages): void {
     judgeWindow(window, { onlyRises: onlyRises(this.name.obis), limits: this.mappings });
     window.save();
     const dirty = window.blocks.filter(({ isDirty }) => isDirty).map(({ span }) => span);
@@ -145,11 +147,9 @@ export class SeriesWriter {
         );
       const readings = [...window.entriesNear(widen(covered, HOUR))].filter(isOwn);
       const curve = new RegisterCurve(readings, mapping.toleranceSeconds, onlyRises(this.name.obis));
-      derivedWriter(mapping).replaceDerived(
-        window.commit,
-        covered,
-        deriveQuarterHours(curve, covered, flagsOf(mapping)),
-      );
+      commit
+        .writerOf(mapping, this.siblings)
+        .replaceDerived(window.commit, covered, deriveQuarterHours(curve, covered, flagsOf(mapping)));
     }
   }
 

@@ -81,6 +81,15 @@ function isComparable(other: Entry, entry: Entry, limits: Limits): boolean {
   return (sizeOf(other) * HOUR) / QUARTER_HOUR <= maxKwAt(limits, other.time);
 }
 
+/** The value without its sign, for comparing with limits. `Number` would take several times as long. */
 export function sizeOf({ value }: Entry): number {
-  return Math.abs(Number(value));
+  let [digits, divisor] = [0, 0];
+  for (let at = 0; at < value.length; at++) {
+    const digit = value.charCodeAt(at) - 48;
+    if (digit >= 0) {
+      digits = digits * 10 + digit;
+      divisor *= 10;
+    } else if (value[at] === ".") divisor = 1;
+  }
+  return digits / (divisor || 1);
 }

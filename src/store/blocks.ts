@@ -46,6 +46,7 @@ export interface BlockEnd extends Omit<PackedRows, "flags" | "vals"> {
   id: number;
   to: Seconds;
   expected: Expectation;
+  round: number;
 }
 
 type Stored = [
@@ -60,12 +61,17 @@ type Stored = [
 
 const PAGE_SIZE = 256;
 const SELECT = "SELECT id, start, seconds, marks, vals, other_vals, details FROM blocks WHERE edition = ?";
-const INSERT = `INSERT INTO blocks (change_sequence, marks, held, count, slots, flags, vals, other_vals, details, edition, start, seconds)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
-const UPDATE = `UPDATE blocks SET change_sequence = ?, marks = ?, held = ?, count = ?, slots = ?, flags = ?, vals = ?,
+const INSERT = `INSERT INTO blocks (change_round, change_sequence, marks, held, count, slots, flags, vals, other_vals, details, edition, start, seconds)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const UPDATE = `UPDATE blocks SET change_round = ?, change_sequence = ?, marks = ?, held = ?, count = ?, slots = ?, flags = ?, vals = ?,
   other_vals = ?, details = ? WHERE id = ?`;
 const APPEND = `UPDATE blocks SET change_sequence = ?, count = ?, slots = ?, vals = vals || ',' || ?, details = details || ?
   WHERE id = ?`;
+
+/** The index on changes counts in rounds of a million messages, so that adding to a block seldom has to touch it. */
+export function roundOf(changeSequence: number): number {
+  return changeSequence < 0 ? changeSequence : Math.floor(changeSequence / 1e6);
+}
 
 /** The current entries of every series, a block of them to a row. */
 export class Blocks {
@@ -121,7 +127,7 @@ export class Blocks {
   /** The rows of the blocks that touch a span, as they are stored. Only the line writer needs that. */
   *packedRows(series: Series, span: Span): Generator<PackedRows> {
     const select = "SELECT start, count, slots, flags, vals FROM blocks WHERE edition = ? AND count > 0";
-    for (const [start, count, slots, flags, vals] of this.paged<[Seconds, number, string | null, string, string]>(
+    for (const [start, count, slots, flags, vals] of this.paged<[Seconds, number, string, string, string]>(
       select,
       0,
       series,
@@ -134,9 +140,10 @@ export class Blocks {
   *rowRuns(series: Series, span: Span): Generator<Span> {
     const step = STEP[series.kind];
     const select = "SELECT start, count, slots FROM blocks WHERE edition = ? AND count > 0";
-    for (const [start, count, slots] of this.paged<[Seconds, number, string | null]>(select, 0, series, span)) {
+    for (const [start, count, slots] of this.paged<[Seconds, number, string]>(select, 0, series, span)) {
       const runs: Span[] = [];
-      if (slots === null) appendSpan(runs, start, start + count * step);
+      const first = start + slotAt({ slots }, 0) * step;
+      if (slots.length === 1) appendSpan(runs, first, first + count * step);
       else
         for (let i = 0; i < count; i++)
           appendSpan(runs, start + slotAt({ slots }, i) * step, start + (slotAt({ slots }, i) + 1) * step);
@@ -154,7 +161,7 @@ export class Blocks {
   /** The time of a series' newest row, or of its newest value of any kind in a block that has marks. */
   lastTime(series: Series): Seconds | undefined {
     const sql = "SELECT start, count, slots, marks FROM blocks WHERE edition = ? ORDER BY start DESC LIMIT 1";
-    const [row] = this.db.tuples<[Seconds, number, string | null, number]>(sql, series.edition);
+    const [row] = this.db.tuples<[Seconds, number, string, number]>(sql, series.edition);
     if (!row) return undefined;
     const [start, count, slots, marks] = row;
     if (count > 0 && marks === 0) return start + slotAt({ slots }, count - 1) * STEP[series.kind];
@@ -179,10 +186,11 @@ export class Blocks {
     let marks = (block.marks & MARKS_OF_CONTEXT) | (held > 0 ? MARK.held : 0);
     if (count < entries.length && entries.some(isCoarse)) marks |= MARK.coarse;
     if (series.kind === "zaehlerstand" && rows.some((row) => VERDICT.of(row.flags) === "reset")) marks |= MARK.reset;
-    const columns = [changeSequence, marks, held, count, slots, flags, vals, otherVals, details];
+    const round = roundOf(changeSequence);
+    const columns = [round, changeSequence, marks, held, count, slots, flags, vals, otherVals, details];
     if (block.id !== undefined) this.db.run(UPDATE, ...columns, block.id);
     const id = block.id ?? this.db.insert(INSERT, ...columns, series.edition, span.from, span.to - span.from);
-    return flags.length === 1 ? { id, start: span.from, to: span.to, count, slots, expected } : undefined;
+    return flags.length === 1 ? { id, start: span.from, to: span.to, count, slots, expected, round } : undefined;
   }
 
   /** Adds rows that have the flags of those that are there, and moves the end on. */
@@ -191,6 +199,9 @@ export class Blocks {
     end.count += rows.length;
     const details = writeDetails(rows, end.expected);
     this.db.run(APPEND, changeSequence, end.count, end.slots, joinValues(rows), details, end.id);
+    if (end.round === roundOf(changeSequence)) return;
+    end.round = roundOf(changeSequence);
+    this.db.run("UPDATE blocks SET change_round = ? WHERE id = ?", end.round, end.id);
   }
 
   /** The spans of an edition's blocks that intake has changed after a sequence number. */

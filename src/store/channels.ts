@@ -1,5 +1,5 @@
-import { getOrAdd, groupBy } from "../common/collections.js";
-import type { Contents } from "../mapping/interpreter.js";
+import { groupBy } from "../common/collections.js";
+import type { Contents, Path } from "../mapping/interpreter.js";
 import type { Address } from "../mapping/router.js";
 import { zlib } from "./chunks.js";
 import type { Database } from "./database.js";
@@ -23,10 +23,7 @@ const REMEMBERED = 200_000;
  * mapping, so it tells where a source's messages are under any config.
  */
 export class Channels {
-  /** By sender, and then by topic. */
-  private readonly known = new Map<string, Map<string, Channel[]>>();
   private readonly knownDevices = new Set<string>();
-  private remembered = 0;
 
   constructor(
     private readonly db: Database,
@@ -34,16 +31,14 @@ export class Channels {
   ) {}
 
   forget(): void {
-    this.known.clear();
     this.knownDevices.clear();
-    this.remembered = 0;
   }
 
   /** Enters a message in the index, and returns its bucket. */
-  add(address: Address, { format, topic, devices }: Contents): number {
-    if (address.input === "replay") return 0;
-    if (this.remembered > REMEMBERED) this.forget();
-    const channel = this.ensure(address, topic, format);
+  add({ path, devices }: Contents): number {
+    if (path.input === "replay") return 0;
+    path.channel ||= this.ensure(path);
+    const { channel } = path;
     if (devices.length === 0) return channel;
     const hashes = devices.map(hashOf);
     const lowest = hashes.reduce((a, b) => Math.min(a, b));
@@ -54,7 +49,8 @@ export class Channels {
       const key = `${hash} ${channel} ${bucket}`;
       if (this.knownDevices.has(key)) continue;
       this.db.run("INSERT OR IGNORE INTO channel_devices VALUES (?, ?, ?)", hash, channel, bucket);
-      if (this.remembered++ <= REMEMBERED) this.knownDevices.add(key);
+      if (this.knownDevices.size >= REMEMBERED) this.forget();
+      this.knownDevices.add(key);
     }
     return bucket;
   }
@@ -77,25 +73,16 @@ export class Channels {
     );
   }
 
-  private ensure({ input, feed, sender }: Address, topic: string, format: string): number {
-    const byTopic = getOrAdd(this.known, sender, newTopics);
-    const known = byTopic.get(topic) ?? [];
-    for (const one of known) if (one.input === input && one.feed === feed && one.format === format) return one.id;
-    const key = [topic, sender, feed, input, format];
+  private ensure({ generalTopic, sender, feed, input, format }: Path): number {
+    const key = [generalTopic, sender, feed, input, format];
     const sql = "SELECT id FROM channels WHERE (topic, sender, feed, input, format) = (?, ?, ?, ?, ?)";
-    let id = this.db.value<number>(sql, ...key);
-    if (id === undefined) {
-      id = this.meta.add("channels", 1);
-      this.db.run("INSERT INTO channels VALUES (?, ?, ?, ?, ?, ?)", ...key, id);
-    }
-    byTopic.set(topic, known.concat({ input, feed, sender, topic, format, id }));
-    // A long topic takes the memory of many short ones.
-    this.remembered += 1 + (topic.length >> 7);
+    const known = this.db.value<number>(sql, ...key);
+    if (known !== undefined) return known;
+    const id = this.meta.add("channels", 1);
+    this.db.run("INSERT INTO channels VALUES (?, ?, ?, ?, ?, ?)", ...key, id);
     return id;
   }
 }
-
-const newTopics = (): Map<string, Channel[]> => new Map();
 
 function hashOf(text: string): number {
   return zlib().crc32(text);

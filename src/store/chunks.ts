@@ -1,85 +1,181 @@
 import { createRequire } from "node:module";
-import { RecordReader } from "./records.js";
+import { ARRIVAL_BYTES, PAYLOAD_LENGTH_BYTES, RecordReader } from "./records.js";
 
 /*
- * A chunk of the journal: the number of its records, each one's bucket, each one's sequence number less the segment's
- * first, and then the records. The numbers are 32 bits, little-endian, and each is the difference from the one before,
- * which mostly repeats and so compresses to nothing.
+ * A chunk of the journal: four lengths of 32 bits, which give the number of its records, their size once unpacked,
+ * and the sizes of the first two of three parts.
+ *
+ * 1. For each record, five signed varints: how its bucket, its place in the segment and its arrival differ from the
+ *    record before, the length of its address, and the length of its payload.
+ * 2. The addresses: all between arrival and payload. One that repeats the one before has the length 0.
+ * 3. The payloads.
  */
+const HEAD_BYTES = 16;
+const MOST_NUMBER_BYTES = 5 * 8;
 
-/** Smaller chunks compress worse. Larger ones make one meter's replay unpack more of the others'. */
-const CHUNK_BYTES = 32 * 1024;
+/** Of records. Smaller chunks compress worse. Larger ones make one meter's replay unpack more of the others'. */
+const CHUNK_BYTES = 96 * 1024;
 /** Measured on meter messages: smaller than any level of deflate, at the speed of its fastest. */
 const BROTLI_QUALITY = 2;
 
-/** Records, each with its bucket and its place in its segment. */
-export interface Chunk {
-  buckets: number[];
-  places: number[];
+/** Records, and where each starts. The last offset is where the last record ends. */
+export interface Records {
   records: Buffer;
+  offsets: ArrayLike<number>;
+  buckets: ArrayLike<number>;
 }
+
+/** Some of a segment's records, each with its place in the segment. */
+export interface Chunk extends Records {
+  places: ArrayLike<number>;
+}
+
+let loaded: unknown;
 
 /** Loaded on first use, as most reading commands never unpack a chunk. */
 export function zlib(): typeof import("node:zlib") {
   loaded ??= createRequire(import.meta.url)("node:zlib");
   return loaded as typeof import("node:zlib");
 }
-let loaded: unknown;
 
-export function encodeChunk({ buckets, places, records }: Chunk, packed: boolean): Buffer {
-  const bytes = Buffer.allocUnsafe(4 + 8 * buckets.length + records.length);
-  let at = bytes.writeInt32LE(buckets.length, 0);
-  for (const numbers of [buckets, places])
-    for (let i = 0; i < numbers.length; i++)
-      at = bytes.writeInt32LE((numbers[i] as number) - (i === 0 ? 0 : (numbers[i - 1] as number)), at);
-  records.copy(bytes, at);
-  if (!packed) return bytes;
-  const { brotliCompressSync, constants } = zlib();
-  const params = { [constants.BROTLI_PARAM_QUALITY]: BROTLI_QUALITY, [constants.BROTLI_PARAM_LGWIN]: 16 };
-  return brotliCompressSync(bytes, { params });
-}
-
-export function decodeChunk(stored: Buffer, packed: boolean): Chunk {
-  const bytes = packed ? zlib().brotliDecompressSync(stored, { chunkSize: 1.5 * CHUNK_BYTES }) : stored;
-  const count = bytes.readInt32LE(0);
-  const numbersFrom = (offset: number): number[] => {
-    const numbers: number[] = [];
-    for (let i = 0, number = 0; i < count; i++) {
-      number += bytes.readInt32LE(offset + 4 * i);
-      numbers.push(number);
-    }
-    return numbers;
-  };
-  return { buckets: numbersFrom(4), places: numbersFrom(4 + 4 * count), records: bytes.subarray(4 + 8 * count) };
-}
-
-/** Where each record starts, and at last where the last one ends. */
-export function offsetsIn(records: Buffer): number[] {
-  const offsets = [0];
-  for (const reader = new RecordReader(records); !reader.done; offsets.push(reader.offset)) reader.skip();
+export function offsetsIn(records: Buffer, count: number): Uint32Array {
+  const offsets = new Uint32Array(count + 1);
+  for (let place = 1, reader = new RecordReader(records); place <= count; offsets[place++] = reader.offset)
+    reader.skip();
   return offsets;
 }
 
-/** Sorts a segment's records by bucket, and cuts them into chunks. A chunk is valid until the next is asked for. */
-export function* sortIntoChunks(records: Buffer, buckets: number[]): Generator<Chunk> {
-  const offsets = offsetsIn(records);
-  const order = new Float64Array(buckets.length);
-  for (let place = 0; place < buckets.length; place++)
-    order[place] = (buckets[place] as number) * buckets.length + place;
+/** Sorts a segment's records by bucket, and gives the places of those that go into each chunk. */
+export function* sortIntoChunks({ offsets, buckets }: Records): Generator<ArrayLike<number>> {
+  const count = buckets.length;
+  const order = new Float64Array(count);
+  for (let place = 0; place < count; place++) order[place] = (buckets[place] as number) * count + place;
   order.sort();
-  let bytes = Buffer.allocUnsafe(2 * CHUNK_BYTES);
-  for (let next = 0; next < order.length; ) {
-    const chunk: Chunk = { buckets: [], places: [], records };
-    let length = 0;
-    for (; next < order.length && length < CHUNK_BYTES; next++) {
-      const place = (order[next] as number) % buckets.length;
-      const [from, to] = [offsets[place] as number, offsets[place + 1] as number];
-      if (length + to - from > bytes.length) bytes = Buffer.concat([bytes.subarray(0, length)], length + to - from);
-      length += records.copy(bytes, length, from, to);
-      chunk.buckets.push(buckets[place] as number);
-      chunk.places.push(place);
-    }
-    chunk.records = bytes.subarray(0, length);
-    yield chunk;
+  for (let [first, next, bytes] = [0, 0, 0]; next < count; ) {
+    const key = order[next] as number;
+    const place = key - Math.floor(key / count) * count;
+    order[next++] = place;
+    bytes += (offsets[place + 1] as number) - (offsets[place] as number);
+    if (bytes < CHUNK_BYTES && next < count) continue;
+    yield order.subarray(first, next);
+    [first, bytes] = [next, 0];
   }
+}
+
+/** Reused, as Node collects buffers only once they add up to 32 MB. */
+const USUAL_WORKSPACE = Buffer.allocUnsafeSlow(4 * CHUNK_BYTES);
+
+/** Encodes the records at some places. Unless it is packed, the result is valid only until the next call. */
+export function encodeChunk(
+  { records, offsets, buckets }: Records,
+  places: ArrayLike<number>,
+  packed: boolean,
+): Buffer {
+  let size = 0;
+  for (let i = 0; i < places.length; i++)
+    size += (offsets[(places[i] as number) + 1] as number) - (offsets[places[i] as number] as number);
+  const addressesFrom = HEAD_BYTES + MOST_NUMBER_BYTES * places.length;
+  const needed = addressesFrom + 2 * size;
+  const bytes = needed <= USUAL_WORKSPACE.length ? USUAL_WORKSPACE : Buffer.allocUnsafe(needed);
+  let [numbers, addresses, payloads] = [HEAD_BYTES, addressesFrom, addressesFrom + size];
+  let [bucket, place, arrival, lastAddress, lastLength] = [0, 0, 0, 0, 0];
+  const reader = new RecordReader(records);
+  for (let i = 0; i < places.length; i++) {
+    const next = places[i] as number;
+    const [start, end] = [offsets[next] as number, offsets[next + 1] as number];
+    const address = start + ARRIVAL_BYTES;
+    const length = reader.endOfAddress(start) - address;
+    const payload = address + length + PAYLOAD_LENGTH_BYTES;
+    const isRepeat = length === lastLength && isSame(records, address, lastAddress, length);
+    const nextArrival = records.readUIntLE(start, ARRIVAL_BYTES);
+    numbers = writeNumber(bytes, numbers, (buckets[next] as number) - bucket);
+    numbers = writeNumber(bytes, numbers, next - place);
+    numbers = writeNumber(bytes, numbers, nextArrival - arrival);
+    numbers = writeNumber(bytes, numbers, isRepeat ? 0 : length);
+    numbers = writeNumber(bytes, numbers, end - payload);
+    if (!isRepeat) addresses = copy(records, address, length, bytes, addresses);
+    payloads = copy(records, payload, end - payload, bytes, payloads);
+    bucket = buckets[next] as number;
+    place = next;
+    arrival = nextArrival;
+    lastAddress = address;
+    lastLength = length;
+  }
+  const addressBytes = addresses - addressesFrom;
+  for (const [index, number] of [places.length, size, numbers - HEAD_BYTES, addressBytes].entries())
+    bytes.writeUInt32LE(number, 4 * index);
+  bytes
+    .copyWithin(numbers, addressesFrom, addresses)
+    .copyWithin(numbers + addressBytes, addressesFrom + size, payloads);
+  const encoded = bytes.subarray(0, numbers + addressBytes + payloads - addressesFrom - size);
+  if (!packed) return encoded;
+  const { brotliCompressSync, constants } = zlib();
+  const params = { [constants.BROTLI_PARAM_QUALITY]: BROTLI_QUALITY, [constants.BROTLI_PARAM_LGWIN]: 17 };
+  return brotliCompressSync(encoded, { params });
+}
+
+/** Gives only the records of the buckets that are wanted. */
+export function decodeChunk(
+  stored: Buffer,
+  packed: boolean,
+  isWanted: (bucket: number, place: number) => boolean = () => true,
+): Chunk {
+  const bytes = packed ? zlib().brotliDecompressSync(stored, { chunkSize: CHUNK_BYTES }) : stored;
+  const [count = 0, size = 0, numberBytes = 0, addressBytes = 0] = [0, 4, 8, 12].map((at) => bytes.readUInt32LE(at));
+  const chunk = { records: Buffer.allocUnsafe(size), offsets: [0], buckets: [] as number[], places: [] as number[] };
+  let [numbers, addresses, payloads] = [HEAD_BYTES, HEAD_BYTES + numberBytes, HEAD_BYTES + numberBytes + addressBytes];
+  const number = (): number => {
+    let value = 0;
+    for (let weight = 1, byte = 128; byte > 127; weight *= 128) {
+      byte = bytes[numbers++] as number;
+      value += (byte & 127) * weight;
+    }
+    return value % 2 === 0 ? value / 2 : -(value + 1) / 2;
+  };
+  let [bucket, place, arrival, addressLength, at] = [0, 0, 0, 0, 0];
+  for (let i = 0; i < count; i++) {
+    bucket += number();
+    place += number();
+    arrival += number();
+    const [newLength, payloadLength] = [number(), number()];
+    addresses += newLength;
+    addressLength = newLength || addressLength;
+    payloads += payloadLength;
+    if (!isWanted(bucket, place)) continue;
+    at = chunk.records.writeUIntLE(arrival, at, ARRIVAL_BYTES);
+    at = copy(bytes, addresses - addressLength, addressLength, chunk.records, at);
+    at = copy(
+      bytes,
+      payloads - payloadLength,
+      payloadLength,
+      chunk.records,
+      chunk.records.writeUInt32LE(payloadLength, at),
+    );
+    chunk.offsets.push(at);
+    chunk.buckets.push(bucket);
+    chunk.places.push(place);
+  }
+  // A few records must not keep the room of all alive.
+  chunk.records = at < size / 2 ? Buffer.from(chunk.records.subarray(0, at)) : chunk.records.subarray(0, at);
+  return chunk;
+}
+
+function writeNumber(bytes: Buffer, start: number, value: number): number {
+  let at = start;
+  let rest = value < 0 ? -2 * value - 1 : 2 * value;
+  for (; rest > 127; rest = Math.floor(rest / 128)) bytes[at++] = (rest & 127) | 128;
+  bytes[at] = rest;
+  return at + 1;
+}
+
+function isSame(bytes: Buffer, one: number, other: number, length: number): boolean {
+  for (let i = 0; i < length; i++) if (bytes[one + i] !== bytes[other + i]) return false;
+  return true;
+}
+
+/** Returns where the copy ends. For a short one, a loop is quicker than a call. */
+function copy(source: Buffer, from: number, length: number, target: Buffer, to: number): number {
+  if (length > 128) source.copy(target, to, from, from + length);
+  else for (let i = 0; i < length; i++) target[to + i] = source[from + i] as number;
+  return to + length;
 }

@@ -1,12 +1,12 @@
 import { firstIndex } from "../common/collections.js";
 import type { Millis, Seconds } from "../common/time.js";
 import { type Envelope, type Message, PLAIN_ENVELOPE } from "../formats/message.js";
-import { type Chunk, decodeChunk, encodeChunk, offsetsIn, sortIntoChunks } from "./chunks.js";
+import { decodeChunk, encodeChunk, offsetsIn, type Records, sortIntoChunks } from "./chunks.js";
 import type { Database } from "./database.js";
 import type { Meta } from "./meta.js";
 import { RecordReader, recordSize, writeRecord } from "./records.js";
 
-/** About 64 chunks, so one meter's replay unpacks a 64th of the journal, however the meters' messages are mixed. */
+/** Some 20 chunks, so one meter's replay unpacks a 20th of the journal, however the meters' messages are mixed. */
 const SEGMENT_BYTES = 2 * 1024 * 1024;
 const CACHED_BYTES = 4 * SEGMENT_BYTES;
 const LOOSE = "id > coalesce((SELECT id FROM journal WHERE packed ORDER BY id DESC LIMIT 1), 0)";
@@ -82,27 +82,33 @@ export class Journal {
 
   /** A few records neither sort nor compress, so they wait loose for their successors: a trickle ends up like a burst. */
   append(appended: Appended, first: number): void {
-    const { records, buckets } = appended;
     this.looseBytes ??= this.db.value<number>(`SELECT total(length(chunk)) FROM journal WHERE ${LOOSE}`) as number;
-    this.looseBytes += records.length;
-    if (this.looseBytes < SEGMENT_BYTES) {
-      this.insert(first, first, appended, { buckets, places: buckets.map((_, place) => place), records }, false);
+    if (this.looseBytes + appended.records.length < SEGMENT_BYTES) {
+      const segment = indexed(appended);
+      this.looseBytes += this.insert(
+        first,
+        first,
+        segment,
+        appended.buckets.map((_, place) => place),
+        false,
+      );
       return;
     }
     const sql = `SELECT id, latest_stamp, chunk FROM journal WHERE ${LOOSE} ORDER BY id`;
     const loose = this.db.tuples<[number, Seconds, Buffer]>(sql);
-    const chunks = [...loose.map(([, , bytes]) => decodeChunk(bytes, false)), appended];
+    const parts = [...loose.map(([, , bytes]) => decodeChunk(bytes, false)), appended];
     const start = loose[0]?.[0] ?? first;
-    const segment = {
-      ...appended,
-      records: loose.length > 0 ? Buffer.concat(chunks.map((chunk) => chunk.records)) : records,
-      buckets: chunks.flatMap((chunk) => chunk.buckets),
+    const buckets: number[] = [];
+    for (const part of parts) for (let i = 0; i < part.buckets.length; i++) buckets.push(part.buckets[i] as number);
+    const segment = indexed({
+      records: loose.length > 0 ? Buffer.concat(parts.map(({ records }) => records)) : appended.records,
+      buckets,
+      lastReceived: appended.lastReceived,
       latestStamp: loose.reduce((latest, [, stamp]) => Math.max(latest, stamp), appended.latestStamp),
-    };
+    });
     this.db.run("DELETE FROM journal WHERE id >= ?", start);
     let id = start;
-    for (const chunk of sortIntoChunks(segment.records, segment.buckets))
-      this.insert(id++, start, segment, chunk, true);
+    for (const places of sortIntoChunks(segment)) this.insert(id++, start, segment, places, true);
     this.looseBytes = 0;
   }
 
@@ -125,6 +131,11 @@ export class Journal {
   ): { found: Located[]; upTo: number } {
     return this.db.read(() => {
       const found: Located[] = [];
+      let last = { bucket: -1, isWanted: false };
+      const isWanted = (bucket: number): boolean => {
+        if (bucket !== last.bucket) last = { bucket, isWanted: wanted(bucket, bucket) };
+        return last.isWanted;
+      };
       const wanted = (low: number, high: number): boolean =>
         (buckets[firstIndex(buckets, (bucket) => bucket >= low)] ?? high + 1) <= high;
       let [upTo, bytes] = [after, 0];
@@ -133,10 +144,13 @@ export class Journal {
         if (id === first && bytes >= SEGMENT_BYTES) break;
         upTo = first + count - 1;
         if (upTo <= after || latestStamp < stampedFrom || (upTo <= allAfter && !wanted(lowest, highest))) continue;
-        const located = this.locate(id, first);
-        bytes += located[0]?.records.length ?? 0;
-        for (const one of located)
-          if (one.sequence > after && (one.sequence > allAfter || wanted(one.bucket, one.bucket))) found.push(one);
+        const located = this.locate(
+          id,
+          first,
+          (bucket, place) => first + place > after && (first + place > allAfter || isWanted(bucket)),
+        );
+        bytes += Math.max(located[0]?.records.length ?? 0, count > 1 ? SEGMENT_BYTES / 256 : 0);
+        for (const one of located) found.push(one);
       }
       return { found: found.sort((a, b) => a.sequence - b.sequence), upTo };
     });
@@ -168,12 +182,11 @@ export class Journal {
     throw new Error(`the journal has no message ${sequence}`);
   }
 
-  private locate(id: number, first: number): Located[] {
+  private locate(id: number, first: number, isWanted?: (bucket: number, place: number) => boolean): Located[] {
     const [row] = this.db.tuples<[Buffer, number]>("SELECT chunk, packed FROM journal WHERE id = ?", id);
     const [bytes, packed] = row as [Buffer, number];
-    const { buckets, places, records } = decodeChunk(bytes, packed === 1);
-    const offsets = offsetsIn(records);
-    return places.map((place, i) => ({
+    const { buckets, places, records, offsets } = decodeChunk(bytes, packed === 1, isWanted);
+    return Array.from(places, (place, i) => ({
       sequence: first + place,
       bucket: buckets[i] as number,
       records,
@@ -181,15 +194,26 @@ export class Journal {
     }));
   }
 
-  private insert(id: number, first: number, segment: Appended, chunk: Chunk, packed: boolean): void {
-    const lowest = chunk.buckets.reduce((a, b) => Math.min(a, b));
-    const highest = chunk.buckets.reduce((a, b) => Math.max(a, b));
+  /** Writes the records at some places of a segment as one chunk, and returns its size. */
+  private insert(
+    id: number,
+    first: number,
+    segment: Appended & Records,
+    places: ArrayLike<number>,
+    packed: boolean,
+  ): number {
+    let [lowest, highest] = [Number.POSITIVE_INFINITY, 0];
+    for (let i = 0; i < places.length; i++) {
+      lowest = Math.min(lowest, segment.buckets[places[i] as number] as number);
+      highest = Math.max(highest, segment.buckets[places[i] as number] as number);
+    }
+    const chunk = encodeChunk(segment, places, packed);
     const head = [id, first, segment.buckets.length, segment.lastReceived, segment.latestStamp, lowest, highest];
-    this.db.run(
-      "INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      ...head,
-      Number(packed),
-      encodeChunk(chunk, packed),
-    );
+    this.db.run("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", ...head, Number(packed), chunk);
+    return chunk.length;
   }
+}
+
+function indexed(appended: Appended): Appended & Records {
+  return { ...appended, offsets: offsetsIn(appended.records, appended.buckets.length) };
 }

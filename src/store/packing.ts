@@ -24,8 +24,8 @@ export function blockSpan(kind: Kind, timezone: string, time: Seconds): Span {
 export interface PackedRows {
   start: Seconds;
   count: number;
-  /** One character for each row's number of steps from the start; null if these are 0, 1, 2 and so on. */
-  slots: string | null;
+  /** One character for each row's number of steps from the start; only the first row's if the others follow it. */
+  slots: string;
   /** One character for each row, or one for all. */
   flags: string;
   /** Separated by commas. */
@@ -40,7 +40,7 @@ export interface PackedEntries {
 }
 
 export function slotAt({ slots }: Pick<PackedRows, "slots">, index: number): number {
-  return slots === null ? index : slots.charCodeAt(index) - CHARACTER_BASE;
+  return (slots.length === 1 ? slots.charCodeAt(0) + index : slots.charCodeAt(index)) - CHARACTER_BASE;
 }
 
 export function flagsAt({ flags }: Pick<PackedRows, "flags">, index: number): ValueFlags {
@@ -53,19 +53,20 @@ export function packRows(rows: Row[], start: Seconds, step: Seconds): PackedRows
   return {
     start,
     count: rows.length,
-    slots: appendSlots({ start, count: 0, slots: null }, rows, step),
+    slots: appendSlots({ start, count: 0, slots: "" }, rows, step),
     flags: characters(isUniform ? [flags] : rows.map((row) => row.flags & LINE_FLAGS)),
     vals: joinValues(rows),
   };
 }
 
 /** The slots of packed rows, and of more behind them. */
-export function appendSlots(packed: Omit<PackedRows, "flags" | "vals">, rows: Row[], step: Seconds): string | null {
+export function appendSlots(packed: Omit<PackedRows, "flags" | "vals">, rows: Row[], step: Seconds): string {
   const { start, count, slots } = packed;
-  const last = rows.at(-1);
-  if (slots === null && (!last || last.time === start + (count + rows.length - 1) * step)) return null;
-  const before = slots ?? characters(Array.from({ length: count }, (_, index) => index));
-  return before + characters(rows.map(({ time }) => (time - start) / step));
+  const slotOf = ({ time }: Row): number => (time - start) / step;
+  if (rows.length === 0) return slots;
+  const first = count === 0 ? slotOf(rows[0] as Row) : slotAt(packed, 0);
+  if (slotOf(rows.at(-1) as Row) === first + count + rows.length - 1) return slots || characters([first]);
+  return characters([...Array.from({ length: count }, (_, index) => slotAt(packed, index)), ...rows.map(slotOf)]);
 }
 
 export function packEntries(

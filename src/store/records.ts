@@ -6,10 +6,10 @@ import type { Envelope, Message, Retain } from "../formats/message.js";
  * The journal's record format. Inputs write messages in it straight away, so that the same bytes cross to the writer
  * thread, enter the journal and are read by replay. Numbers are little-endian.
  *
+ *   arrival (6): milliseconds
  *   input (1)
  *   flags (1): QoS 0-1, retain 2-3, truncated 4, duplicate 5, named 6
  *   connection (6)
- *   arrival (6): milliseconds
  *   topic: length (2), bytes
  *   feed and sender, if named: each length (2), UTF-8
  *   payload: length (4), bytes
@@ -19,6 +19,8 @@ const RETAIN = codeTable<Retain>({ no: 0, unknown: 1, published: 2, replayed: 3 
 const TRUNCATED = 16;
 const DUPLICATE = 32;
 const NAMED = 64;
+export const ARRIVAL_BYTES = 6;
+export const PAYLOAD_LENGTH_BYTES = 4;
 const HEAD_BYTES = 14;
 const FIXED_BYTES = HEAD_BYTES + 6;
 
@@ -38,10 +40,10 @@ export function writeRecord(
 ): number {
   const named = envelope.feed !== "" || envelope.sender !== "";
   const marks = (envelope.duplicate ? DUPLICATE : 0) | (envelope.truncated ? TRUNCATED : 0) | (named ? NAMED : 0);
-  target[offset] = INPUT.codes[envelope.input];
-  target[offset + 1] = envelope.qos | (RETAIN.codes[envelope.retain] << 2) | marks;
-  let at = target.writeUIntLE(envelope.connection, offset + 2, 6);
-  at = target.writeUIntLE(Math.max(0, receivedAt), at, 6);
+  let at = target.writeUIntLE(Math.max(0, receivedAt), offset, ARRIVAL_BYTES);
+  target[at++] = INPUT.codes[envelope.input];
+  target[at++] = envelope.qos | (RETAIN.codes[envelope.retain] << 2) | marks;
+  at = target.writeUIntLE(envelope.connection, at, 6);
   at = target.writeUInt16LE(topic.length, at);
   target.set(topic, at);
   at += topic.length;
@@ -69,10 +71,10 @@ export class RecordReader {
   /** Bytes that are not UTF-8 are read as U+FFFD, so that a badly encoded name does not cost its neighbours. */
   next(): Message {
     const { records } = this;
-    const input = INPUT.names[records[this.offset] as number] as Envelope["input"];
-    const flags = records[this.offset + 1] as number;
-    const connection = records.readUIntLE(this.offset + 2, 6);
-    const receivedAt = records.readUIntLE(this.offset + 8, 6);
+    const receivedAt = records.readUIntLE(this.offset, ARRIVAL_BYTES);
+    const input = INPUT.names[records[this.offset + 6] as number] as Envelope["input"];
+    const flags = records[this.offset + 7] as number;
+    const connection = records.readUIntLE(this.offset + 8, 6);
     this.offset += HEAD_BYTES;
     const topic = this.text(2);
     const feed = flags & NAMED ? this.text(2) : "";
@@ -93,11 +95,17 @@ export class RecordReader {
   }
 
   skip(): void {
+    const at = this.endOfAddress(this.offset);
+    this.offset = at + PAYLOAD_LENGTH_BYTES + this.records.readUInt32LE(at);
+  }
+
+  /** Where the payload's length stands, in the record that starts at an offset. */
+  endOfAddress(offset: number): number {
     const { records } = this;
-    let at = this.offset + HEAD_BYTES;
-    for (let fields = (records[this.offset + 1] as number) & NAMED ? 3 : 1; fields > 0; fields--)
-      at += 2 + records.readUInt16LE(at);
-    this.offset = at + 4 + records.readUInt32LE(at);
+    let at = offset + HEAD_BYTES;
+    for (let fields = (records[offset + 7] as number) & NAMED ? 3 : 1; fields > 0; fields--)
+      at += 2 + ((records[at] as number) | ((records[at + 1] as number) << 8));
+    return at;
   }
 
   private text(lengthBytes: 2 | 4): string {

@@ -1,6 +1,7 @@
 import type { Kind } from "../canonical/types.js";
 import { contains, disjoint, type Seconds, type Span } from "../common/time.js";
 import type { Entry } from "../mapping/entry.js";
+import { roundOf } from "./blocks.js";
 import type { Database } from "./database.js";
 import { expectationAt } from "./details.js";
 import { LONGEST_BLOCK, packEntries, unpackEntries } from "./packing.js";
@@ -14,8 +15,7 @@ export interface Revision {
 }
 
 const TOUCHING = `series = ? AND start > ? - ${LONGEST_BLOCK} AND start + seconds > ? AND start < ?`;
-const CHANGED = `(change_sequence > @after OR change_sequence IN
-  (SELECT -id FROM editions WHERE switched_at > 0 AND switched_at > @after))`;
+const SWITCHES = "(SELECT -id FROM editions WHERE switched_at > 0 AND switched_at > @after)";
 
 /** The earlier versions of entries, and where anything has changed. */
 export class Revisions {
@@ -56,10 +56,12 @@ export class Revisions {
   *changedAfter(after: number, kind: Kind): Generator<{ malo: string; spans: Span[] }> {
     const sql = `SELECT malo, json_group_array(json_object('from', start, 'to', start + seconds)) AS spans FROM (
         SELECT s.malo, s.kind, start, seconds FROM blocks b CROSS JOIN editions e ON e.id = b.edition
-          CROSS JOIN series s ON s.id = e.series AND s.edition = e.id WHERE ${CHANGED}
-        UNION SELECT s.malo, s.kind, start, seconds FROM revisions r CROSS JOIN series s ON s.id = r.series WHERE ${CHANGED}
+          CROSS JOIN series s ON s.id = e.series AND s.edition = e.id
+          WHERE (change_round >= @round AND change_sequence > @after) OR change_round IN ${SWITCHES}
+        UNION SELECT s.malo, s.kind, start, seconds FROM revisions r CROSS JOIN series s ON s.id = r.series
+          WHERE change_sequence > @after OR change_sequence IN ${SWITCHES}
       ) WHERE kind = @kind GROUP BY malo ORDER BY malo`;
-    for (const row of this.db.iterate<{ malo: string; spans: string }>(sql, { after, kind })) {
+    for (const row of this.db.iterate<{ malo: string; spans: string }>(sql, { after, round: roundOf(after), kind })) {
       yield { malo: row.malo, spans: disjoint(JSON.parse(row.spans)) };
     }
   }

@@ -74,18 +74,19 @@ CREATE TABLE blocks (
   edition INTEGER NOT NULL,
   start INTEGER NOT NULL,
   seconds INTEGER NOT NULL,
+  change_round INTEGER NOT NULL,
   change_sequence INTEGER NOT NULL,
   marks INTEGER NOT NULL,
   held INTEGER NOT NULL,
   count INTEGER NOT NULL,
-  slots TEXT,
+  slots TEXT NOT NULL,
   flags TEXT NOT NULL,
   vals TEXT NOT NULL,
   other_vals TEXT NOT NULL,
   details TEXT NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX blocks_by_time ON blocks (edition, start);
-CREATE INDEX blocks_by_change ON blocks (change_sequence);
+CREATE INDEX blocks_by_change ON blocks (change_round);
 CREATE INDEX blocks_with_marks ON blocks (edition, start, seconds, marks, held) WHERE marks > 0;
 
 -- The versions that one commit took out of a block.
@@ -144,7 +145,8 @@ CREATE TABLE unmapped (
 
 CREATE VIEW block_rows AS
 SELECT s.malo, s.kind, s.obis, e.value,
-  b.start + iif(s.kind = 'messwert', 900, 1) * coalesce(unicode(substr(b.slots, e.key + 1, 1)) - 32, e.key) AS unix_time,
+  b.start + iif(s.kind = 'messwert', 900, 1) *
+    (coalesce(unicode(substr(b.slots, e.key + 1, 1)), unicode(b.slots) + e.key) - 32) AS unix_time,
   unicode(substr(b.flags, min(e.key + 1, length(b.flags)), 1)) - 32 AS flags
 FROM series s CROSS JOIN blocks b ON b.edition = s.edition
   CROSS JOIN json_each('["' || replace(b.vals, ',', '","') || '"]') e

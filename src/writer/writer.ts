@@ -1,11 +1,12 @@
 import type { Millis } from "../common/time.js";
 import type { Batch } from "../intake/batch.js";
 import { MappingTable } from "../mapping/mapping-table.js";
-import { type Feed, settingsOf } from "../mapping/types.js";
+import type { Feed } from "../mapping/types.js";
 import { recordAndJournal } from "../record/journalling.js";
 import { Recorder } from "../record/recorder.js";
 import type { Tally } from "../record/tally.js";
 import { adoptConfig } from "../replay/adopt.js";
+import { findEdits, mappingsByMalo } from "../replay/edits.js";
 import type { MetaValues } from "../store/meta.js";
 import type { Store } from "../store/store.js";
 
@@ -69,8 +70,15 @@ export class Writer {
     const { store } = this;
     if (!this.isAdopted || !this.inForce) {
       adoptConfig(store, this.feeds);
-      const mappings = new MappingTable(this.feeds.map(settingsOf));
-      this.inForce = { mappings, recorder: new Recorder(store, mappings), version: 0, generation: -1 };
+      // Where they are the same, the config's mappings serve, which saves reading and keeping a second copy.
+      const mappings = new MappingTable(this.feeds, mappingsByMalo(this.feeds));
+      for (const { malo, before } of findEdits(store, this.feeds)) mappings.set(malo, before.mappings);
+      this.inForce = {
+        mappings,
+        recorder: new Recorder(store, mappings),
+        version: store.mappings.version(),
+        generation: -1,
+      };
     }
     const { inForce } = this;
     if (inForce.generation !== store.generation) {

@@ -37,7 +37,11 @@ test("unit and factor are applied exactly, and rounded once, half to even", () =
           : n < 0n && micro > 0n
             ? `-${text}`
             : text;
-      expect(converters.for(unit, String(tenths / 10))(`${n}e-${places}`)).toEqual(expected);
+      const plain = String(n < 0n ? -n : n)
+        .padStart(places + 1, "0")
+        .replace(new RegExp(`(?=\\d{${places || 99}}$)`), ".");
+      for (const sent of [`${n}e-${places}`, n < 0n ? `-${plain}` : plain])
+        expect(converters.for(unit, String(tenths / 10))(sent)).toEqual(expected);
     },
   );
   fc.assert(property, { seed: 4, numRuns: 3000 });
