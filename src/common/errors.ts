@@ -27,6 +27,11 @@ export function codeOf(error: unknown): string {
   return String((error as { code?: unknown } | undefined)?.code ?? "");
 }
 
+/** Whether another process holds a lock of SQLite's. */
+export function isBusy(error: unknown): boolean {
+  return codeOf(error).startsWith("SQLITE_BUSY");
+}
+
 const FILE_CAUSES: Record<string, string> = {
   ENOENT: "there is no such file or folder",
   EISDIR: "it is a folder; name a file",

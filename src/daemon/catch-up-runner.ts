@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { messageOf } from "../common/errors.js";
+import { isBusy, messageOf } from "../common/errors.js";
 import type { Log } from "../common/log.js";
 import { lowerPriority } from "../common/processes.js";
 import { listSome } from "../common/text.js";
@@ -26,7 +26,6 @@ export class CatchUpRunner {
 
   constructor(
     private readonly writer: WriterClient,
-    private readonly config: () => Uint8Array,
     private readonly log: Log,
     private readonly stateChanged: () => void,
   ) {}
@@ -35,11 +34,15 @@ export class CatchUpRunner {
   async restart(): Promise<void> {
     this.stop();
     const { round } = this;
-    const hasWork = await this.writer.call("hasWorkLeft").catch(() => true);
-    if (round !== this.round) return;
-    this.isCatchingUp = hasWork;
-    if (hasWork) this.start();
-    else [this.staleMalos, this.problem] = [0, undefined];
+    try {
+      const config = await this.writer.call("configToCatchUp");
+      if (round !== this.round) return;
+      if (config) this.start(config);
+      else [this.staleMalos, this.problem] = [0, undefined];
+    } catch (error) {
+      if (round === this.round && isBusy(error)) this.end(0);
+      else if (round === this.round) this.fail(messageOf(error));
+    }
   }
 
   /** Looks again when it is time, or when `replay --apply` may have changed what is stale. */
@@ -59,20 +62,15 @@ export class CatchUpRunner {
     this.dueAt = Number.POSITIVE_INFINITY;
   }
 
-  private start(): void {
+  private start(config: Uint8Array): void {
     const { TMPDIR, SQLITE_TMPDIR } = process.env;
-    let child: ChildProcess;
-    try {
-      child = fork(PROGRAM, {
-        env: { TMPDIR, SQLITE_TMPDIR },
-        execArgv: [],
-        serialization: "advanced",
-        stdio: ["ignore", "ignore", "ignore", "ipc"],
-      });
-    } catch (error) {
-      this.fail(messageOf(error));
-      return;
-    }
+    const child = fork(PROGRAM, {
+      env: { TMPDIR, SQLITE_TMPDIR },
+      execArgv: [],
+      serialization: "advanced",
+      stdio: ["ignore", "ignore", "ignore", "ipc"],
+    });
+    this.isCatchingUp = true;
     this.child = child;
     const ifCurrent = (work: () => void): void => {
       if (this.child === child) work();
@@ -82,7 +80,7 @@ export class CatchUpRunner {
     child.on("message", (report: CatchUpReport) => ifCurrent(() => this.hear(report)));
     if (child.pid === undefined) return;
     lowerPriority(child.pid);
-    child.send(this.config());
+    child.send(config);
   }
 
   private hear(report: CatchUpReport): void {

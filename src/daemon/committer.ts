@@ -1,5 +1,5 @@
 import { getOrAdd } from "../common/collections.js";
-import { codeOf, messageOf } from "../common/errors.js";
+import { codeOf, isBusy, messageOf } from "../common/errors.js";
 import type { Log } from "../common/log.js";
 import type { Millis } from "../common/time.js";
 import type { Counters } from "../http/observer.js";
@@ -48,7 +48,7 @@ export class BatchCommitter implements Committer {
 
   failed(error: unknown, failingForMs: number): void {
     const code = codeOf(error);
-    const isLocked = code.startsWith("SQLITE_BUSY");
+    const isLocked = isBusy(error);
     if (isLocked && failingForMs < LOCK_TOLERATED_MS) return;
     this.counters.writeFailures++;
     const remedy = isLocked ? "another process holds the write lock; end it" : "if the disk is full, make room";

@@ -77,12 +77,7 @@ export class Daemon implements Observer {
       counters: this.committer.counters,
     };
     this.stateSaver = new StateSaver(writer, this.context.intake);
-    this.catchUp = new CatchUpRunner(
-      writer,
-      () => this.loaded.serialized,
-      log,
-      () => void this.publishState(true),
-    );
+    this.catchUp = new CatchUpRunner(writer, log, () => void this.publishState(true));
     this.reloadRequest = opened.reloadRequest;
     this.host = {
       // 23 characters, the most that every broker must accept.

@@ -23,6 +23,9 @@ export interface Entry extends Row {
   order: number;
 }
 
+/** An entry on its way into a series. */
+export type Arrival = Omit<Entry, "changeSequence">;
+
 const [ROW, RESET, UNUSED] = [VERDICT.set(0, "row"), VERDICT.set(0, "reset"), VERDICT.set(0, "unused")];
 const EDGE = ROLE.set(0, "edge");
 

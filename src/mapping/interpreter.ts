@@ -5,7 +5,7 @@ import { type Seconds, toSeconds } from "../common/time.js";
 import type { Format } from "../formats/format.js";
 import type { Message } from "../formats/message.js";
 import type { Reading, ReadingSink, Reject } from "../formats/reading.js";
-import type { Entry } from "./entry.js";
+import type { Arrival } from "./entry.js";
 import type { FeedTable, MappingTable, ResolvedMapping } from "./mapping-table.js";
 import { type Delivery, Normaliser } from "./normaliser.js";
 import { type Address, type Match, NOT_TELEMETRY, sourceOf } from "./router.js";
@@ -22,7 +22,8 @@ export interface UnmappedReading {
 
 /** All that a message can turn into. These methods must not throw, so they may only take notes. */
 export interface Outcomes {
-  entry(by: ResolvedMapping, entry: Entry, stamp: Seconds): void;
+  /** The object is used again for the next entry. */
+  entry(by: ResolvedMapping, entry: Arrival, stamp: Seconds): void;
   /** `malo` and `stamp` are given if they are known. */
   reject(feed: string, reject: Reject, malo?: string, stamp?: Seconds): void;
   unmapped(source: UnmappedSource, details?: UnmappedReading): void;
@@ -121,14 +122,9 @@ export class Interpreter implements ReadingSink, Delivery {
     const { reader, message, contents } = this;
     const { device, key } = reading;
     const stamp = readStamp(reading.ts);
-    if (reader.device !== device || reader.key !== key) {
-      reader.first = reader.table.byKey.get(key)?.get(device);
-      // The mapping's own text, as a payload's would keep the whole payload alive.
-      reader.device = reader.first && (this.format.meterIn === "payload" ? reader.first.mapping.device : device);
-      reader.key = reader.first?.mapping.key ?? "";
-    }
+    const first = this.find(device, key);
     let isCovered = false;
-    for (let by = reader.first; by; by = by.next) {
+    for (let by = first; by; by = by.next) {
       const result = this.normaliser.normalise(by, reading, stamp, this);
       // Without a good time, every mapping of the source refuses the reading. Once is enough.
       if (typeof result === "object" && !isCovered) this.refuse(by, reading, result, stamp);
@@ -139,8 +135,19 @@ export class Interpreter implements ReadingSink, Delivery {
     const time = typeof stamp === "number" ? stamp : reading.ts === undefined ? toSeconds(message.receivedAt) : 0;
     if (time > contents.latestStamp) contents.latestStamp = time;
     if (isCovered) return;
-    const details = { reading, hasGoodStamp: typeof stamp === "number", isMapped: reader.first !== undefined };
+    const details = { reading, hasGoodStamp: typeof stamp === "number", isMapped: first !== undefined };
     this.outcomes.unmapped(sourceOf(reader.table.feed, device, key), details);
+  }
+
+  /** A batch names one source many times in a row, and comparing is cheaper than hashing. */
+  private find(device: string, key: string): ResolvedMapping | undefined {
+    const { reader } = this;
+    if (reader.device !== device || reader.key !== key) {
+      reader.first = reader.table.byKey.get(key)?.get(device);
+      reader.device = device;
+      reader.key = key;
+    }
+    return reader.first;
   }
 
   private pathOf({ input, feed, sender, topic }: Message): Path {
@@ -189,6 +196,10 @@ export class Interpreter implements ReadingSink, Delivery {
       const message = `the ${format.name} decoder failed (${clip(messageOf(error), 200)}); ${remedy}`;
       this.outcomes.reject(table.feed.name, { code: "decoder_failed", message });
     }
+    // A name from the payload would keep all of it alive.
+    if (format.meterIn === "topic") return;
+    reader.device = undefined;
+    reader.key = "";
   }
 
   private noteDevice(device: string): void {

@@ -4,7 +4,7 @@ import { contains, DAY, formatInstant, QUARTER_HOUR, type Seconds, toSeconds } f
 import type { Format } from "../formats/format.js";
 import type { Message } from "../formats/message.js";
 import { badShape, type Reading, type Reject, type Sent } from "../formats/reading.js";
-import { NO_VALUE } from "./entry.js";
+import { type Arrival, NO_VALUE } from "./entry.js";
 import {
   FROM_POWER,
   INTERVAL,
@@ -44,6 +44,8 @@ const UNKNOWN_ARRIVAL: Reject = {
 
 /** Turns a reading into an entry of its mapping's series: on the raster, and in kWh. */
 export class Normaliser {
+  private readonly entry: Arrival = { time: 0, value: "", flags: 0, sequence: 0, order: 0 };
+
   constructor(
     private readonly converters: Converters,
     private readonly outcomes: Pick<Outcomes, "entry">,
@@ -91,8 +93,13 @@ export class Normaliser {
     const { message, sequence } = delivery;
     if (message.retain !== "no") flags |= MAYBE_RETAINED;
     if (!isCovered) flags = ROLE.set(flags, "edge");
-    const order = described ? -described.sentAt : message.duplicate ? 0 : message.connection;
-    this.outcomes.entry(by, { time, value, flags, sequence, changeSequence: sequence, order }, stamp);
+    const { entry } = this;
+    entry.time = time;
+    entry.value = value;
+    entry.flags = flags;
+    entry.sequence = sequence;
+    entry.order = described ? -described.sentAt : message.duplicate ? 0 : message.connection;
+    this.outcomes.entry(by, entry, stamp);
     return isCovered;
   }
 
@@ -105,7 +112,7 @@ export class Normaliser {
     { sequence }: Delivery,
   ): Reject {
     const grain = raster / SHIFTS_PER_RASTER;
-    const entry = { value: NO_VALUE, flags: ROLE.set(flags, "stamp"), sequence, changeSequence: sequence, order: 0 };
+    const entry = { value: NO_VALUE, flags: ROLE.set(flags, "stamp"), sequence, order: 0 };
     this.outcomes.entry(by, { time: Math.round(time / grain) * grain, ...entry }, stamp);
     const where = raster === QUARTER_HOUR ? "a quarter hour" : `the raster of ${raster / 60} minutes`;
     const remedy = "if values come more often, set interval; if the sender's clock jitters, set tolerance_seconds";

@@ -1,5 +1,5 @@
 import { Decimal } from "decimal.js";
-import { MAX_DECIMALS, MAX_INTEGER_DIGITS } from "../canonical/fields.js";
+import { isCanonicalValue, MAX_DECIMALS, MAX_INTEGER_DIGITS } from "../canonical/fields.js";
 import { getOrAdd } from "../common/collections.js";
 import { quote } from "../common/text.js";
 import { QUARTER_HOUR, type Seconds } from "../common/time.js";
@@ -14,6 +14,8 @@ export const Exact = Decimal.clone({ precision: 3 * MAX_NUMBER_LENGTH, rounding:
 /** A double holds any decimal of this many digits, and prints it as it was. */
 const EXACT_BELOW = 1e15;
 const POWERS_OF_TEN = [1, 10, 100, 1e3, 1e4, 1e5, 1e6];
+/** The texts of the first few kWh, by whole Wh. Most values are among them, and printing a number is slow. */
+const SMALL: string[] = new Array(2 ** 14).fill("");
 
 export type Convert = (value: Sent) => string | Reject;
 
@@ -40,13 +42,15 @@ function converter(scale: Decimal, decimals: number): Convert {
     if (value === undefined)
       return { code: "no_value", message: "the value (val, in the EnerChart format) is null or absent" };
     if (typeof value !== "string") return { code: "bad_value", message: `the value is ${value.is}` };
+    if (whole === 1 && places === 0 && isCanonicalValue(value)) return value;
     return withoutRounding(value, whole, places) ?? toKwh(value, scale, decimals);
   };
 }
 
 /** The product with `whole` / 10^`places`, if the text is plain digits and whole numbers give it exactly. Nearly all are. */
 function withoutRounding(text: string, whole: number, places: number): string | undefined {
-  let [digits, point] = [0, -1];
+  let digits = 0;
+  let point = -1;
   for (let at = 0; at < text.length; at++) {
     const digit = text.charCodeAt(at) - 48;
     if (digit >= 0 && digit <= 9) digits = digits * 10 + digit;
@@ -56,7 +60,11 @@ function withoutRounding(text: string, whole: number, places: number): string | 
   const divisor = POWERS_OF_TEN[places + (point < 0 ? 0 : text.length - 1 - point)];
   const product = digits * whole;
   if (!divisor || text === "" || text.length > 16 || Math.abs(product) >= EXACT_BELOW) return undefined;
-  return Math.abs(product / divisor) < 10 ** MAX_INTEGER_DIGITS ? String(product / divisor) : undefined;
+  const wh = (product * 1000) / divisor;
+  if (wh !== (wh & (SMALL.length - 1)))
+    return Math.abs(wh) < 1000 * 10 ** MAX_INTEGER_DIGITS ? String(product / divisor) : undefined;
+  SMALL[wh] ||= String(wh / 1000);
+  return SMALL[wh];
 }
 
 function toKwh(sent: string, scale: Decimal, decimals: number): string | Reject {

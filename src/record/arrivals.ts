@@ -1,4 +1,4 @@
-import type { Entry } from "../mapping/entry.js";
+import type { Arrival, Entry } from "../mapping/entry.js";
 
 const FIELDS = 5;
 const [NEXT, TIME, FLAGS, SEQUENCE, ORDER] = [0, 1, 2, 3, 4];
@@ -29,7 +29,7 @@ export class Arrivals {
     this.count = 0;
   }
 
-  add(chain: Chain, { time, value, flags, sequence, order }: Entry, feed: string): void {
+  add(chain: Chain, { time, value, flags, sequence, order }: Arrival, feed: string): void {
     if (this.count * FIELDS === this.numbers.length) {
       const larger = new Float64Array(this.numbers.length * 2);
       larger.set(this.numbers);
@@ -51,24 +51,26 @@ export class Arrivals {
   /** Empties the chain. It lets go of the values, which may be views of their payloads and would keep those alive. */
   take(chain: Chain): { entries: Entry[]; feeds: string[] } {
     const { numbers } = this;
-    const [entries, feeds]: [Entry[], string[]] = [[], []];
+    const entries: Entry[] = new Array(chain.length);
+    const feeds: string[] = new Array(chain.length);
     for (
-      let index = chain.first;
-      chain.length > 0;
-      chain.length--, index = (numbers[index * FIELDS + NEXT] as number) | 0
+      let i = 0, index = chain.first;
+      i < entries.length;
+      i++, index = (numbers[index * FIELDS + NEXT] as number) | 0
     ) {
       const sequence = numbers[index * FIELDS + SEQUENCE] as number;
-      entries.push({
+      entries[i] = {
         time: numbers[index * FIELDS + TIME] as number,
         value: this.values[index] as string,
         flags: (numbers[index * FIELDS + FLAGS] as number) | 0,
         sequence,
         changeSequence: sequence,
         order: numbers[index * FIELDS + ORDER] as number,
-      });
-      feeds.push(this.feeds[index] as string);
+      };
+      feeds[i] = this.feeds[index] as string;
       this.values[index] = "";
     }
+    chain.length = 0;
     return { entries, feeds };
   }
 }

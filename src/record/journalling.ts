@@ -1,4 +1,5 @@
 import type { Millis } from "../common/time.js";
+import type { Message } from "../formats/message.js";
 import type { Contents } from "../mapping/interpreter.js";
 import { RecordReader } from "../store/records.js";
 import type { Store } from "../store/store.js";
@@ -21,8 +22,9 @@ export function recordAndJournal(
     return bucket;
   };
   const tally = recorder.record((take) => {
+    let message: Message | undefined;
     for (let sequence = first, reader = new RecordReader(records); !reader.done; sequence++) {
-      const message = reader.next();
+      message = reader.next(message);
       take(message, sequence, message.receivedAt, enter);
     }
   });

@@ -1,4 +1,5 @@
 import { ALL_TIME, DAY, overlap, type Span, widen } from "../common/time.js";
+import type { Entry } from "../mapping/entry.js";
 import { ROLE, type Verdict } from "../mapping/flags.js";
 import { sumParts } from "../rows/amounts.js";
 import { appendLimit, judgeDay } from "../rows/day.js";
@@ -40,13 +41,13 @@ function judge(window: SeriesWindow, block: OpenBlock, limits: Limits): number {
       return isTrial;
     },
   });
-  for (const [index, entry] of entries.entries()) window.setVerdict(block, entry, verdicts[index] as Verdict);
+  for (let i = 0; i < entries.length; i++) window.setVerdict(block, entries[i] as Entry, verdicts[i] as Verdict);
   block.isDirty ||= marks !== block.marks;
   block.marks = marks;
   return marks & (MARK.needsNeighbours | MARK.trial) ? -1 : appendLimit(entries, verdicts, limits);
 }
 
-function hasFewReadings(entries: Iterable<{ flags: number }>): boolean {
+function hasFewReadings(entries: Iterable<Entry>): boolean {
   let readings = 0;
   for (const { flags } of entries) if (ROLE.of(flags) === "reading" && ++readings > TRIAL_READINGS) return false;
   return true;

@@ -2,7 +2,7 @@ import { getOrAdd } from "../common/collections.js";
 import { formatInstant, type Millis, type Seconds, toSeconds } from "../common/time.js";
 import type { Message } from "../formats/message.js";
 import type { Reject } from "../formats/reading.js";
-import { type Entry, NO_VALUE } from "../mapping/entry.js";
+import { type Arrival, type Entry, NO_VALUE } from "../mapping/entry.js";
 import { type Contents, Interpreter, type Outcomes, type UnmappedReading } from "../mapping/interpreter.js";
 import type { MappingTable, ResolvedMapping } from "../mapping/mapping-table.js";
 import { type FeedMapping, type Mapping, seriesKey, type UnmappedSource } from "../mapping/types.js";
@@ -14,7 +14,7 @@ import { Refusals, type RejectedMessage } from "./refusals.js";
 import { type CommitWithMessages, SeriesWriter } from "./series-writer.js";
 import { emptyTally, type FeedTally, type Tally } from "./tally.js";
 
-/** Takes one message. `bucketOf` is asked once the message has been read. */
+/** Takes one message, and keeps nothing of the object. `bucketOf` is asked once the message has been read. */
 export type Take = (
   message: Message,
   sequence: number,
@@ -90,7 +90,7 @@ export class Recorder implements Outcomes {
     this.interpreter.forget();
   }
 
-  entry(by: ResolvedMapping, entry: Entry): void {
+  entry(by: ResolvedMapping, entry: Arrival): void {
     let writer = by.sink as SeriesWriter | undefined;
     if (!writer?.isCurrent) {
       if (!this.scope.values(by.mapping.malo)) return;
@@ -132,7 +132,9 @@ export class Recorder implements Outcomes {
   private report({ value, time, sequence }: Entry, feed: string, outcome: Upserted, { malo }: Series): void {
     if (value === NO_VALUE) return;
     if (typeof outcome === "string") {
-      getOrAdd(this.tallies, feed, emptyTally)[outcome]++;
+      const tally = getOrAdd(this.tallies, feed, emptyTally);
+      if (outcome === "added") tally.added++;
+      else tally[outcome]++;
       return;
     }
     const values = `${value} kWh for ${formatInstant(time)}, but ${outcome.conflictsWith.value} is stored and stays`;

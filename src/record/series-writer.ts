@@ -15,7 +15,7 @@ import type { Series } from "../store/series.js";
 import type { Chain } from "./arrivals.js";
 import { dependentDays, judgeDays } from "./judge-days.js";
 import { judgeWindow } from "./judge-register.js";
-import { type Commit, SeriesWindow } from "./window.js";
+import { type Commit, type OpenBlock, SeriesWindow } from "./window.js";
 
 /** What the series writer must know of a commit's messages, and tells of their readings. */
 export interface CommitWithMessages extends Commit {
@@ -52,14 +52,16 @@ export class SeriesWriter implements Chain {
   write(commit: CommitWithMessages, arrivals: Entry[], feeds: string[]): void {
     const series = this.stored(commit);
     if (this.append(commit, series, arrivals)) {
-      for (const [i, arrival] of arrivals.entries()) commit.report(arrival, feeds[i] as string, "added", series);
+      for (let i = 0; i < arrivals.length; i++)
+        commit.report(arrivals[i] as Entry, feeds[i] as string, "added", series);
       return;
     }
     for (const [span, indexes] of this.stretches(arrivals)) {
       const window = new SeriesWindow(commit, series, this.timezone, span);
+      let block: OpenBlock | undefined;
       for (const i of indexes) {
         const arrival = arrivals[i] as Entry;
-        const block = window.blockAt(arrival.time);
+        if (!block || !contains(block.span, arrival.time)) block = window.blockAt(arrival.time);
         const total = series.kind === "messwert" ? asDayTotal(block, arrival) : undefined;
         const outcome = upsert(block, total ?? arrival, commit.redeliveryOf(arrival.sequence));
         commit.report(arrival, feeds[i] as string, outcome, series);
@@ -95,10 +97,11 @@ export class SeriesWriter implements Chain {
   private stretches(arrivals: Entry[]): [Span, number[]][] {
     const spans = new Map<Seconds, [Span, number[]]>();
     let current: [Span, number[]] | undefined;
-    for (const [index, { time }] of arrivals.entries()) {
+    for (let index = 0; index < arrivals.length; index++) {
+      const { time } = arrivals[index] as Entry;
       if (!current || !contains(current[0], time)) {
         const span = blockSpan(this.name.kind, this.timezone, time);
-        current = spans.get(span.from) ?? [{ ...span }, []];
+        current = spans.get(span.from) ?? [{ from: span.from, to: span.to }, []];
         spans.set(span.from, current);
       }
       current[1].push(index);

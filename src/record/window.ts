@@ -37,7 +37,7 @@ export class SeriesWindow {
     readonly span: Span,
   ) {
     this.blocks = Array.from(commit.store.blocks.within(series, span), open);
-    this.loaded = { ...span };
+    this.loaded = { from: span.from, to: span.to };
   }
 
   /** The block for a time within the window. It is made if there is none. */
@@ -107,8 +107,8 @@ export class SeriesWindow {
   /** Puts computed entries in place of those of their role within a span. An equal one keeps its verdict and its age. */
   replaceComputed(block: OpenBlock, role: Role, computed: Entry[], span = block.span): void {
     const isOld = ({ flags, time }: Entry): boolean => ROLE.of(flags) === role && contains(span, time);
+    if (computed.length === 0 && !block.entries.some(({ flags }) => flags & ROLE.mask)) return;
     const old = block.entries.filter(isOld);
-    if (old.length + computed.length === 0) return;
     for (const [before, after] of pairEntries(old, computed)) {
       if (before && after && isSameValue(before, after)) {
         after.flags |= before.flags & VERDICT.mask;

@@ -7,21 +7,23 @@ import { Locator } from "./locator.js";
 
 /**
  * Puts in force what needs no message to be read: the feeds' settings, and the edits of MaLos that have no messages or
- * read them just as before. Call it in a write transaction.
+ * read them just as before. Returns the edits that are left. Call it in a write transaction.
  */
-export function adoptConfig(store: Store, feeds: Feed[]): void {
+export function adoptConfig(store: Store, feeds: Feed[]): Edit[] {
   const [known, configured] = [store.meta.get("feeds") ?? [], feeds.map(settingsOf)];
   const edits = findEdits(store, feeds);
   const areFeedsEdited = !isDeepStrictEqual(known, configured);
-  if (!areFeedsEdited && edits.length === 0) return;
+  if (!areFeedsEdited && edits.length === 0) return [];
   const locator = new Locator(store);
   if (areFeedsEdited) {
     store.meta.set("feeds", configured);
     noteOutdatedLists(store, [], locator.bucketsReadDifferently(known, configured));
   }
-  for (const group of groupEdits(edits))
-    if (group.every((edit) => changesNothing(edit, locator)))
-      for (const { malo, after } of group) store.mappings.set(malo, after);
+  return groupEdits(edits).flatMap((group) => {
+    if (!group.every((edit) => changesNothing(edit, locator))) return group;
+    for (const { malo, after } of group) store.mappings.set(malo, after);
+    return [];
+  });
 }
 
 /** Whether the index alone shows that an edit changes no entry. */

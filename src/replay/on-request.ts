@@ -121,7 +121,7 @@ async function reloadDaemon(store: Store, feeds: Feed[]): Promise<void> {
   if (daemon()?.config === wanted) return;
   const request = store.write(() => store.meta.add("reload_request", 1));
   for (const deadline = Date.now() + RELOAD_PATIENCE_MS; (daemon()?.reloadRequest ?? 0) < request; await sleep(10)) {
-    if (!isDaemonRunning(store.path)) return store.write(() => adoptConfig(store, feeds));
+    if (!isDaemonRunning(store.path)) return void store.write(() => adoptConfig(store, feeds));
     if (Date.now() > deadline) throw new Failure("the daemon does not answer the request to reload; look at its log");
   }
   if (daemon()?.config === wanted) return;

@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { getOrAdd } from "../common/collections.js";
+import { isBusy } from "../common/errors.js";
 import { compareText } from "../common/text.js";
 import type { Millis } from "../common/time.js";
 import { MappingTable } from "../mapping/mapping-table.js";
 import { type FeedSettings, type SeriesName, seriesKey } from "../mapping/types.js";
-import { isBusy } from "../store/database.js";
 import { isDaemonRunning } from "../store/lock.js";
 import type { ClockReview } from "../store/meta.js";
 import type { Store } from "../store/store.js";

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Seconds, type Span, toSeconds } from "../common/time.js";
-import { type Entry, isPart, NO_VALUE } from "../mapping/entry.js";
+import { type Arrival, isPart, NO_VALUE } from "../mapping/entry.js";
 import { LINE_FLAGS, ROLE } from "../mapping/flags.js";
 import { Interpreter } from "../mapping/interpreter.js";
 import { flagsOf, MappingTable, type ResolvedMapping } from "../mapping/mapping-table.js";
@@ -108,7 +108,7 @@ class ReadingLog {
     return this.readings;
   }
 
-  private add({ mapping }: ResolvedMapping, entry: Entry, stamp: Seconds): void {
+  private add({ mapping }: ResolvedMapping, entry: Arrival, stamp: Seconds): void {
     if (entry.value === NO_VALUE || ROLE.of(entry.flags) === "edge") return;
     const value = isPart(entry) ? toCanonical(new Exact(entry.value)) : entry.value;
     const reading = `${seriesKey(mapping)} ${stamp} ${mapping.stamped === "end"} ${entry.flags & LINE_FLAGS} ${value}`;

@@ -22,7 +22,8 @@ export function judgeDay(entries: Entry[], day: Span, context: DayContext): Verd
   const harmless = undoubtedKwh(context.limits, 0);
   if (entries.every((entry) => sizeOf(entry) <= harmless)) return verdicts;
   const candidates: Candidate[] = [];
-  for (const [i, entry] of entries.entries()) {
+  for (let i = 0; i < entries.length; i++) {
+    const entry = entries[i] as Entry;
     if (verdicts[i] !== "row" && verdicts[i] !== "coarse") continue;
     const { from, to } = verdicts[i] === "coarse" ? spanOfInterval(entry, day) : { from: 0, to: QUARTER_HOUR };
     const kw = (sizeOf(entry) * HOUR) / (entry.flags & FROM_POWER ? QUARTER_HOUR : to - from);

@@ -83,7 +83,8 @@ function isComparable(other: Entry, entry: Entry, limits: Limits): boolean {
 
 /** The value without its sign, for comparing with limits. `Number` would take several times as long. */
 export function sizeOf({ value }: Entry): number {
-  let [digits, divisor] = [0, 0];
+  let digits = 0;
+  let divisor = 0;
   for (let at = 0; at < value.length; at++) {
     const digit = value.charCodeAt(at) - 48;
     if (digit >= 0) {

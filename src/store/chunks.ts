@@ -87,7 +87,7 @@ export function encodeChunk(
     const length = reader.endOfAddress(start) - address;
     const payload = address + length + PAYLOAD_LENGTH_BYTES;
     const isRepeat = length === lastLength && isSame(records, address, lastAddress, length);
-    const nextArrival = records.readUIntLE(start, ARRIVAL_BYTES);
+    const nextArrival = reader.arrivalAt(start);
     numbers = writeNumber(bytes, numbers, (buckets[next] as number) - bucket);
     numbers = writeNumber(bytes, numbers, next - place);
     numbers = writeNumber(bytes, numbers, nextArrival - arrival);
@@ -169,7 +169,8 @@ function writeNumber(bytes: Buffer, start: number, value: number): number {
 }
 
 function isSame(bytes: Buffer, one: number, other: number, length: number): boolean {
-  for (let i = 0; i < length; i++) if (bytes[one + i] !== bytes[other + i]) return false;
+  // From the end, where topics differ.
+  for (let i = length - 1; i >= 0; i--) if (bytes[one + i] !== bytes[other + i]) return false;
   return true;
 }
 

@@ -1,6 +1,5 @@
 import { createRequire } from "node:module";
 import type BetterSqlite3 from "better-sqlite3";
-import { codeOf } from "../common/errors.js";
 
 // Required rather than imported, which spares every command a scan of the module's source for its exports.
 const Sqlite: typeof BetterSqlite3 = createRequire(import.meta.url)("better-sqlite3");
@@ -88,8 +87,4 @@ export class Database {
     }
     return statement;
   }
-}
-
-export function isBusy(error: unknown): boolean {
-  return codeOf(error).startsWith("SQLITE_BUSY");
 }

@@ -33,11 +33,12 @@ export function expectationAt(start: Seconds): Expectation {
 
 /** Moves the expectation on, so that more entries can be written behind these. */
 export function writeDetails(entries: Entry[], expected: Expectation): string {
-  let text = "";
+  const codes: number[] = [];
   let run = 0;
   for (const { time, flags, sequence, changeSequence, order } of entries) {
     const change = changeSequence === sequence ? 0 : changeSequence;
-    const [step, pace] = [time - expected.time, sequence - expected.sequence];
+    const step = time - expected.time;
+    const pace = sequence - expected.sequence;
     const mask =
       (step === expected.step ? 0 : TIME) |
       (flags === expected.flags ? 0 : FLAGS) |
@@ -46,17 +47,19 @@ export function writeDetails(entries: Entry[], expected: Expectation): string {
       (order === expected.order ? 0 : ORDER);
     if (mask === 0) run++;
     else {
-      text += (run > 0 ? digits(run * BASE) : "") + digits(mask);
+      if (run > 0) pushNumber(codes, run * BASE);
+      pushNumber(codes, mask);
       run = 0;
-      if (mask & TIME) text += difference(step - expected.step);
-      if (mask & FLAGS) text += difference(flags - expected.flags);
-      if (mask & SEQUENCE) text += difference(pace - expected.pace);
-      if (mask & CHANGE) text += difference(change - expected.change);
-      if (mask & ORDER) text += difference(order - expected.order);
+      if (mask & TIME) pushDifference(codes, step - expected.step);
+      if (mask & FLAGS) pushDifference(codes, flags - expected.flags);
+      if (mask & SEQUENCE) pushDifference(codes, pace - expected.pace);
+      if (mask & CHANGE) pushDifference(codes, change - expected.change);
+      if (mask & ORDER) pushDifference(codes, order - expected.order);
     }
     advance(expected, step, flags, pace, change, order);
   }
-  return run > 0 ? text + digits(run * BASE) : text;
+  if (run > 0) pushNumber(codes, run * BASE);
+  return codes.length < 4096 ? String.fromCharCode(...codes) : Buffer.from(codes).toString("latin1");
 }
 
 /** The entries' values are left empty. */
@@ -120,13 +123,12 @@ function advance(
   expected.order = order;
 }
 
-function difference(value: number): string {
-  return digits(value < 0 ? -2 * value - 1 : 2 * value);
+function pushDifference(codes: number[], value: number): void {
+  pushNumber(codes, value < 0 ? -2 * value - 1 : 2 * value);
 }
 
-function digits(value: number): string {
-  let text = "";
+function pushNumber(codes: number[], value: number): void {
   let rest = value;
-  for (; rest >= BASE; rest = Math.floor(rest / BASE)) text += String.fromCharCode(MORE_DIGITS + (rest % BASE));
-  return text + String.fromCharCode(LAST_DIGIT + rest);
+  for (; rest >= BASE; rest = Math.floor(rest / BASE)) codes.push(MORE_DIGITS + (rest & (BASE - 1)));
+  codes.push(LAST_DIGIT + (rest | 0));
 }

@@ -85,24 +85,19 @@ export class Journal {
     this.looseBytes ??= this.db.value<number>(`SELECT total(length(chunk)) FROM journal WHERE ${LOOSE}`) as number;
     if (this.looseBytes + appended.records.length < SEGMENT_BYTES) {
       const segment = indexed(appended);
-      this.looseBytes += this.insert(
-        first,
-        first,
-        segment,
-        appended.buckets.map((_, place) => place),
-        false,
-      );
+      this.looseBytes += this.insert(first, first, segment, Float64Array.from(appended.buckets.keys()), false);
       return;
     }
     const sql = `SELECT id, latest_stamp, chunk FROM journal WHERE ${LOOSE} ORDER BY id`;
     const loose = this.db.tuples<[number, Seconds, Buffer]>(sql);
     const parts = [...loose.map(([, , bytes]) => decodeChunk(bytes, false)), appended];
     const start = loose[0]?.[0] ?? first;
-    const buckets: number[] = [];
-    for (const part of parts) for (let i = 0; i < part.buckets.length; i++) buckets.push(part.buckets[i] as number);
     const segment = indexed({
       records: loose.length > 0 ? Buffer.concat(parts.map(({ records }) => records)) : appended.records,
-      buckets,
+      buckets: ([] as number[]).concat(
+        parts.slice(0, -1).flatMap((part) => Array.from(part.buckets)),
+        appended.buckets,
+      ),
       lastReceived: appended.lastReceived,
       latestStamp: loose.reduce((latest, [, stamp]) => Math.max(latest, stamp), appended.latestStamp),
     });
@@ -214,6 +209,6 @@ export class Journal {
   }
 }
 
-function indexed(appended: Appended): Appended & Records {
-  return { ...appended, offsets: offsetsIn(appended.records, appended.buckets.length) };
+function indexed({ records, buckets, lastReceived, latestStamp }: Appended): Appended & Records {
+  return { records, buckets, lastReceived, latestStamp, offsets: offsetsIn(records, buckets.length) };
 }

@@ -1,8 +1,8 @@
 import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
-import { Failure, messageOf } from "../common/errors.js";
+import { Failure, isBusy, messageOf } from "../common/errors.js";
 import { giveToOwnerOf, PRIVATE_MODE, realPath } from "../common/files.js";
-import { Database, isBusy } from "./database.js";
+import { Database } from "./database.js";
 
 export interface Lock {
   release(): void;

@@ -1,6 +1,6 @@
 import { codeTable } from "../common/collections.js";
 import type { Millis } from "../common/time.js";
-import type { Envelope, Message, Retain } from "../formats/message.js";
+import { type Envelope, type Message, PLAIN_ENVELOPE, type Retain } from "../formats/message.js";
 
 /*
  * The journal's record format. Inputs write messages in it straight away, so that the same bytes cross to the writer
@@ -68,35 +68,35 @@ export class RecordReader {
     return this.offset >= this.records.length;
   }
 
-  /** Bytes that are not UTF-8 are read as U+FFFD, so that a badly encoded name does not cost its neighbours. */
-  next(): Message {
-    const { records } = this;
-    const receivedAt = records.readUIntLE(this.offset, ARRIVAL_BYTES);
-    const input = INPUT.names[records[this.offset + 6] as number] as Envelope["input"];
-    const flags = records[this.offset + 7] as number;
-    const connection = records.readUIntLE(this.offset + 8, 6);
+  /**
+   * Fills the same object again, if one is given. Bytes that are not UTF-8 are read as U+FFFD, so that a badly encoded
+   * name does not cost its neighbours.
+   */
+  next(message: Message = { ...PLAIN_ENVELOPE, input: "replay", receivedAt: 0, topic: "", payload: "" }): Message {
+    const { records, offset } = this;
+    const flags = records[offset + 7] as number;
+    message.receivedAt = this.arrivalAt(offset);
+    message.input = INPUT.names[records[offset + 6] as number] as Envelope["input"];
+    message.qos = flags & 3;
+    message.retain = RETAIN.names[(flags >> 2) & 3] as Retain;
+    message.duplicate = (flags & DUPLICATE) !== 0;
+    message.truncated = (flags & TRUNCATED) !== 0;
+    message.connection = records.readUInt32LE(offset + 8) + records.readUInt16LE(offset + 12) * 2 ** 32;
     this.offset += HEAD_BYTES;
-    const topic = this.text(2);
-    const feed = flags & NAMED ? this.text(2) : "";
-    const sender = flags & NAMED ? this.text(2) : "";
-    return {
-      input,
-      qos: flags & 3,
-      retain: RETAIN.names[(flags >> 2) & 3] as Retain,
-      duplicate: (flags & DUPLICATE) !== 0,
-      connection,
-      truncated: (flags & TRUNCATED) !== 0,
-      feed,
-      sender,
-      receivedAt,
-      topic,
-      payload: this.text(4),
-    };
+    message.topic = this.text(2);
+    message.feed = flags & NAMED ? this.text(2) : "";
+    message.sender = flags & NAMED ? this.text(2) : "";
+    message.payload = this.text(4);
+    return message;
   }
 
   skip(): void {
     const at = this.endOfAddress(this.offset);
     this.offset = at + PAYLOAD_LENGTH_BYTES + this.records.readUInt32LE(at);
+  }
+
+  arrivalAt(offset: number): Millis {
+    return this.records.readUInt32LE(offset) + this.records.readUInt16LE(offset + 4) * 2 ** 32;
   }
 
   /** Where the payload's length stands, in the record that starts at an offset. */
@@ -112,6 +112,6 @@ export class RecordReader {
     const start = this.offset + lengthBytes;
     this.offset =
       start + (lengthBytes === 2 ? this.records.readUInt16LE(this.offset) : this.records.readUInt32LE(this.offset));
-    return this.records.toString("utf8", start, this.offset);
+    return this.records.toString(undefined, start, this.offset);
   }
 }

@@ -6,7 +6,6 @@ import type { Config, Connections } from "../config/types.js";
 import type { Batch } from "../intake/batch.js";
 import { countMappings } from "../mapping/types.js";
 import type { Tally } from "../record/tally.js";
-import { findEdits } from "../replay/edits.js";
 import { fingerprint } from "../replay/fingerprint.js";
 import { type StoreMetrics, storeMetrics } from "../reports/health.js";
 import { openStoreFile } from "../store/file.js";
@@ -33,7 +32,7 @@ export interface Loaded {
   maxPayloadBytes: number;
   feedNames: string[];
   mappingCount: number;
-  /** The whole config without secrets, for the daemon's child processes. */
+  /** The whole config without secrets, for query processes; empty if there is no HTTP server. */
   serialized: Uint8Array;
   files: Config["files"];
   fingerprint: string;
@@ -72,7 +71,7 @@ export class WriterThread {
       maxPayloadBytes: config.maxPayloadBytes,
       feedNames: config.feeds.map(({ name }) => name),
       mappingCount: countMappings(config.feeds),
-      serialized: serialize(config),
+      serialized: connections.http ? serialize(config) : new Uint8Array(0),
       files: config.files,
       fingerprint: fingerprint(config.feeds),
     };
@@ -122,11 +121,9 @@ export class WriterThread {
     };
   }
 
-  /** Whether an edit is not in force yet, or lists are behind the edits that are. */
-  hasWorkLeft(): boolean {
-    const { store } = this;
-    this.writer.note({}, undefined);
-    return store.meta.get("outdated_lists") !== undefined || findEdits(store, this.config.feeds).length > 0;
+  /** The config for a catch-up process, if there is anything for it to do. */
+  configToCatchUp(): Uint8Array | undefined {
+    return this.writer.hasWorkLeft() ? serialize(this.config) : undefined;
   }
 
   storeMetrics(now: Millis): StoreMetrics {

@@ -15,6 +15,7 @@ const CLOCK_OBSERVED_EVERY_MS = 20_000;
 /** Everything that the daemon writes to the store. Each method is one transaction, and on disk when it returns. */
 export class Writer {
   private isAdopted = false;
+  private editedMalos: string[] = [];
   /** The mappings in force, as far as `version`. A replay in another process can change them at any time. */
   private inForce: { mappings: MappingTable; recorder: Recorder; version: number; generation: number } | undefined;
   private clockSeenAt = Number.NaN;
@@ -48,6 +49,13 @@ export class Writer {
     });
   }
 
+  /** Whether an edit is not in force yet, or lists are behind the edits that are. */
+  hasWorkLeft(): boolean {
+    const { store } = this;
+    if (!this.isAdopted) this.note({}, undefined);
+    return store.meta.get("outdated_lists") !== undefined || findEdits(store, this.feeds, this.editedMalos).length > 0;
+  }
+
   private observeClock(now: Millis): void {
     if (Math.abs(now - this.clockSeenAt) < CLOCK_OBSERVED_EVERY_MS) return;
     this.store.clockGaps.observe(now, this.store.journal.head());
@@ -69,10 +77,11 @@ export class Writer {
   private currentRecorder(): Recorder {
     const { store } = this;
     if (!this.isAdopted || !this.inForce) {
-      adoptConfig(store, this.feeds);
+      const edits = adoptConfig(store, this.feeds);
+      this.editedMalos = edits.map(({ malo }) => malo);
       // Where they are the same, the config's mappings serve, which saves reading and keeping a second copy.
       const mappings = new MappingTable(this.feeds, mappingsByMalo(this.feeds));
-      for (const { malo, before } of findEdits(store, this.feeds)) mappings.set(malo, before.mappings);
+      for (const { malo, before } of edits) mappings.set(malo, before.mappings);
       this.inForce = {
         mappings,
         recorder: new Recorder(store, mappings),

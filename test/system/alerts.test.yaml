@@ -22,6 +22,7 @@ tests:
       - { series: messwertd_start_timestamp_seconds, values: 0x1900 }
       - { series: messwertd_last_message_timestamp_seconds, values: 0x1900 }
       - { series: messwertd_series_silent, values: 2x1900 }
+      - { series: messwertd_values_held, values: 1x1900 }
       - { series: 'messwertd_rejects_total{code="no_value"}', values: 0x1850 1x50 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -32,4 +33,5 @@ tests:
           - { labels: '{alertname="MesswertdWritesFail"}', value: 1 }
           - { labels: '{alertname="MesswertdNothingArrives"}', value: 1 }
           - { labels: '{alertname="MesswertdSeriesSilent"}', value: 1 }
+          - { labels: '{alertname="MesswertdValuesHeld"}', value: 1 }
           - { labels: '{alertname="MesswertdRejects"}', value: 1 }
