@@ -4,7 +4,7 @@
 # The SQLite file. Under the systemd unit, write /var/lib/messwertd/messwerte.db.
 store: messwerte.db
 
-# What "a day" means in flags, in gaps and on the page.
+# What "a day" means in flags, for daily values, in gaps and on the page.
 timezone: Europe/Berlin
 
 # Before you rely on a Mosquitto, raise its max_queued_messages and turn on persistence: by default it
@@ -36,6 +36,10 @@ feeds:
         # factor: 1 # transformer ratio
         # status: vorlaeufig # or wahr, ersatzwert
         # stamped: start # end, if the sender stamps a quarter hour with its end
+        # interval: 15m # or 1m, 3m, 5m, 30m, 1h, 1d; default: judged by the stamps, and held if in doubt
+        # max_kw: 500 # a value above this is held; default: 500 for haushalt, else 2000000
+        # plausibility: true # false lets every value through
+        # derive: false # for a register: also make its quarter hours
         # tolerance_seconds: 0 # a value this close to a quarter hour is moved onto it
         # valid_from: 2026-01-01 # by the value's timestamp
         # valid_to: 2030-01-01 # the first instant that is no longer covered; this is how to retire a meter

@@ -69,7 +69,13 @@ groups:
         for: 1h
         labels: { severity: warning }
         annotations:
-          summary: A mapping has changed, and its MaLo cannot be exported until messwertd replay --apply.
+          summary: A config edit alters stored rows, so their MaLo cannot be exported until messwertd replay --apply.
+      - alert: MesswertdValuesHeld
+        expr: messwertd_values_held > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: Values that may be wrong are held, and leave gaps. messwertd held gives cause and remedy.
       - alert: MesswertdReloadFailed
         expr: messwertd_config_loaded == 0
         labels: { severity: warning }
