@@ -8,6 +8,9 @@ const GATEWAY_TOPIC = "v1/gateway/telemetry";
 const OTHER_TOPIC =
   /(^|\/)(v1\/(gateway|devices\/me)\/(connect|disconnect|attributes|rpc|claim)|v2\/(a|r|c|fw|sw))(\/|$)/;
 
+/** What ThingsBoard's gateway reports about itself, as telemetry of its own device. */
+const STATISTICS = /^(connectorsStats|machineStats|serviceStats)$|_ERRORS_COUNT$/;
+
 export const thingsboard = {
   name: "thingsboard",
   inputs: ["broker", "listen"],
@@ -79,7 +82,9 @@ function decodeElement(json: Json, element: JsonNode, context: MessageContext, s
   const holder = values === ABSENT ? element : values;
   for (let key = json.first(holder); key < json.after(holder); key = json.nextKey(key)) {
     const value = json.after(key);
-    if (value !== tsNode)
-      sink.reading({ device, key: json.text(key), ts, value: sent(json, value), record: undefined });
+    if (value === tsNode) continue;
+    const name = json.text(key);
+    if (STATISTICS.test(name)) continue;
+    sink.reading({ device, key: name, ts, value: sent(json, value), record: undefined });
   }
 }

@@ -1,4 +1,4 @@
-import { ARRAY, type Json, type JsonNode, NUMBER, OBJECT, ROOT } from "../common/json.js";
+import { ABSENT, ARRAY, type Json, type JsonNode, NUMBER, OBJECT, ROOT } from "../common/json.js";
 import type { Reject } from "./reading.js";
 import { readDelivery } from "./webhook-delivery.js";
 
@@ -21,10 +21,18 @@ const DELIVERY: Shape = {
   records: [RECORD],
 };
 
+/** The vendor's older form of a body, or of each measurement in one. */
+const FLAT: Shape = { ...(RECORD as object), event: true, meter_id: true, value_kwh: true, quality: true };
+const FLAT_CAUSE =
+  "the body has the older, flat form, which does not say what interval a value covers; its measurements are kept here, but have the sender switch to the form with records";
+
 const METERING_POINT = /"(?:AT|DE)\d{6}\w{25}"/g;
-const FLAT_OBJECT = /\{[^{}]*/g;
-const OBIS_CODE = /"\d+-\d+:\d+\.\d+\.\d+/;
+const OBIS_CODE = /"\d{1,3}-\d{1,3}:\d{1,3}\.\d{1,3}\.\d/;
+/** From what marks a measurement to the end of its object. */
+const MEASUREMENT = new RegExp(`(?:${OBIS_CODE.source}|"value_kwh")[^{}]*`, "g");
 const PLAIN_MEMBER = /"(\w{1,64})"\s{0,9}:\s{0,9}("[^"\\]{0,64}"|[-+.\w]{1,64})/g;
+/** Bounds the memory for a body of nothing but fragments. 16 MiB of real records have fewer members. */
+const MAX_SALVAGED = 750_000;
 
 /**
  * The form in which a webhook body is journalled. Deliveries also hold the customer's name and address, so members are
@@ -33,34 +41,54 @@ const PLAIN_MEMBER = /"(\w{1,64})"\s{0,9}:\s{0,9}("[^"\\]{0,64}"|[-+.\w]{1,64})/
  */
 export function withoutPersonalData(body: string, truncated: boolean, json: Json): string {
   if (truncated) return salvage(body, { code: "too_large", message: "the body is over max_payload_bytes" });
-  // A raw tab or line break in a name is not JSON, but must not cost the records.
-  const fault = json.parse(body.replace(/[^ -\uffff]/g, " "));
+  const fault = json.parse(withoutControlCharacters(body));
   if (fault)
     return salvage(body, {
       code: fault.overLimit ? "too_large" : "not_json",
       message: `the body is not readable JSON: ${fault.message}`,
     });
   const problem = readDelivery(json);
-  return "code" in problem ? salvage(body, problem) : keep(json, ROOT, DELIVERY);
+  if (!("code" in problem)) return keep(json, ROOT, DELIVERY);
+  const flat = body.includes('"value_kwh"') ? [...flatObjects(json, ROOT)] : [];
+  if (flat.length === 0) return salvage(body, problem);
+  return `{"unreadable":"bad_shape","cause":"${FLAT_CAUSE}","flat":[${flat.join(",")}]}`;
 }
 
-/** Of a body with no known structure, only metering points and what stands beside an OBIS code can safely be kept. */
+/** A raw tab or line break in a name is not JSON, but must not cost the records. `replace` needs memory for each match. */
+function withoutControlCharacters(body: string): string {
+  const bytes = Buffer.from(body);
+  for (let at = 0; at < bytes.length; at++) if ((bytes[at] as number) < 32) bytes[at] = 32;
+  return bytes.toString();
+}
+
+/** Each object with a meter or a value of the flat form, however the sender has wrapped or nested them. */
+function* flatObjects(json: Json, node: JsonNode): Generator<string> {
+  const kind = json.kind(node);
+  if (kind !== OBJECT && kind !== ARRAY) return;
+  if (kind === OBJECT && (json.member(node, "value_kwh") !== ABSENT || json.member(node, "meter_id") !== ABSENT))
+    yield keep(json, node, FLAT);
+  for (let at = json.first(node); at < json.after(node); at = json.after(at)) yield* flatObjects(json, at);
+}
+
+/** Of a body with no known structure, only metering points and what stands beside a measurement can safely be kept. */
 function salvage(body: string, reject: Reject): string {
-  const records = (body.match(FLAT_OBJECT) ?? []).filter((object) => OBIS_CODE.test(object));
-  const members = records.map((object) =>
-    Array.from(object.matchAll(PLAIN_MEMBER))
-      .filter(
-        ([, name = "", value = ""]) =>
-          Object.hasOwn(RECORD as object, name) || /^-?\d|^"\d{4}-\d\d-\d\dT/.test(value) || OBIS_CODE.test(value),
-      )
-      .map(([member]) => member)
-      .join(","),
-  );
-  return JSON.stringify({
-    unreadable: reject.code,
-    cause: reject.message,
-    fragments: [...(body.match(METERING_POINT) ?? []), ...members],
-  });
+  const fragments = Array.from(body.matchAll(METERING_POINT), ([meteringPoint]) => meteringPoint);
+  let [room, end] = [MAX_SALVAGED, 0];
+  for (const { 0: rest, index } of body.matchAll(MEASUREMENT)) {
+    if (room-- <= 0) break;
+    const before = body.slice(end, index);
+    end = index + rest.length;
+    const object = before.slice(Math.max(before.lastIndexOf("{"), before.lastIndexOf("}")) + 1) + rest;
+    const isRecord = OBIS_CODE.test(object);
+    const members: string[] = [];
+    for (const [member, name = "", value = ""] of object.matchAll(PLAIN_MEMBER)) {
+      if (room-- <= 0) break;
+      const looksMeasured = /^-?\d|^"\d{4}-\d\d-\d\dT/.test(value) || OBIS_CODE.test(value);
+      if (Object.hasOwn(FLAT as object, name) || (isRecord && looksMeasured)) members.push(member);
+    }
+    fragments.push(members.join(","));
+  }
+  return JSON.stringify({ unreadable: reject.code, cause: reject.message, fragments });
 }
 
 function keep(json: Json, node: JsonNode, shape: Shape): string {

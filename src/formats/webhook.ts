@@ -1,8 +1,12 @@
 import { type Json, type JsonNode, OBJECT, ROOT } from "../common/json.js";
+import { quote } from "../common/text.js";
 import type { Format } from "./format.js";
 import { badShape, type MessageContext, type ReadingSink, type RejectCode, type Sent, sent } from "./reading.js";
 import { readDelivery } from "./webhook-delivery.js";
 import { withoutPersonalData } from "./webhook-privacy.js";
+
+/** Named one by one, so that neither a test nor a deletion can pass for a value. */
+const MEASUREMENT_EVENTS = ["measurement.created", "measurement.updated", "measurement.corrected"];
 
 export const energiedatenWebhook = {
   name: "energiedaten-webhook",
@@ -22,6 +26,12 @@ function decode(json: Json, _context: MessageContext, sink: ReadingSink): void {
       code: member(ROOT, "unreadable") as RejectCode,
       message: member(ROOT, "cause") as string,
     });
+    return;
+  }
+  const event = member(ROOT, "event");
+  if (event !== undefined && !MEASUREMENT_EVENTS.includes(event as string)) {
+    const shown = typeof event === "string" ? quote(event) : event.is;
+    sink.unreadable(undefined, badShape(`the event is ${shown}, not a measurement, so its records are not stored`));
     return;
   }
   const { device, records } = delivery;

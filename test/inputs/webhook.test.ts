@@ -131,3 +131,44 @@ test("a delivery gets 503 only while the store cannot be written", async () => {
   await daemon.logged("the store can be written again");
   expect([await post(delivery([record(0, 2)])), await app.values()]).toEqual([200, ["2"]]);
 });
+
+test.each(["test", "webhook.test", "measurement.deleted", {}])(
+  "a delivery with the event %j changes no value",
+  async (event) => {
+    const { app, post } = await setUp();
+    await post(delivery([record(0, 1)]));
+    expect(await post(delivery([record(0, 2), record(1, 2)], { event }))).toBe(200);
+    expect([await app.values(), await app.lines("rejects", "--json")]).toMatchObject([
+      ["1"],
+      [{ message: expect.stringContaining("not a measurement") }],
+    ]);
+  },
+);
+
+test("of the older, flat body every measurement is kept, and nothing personal", async () => {
+  const { app, post } = await setUp();
+  const flat = (value_kwh) => ({
+    meter_id: "m-1",
+    timestamp: "2025-03-16T00:00:00Z",
+    value_kwh,
+    unit: "kWh",
+    quality: "measured",
+  });
+  const personal = { customer: { name: "PRIVATE" }, street: "PRIVATE", zip: 90_210 };
+  const bodies = [
+    { ...personal, ...flat(0.1) },
+    [flat(0.2), flat(0.3)],
+    { ...personal, meter_id: "m-2", data: [flat(0.4)] },
+  ];
+  for (const body of bodies) expect(await post(JSON.stringify(body))).toBe(200);
+  await post(JSON.stringify({ ...personal, ...flat(0.5) }).slice(0, -1));
+  const rejects = await app.lines("rejects", "--json");
+  expect(rejects.map(({ payload }) => JSON.parse(payload))).toMatchObject([
+    { flat: [flat(0.1)] },
+    { flat: [flat(0.2), flat(0.3)] },
+    { flat: [{ meter_id: "m-2" }, flat(0.4)] },
+    { fragments: [JSON.stringify(flat(0.5)).slice(1, -1)] },
+  ]);
+  expect(rejects[0].message).toContain("older, flat form");
+  expect(JSON.stringify(rejects)).not.toMatch(/PRIVATE|90210/);
+});
