@@ -49,6 +49,25 @@ test("installed from a git URL, the command and the library work", async () => {
   expect((await execute(process.execPath, [app.path("use.js")])).stdout).toContain("value format");
 }, 900_000);
 
+test("a git URL installs globally with --install-links, and without it is refused with that advice", async () => {
+  const app = new App();
+  const install = [
+    "install",
+    "-g",
+    "--prefix",
+    app.path("global"),
+    "--allow-scripts=better-sqlite3",
+    `git+file://${ROOT}`,
+  ];
+  expect(await execute("npm", install, { cwd: app.folder, env })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("with --install-links"),
+  });
+  await npm(app.folder, ...install, "--install-links");
+  const demo = await execute(app.path("global/bin/messwertd"), ["demo", "--once"]);
+  expect([demo.code, parseLines(demo.stdout).length]).toEqual([0, 4]);
+}, 900_000);
+
 test.each([
   ["connect-thingsboard-direct.md", "1884", "0.31"],
   ["connect-webhook.md", "9584", "0.42"],
