@@ -40,6 +40,7 @@ function report(usage: string, description: string): Command {
 }
 
 command("run", "run the daemon; SIGHUP reloads its config, and SIGTERM stops it");
+command("reload <pid>", "have the daemon take the config anew, and fail if it keeps the old one");
 command("demo", "try it with no set-up: a broker, the daemon and a sample feed").option(
   "--once",
   "exit after printing the result",

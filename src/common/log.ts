@@ -1,3 +1,4 @@
+import { fstatSync } from "node:fs";
 import { createRequire } from "node:module";
 import pino, { type DestinationStream, type Logger } from "pino";
 import { printable } from "./text.js";
@@ -6,6 +7,8 @@ type Level = "info" | "warn" | "error";
 type Fields = Record<string, unknown>;
 
 const REPEAT_AFTER_MS = 60_000;
+/** The journal takes these off the line, and keeps them as its priority. */
+const PRIORITIES: Record<Level, string> = { info: "<6>", warn: "<4>", error: "<3>" };
 
 /** JSON lines on stderr, or readable lines when that is a terminal. A repeated problem is logged once a minute. */
 export class Log {
@@ -49,5 +52,14 @@ function openDestination(): DestinationStream {
   const prettify: ((line: string) => string) | undefined = process.stderr.isTTY
     ? createRequire(import.meta.url)("pino-pretty").prettyFactory({ singleLine: true, colorize: false })
     : undefined;
-  return { write: (line) => stderr.write(`${printable((prettify ? prettify(line) : line).trimEnd())}\n`) };
+  const priorityOf = isJournal() ? (line: string): string => PRIORITIES[JSON.parse(line).level as Level] : () => "";
+  return {
+    write: (line) => stderr.write(`${priorityOf(line)}${printable((prettify ? prettify(line) : line).trimEnd())}\n`),
+  };
+}
+
+/** The variable alone proves nothing, as a process whose stderr goes elsewhere inherits it too. */
+function isJournal(): boolean {
+  const { dev, ino } = fstatSync(2, { bigint: true });
+  return process.env.JOURNAL_STREAM === `${dev}:${ino}`;
 }

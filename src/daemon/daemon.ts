@@ -36,6 +36,7 @@ export class Daemon implements Observer {
   private readonly host: SubscriberHost;
   private phase: "starting" | "running" | "stopping" = "starting";
   private reloadProblem: Problem | undefined;
+  private reloadedAt: number | undefined;
   private reloading: Promise<void> = Promise.resolve();
   private ticker: NodeJS.Timeout | undefined;
   private rate = { perSecond: 0, received: 0, at: performance.now() };
@@ -78,7 +79,7 @@ export class Daemon implements Observer {
       remember: (values) => this.stateSaver.remember(values),
       stateChanged,
     };
-    this.services = new Services(this.context, this, this.host);
+    this.services = new Services(this.context, this, this.host, opened.path);
   }
 
   get addresses(): Services["addresses"] {
@@ -90,8 +91,10 @@ export class Daemon implements Observer {
     this.reloading = this.reloading.then(async () => {
       if (this.phase !== "running") return;
       void this.systemd.notify("RELOADING=1", `MONOTONIC_USEC=${process.hrtime.bigint() / 1000n}`);
+      const startedAt = Date.now();
       try {
         await this.adopt(await this.writer.call("load", this.file));
+        this.reloadedAt = startedAt;
         this.reloadProblem = undefined;
         await this.publishState(true);
         this.log.info("reloaded", { mappings: this.loaded.mappingCount, ...this.addresses });
@@ -101,9 +104,10 @@ export class Daemon implements Observer {
           code: "reload_failed",
           message: `the last reload failed, so the old config still runs: ${clip(messageOf(error), 1000)}`,
         };
-        await this.publishState();
+        this.reloadedAt = startedAt;
+        await this.publishState(true);
       }
-      void this.systemd.notify("READY=1");
+      if (this.phase === "running") void this.systemd.notify("READY=1");
     });
     return this.reloading;
   }
@@ -130,7 +134,8 @@ export class Daemon implements Observer {
       startedAt: this.startedAt,
       seenAt: Date.now(),
       ready: obstacles.length === 0,
-      problems: this.reloadProblem ? [...obstacles, this.reloadProblem] : obstacles,
+      problems: [...obstacles, ...(this.reloadProblem ? [this.reloadProblem] : []), ...(subscriber?.risks ?? [])],
+      reloadedAt: this.reloadedAt,
       broker: subscriber?.state ?? null,
       messagesPerSecond: this.rate.perSecond,
     };
@@ -209,7 +214,7 @@ export class Daemon implements Observer {
     this.systemd.setStatus(summary);
     const session = this.services.subscriber?.currentSession(state.seenAt);
     await this.stateSaver.remember({ daemon: state, ...(session && { broker_session: session }) });
-    if (!state.ready || !this.announceReady) return;
+    if (!state.ready || !this.announceReady || this.phase !== "running") return;
     this.log.info("ready", {
       ...this.addresses,
       broker: state.broker?.url,

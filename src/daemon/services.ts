@@ -2,6 +2,7 @@ import type { Connections, Endpoint } from "../config/types.js";
 import type { Observer } from "../http/observer.js";
 import type { Subscriber, SubscriberHost } from "../inputs/broker/subscriber.js";
 import type { InputContext } from "../inputs/context.js";
+import type { DropRecord } from "../inputs/listener/drop-record.js";
 import type { Listener } from "../inputs/listener/listener.js";
 import type { Service } from "../net/service.js";
 
@@ -13,12 +14,15 @@ type Port = (typeof PORTS)[number];
 export class Services {
   subscriber: Subscriber | undefined;
   private ports: Partial<Record<Port, AnyService>> = {};
+  /** It outlives a listener that a reload replaces. */
+  private drops: DropRecord | undefined;
   private readonly closing = new Set<Promise<void>>();
 
   constructor(
     private readonly context: InputContext,
     private readonly observer: Observer,
     private readonly subscriberHost: SubscriberHost,
+    private readonly storePath: string,
   ) {}
 
   get addresses(): Partial<Record<Port, string>> {
@@ -77,8 +81,11 @@ export class Services {
 
   private async open(name: Port, { listen, webhook, http }: Connections): Promise<AnyService | undefined> {
     let service: AnyService | undefined;
-    if (name === "listen" && listen)
-      service = new (await import("../inputs/listener/listener.js")).Listener(listen, this.context);
+    if (name === "listen" && listen) {
+      const { DropRecord } = await import("../inputs/listener/drop-record.js");
+      this.drops ??= new DropRecord(this.storePath, this.subscriberHost.remember, this.context.log);
+      service = new (await import("../inputs/listener/listener.js")).Listener(listen, this.context, this.drops);
+    }
     if (name === "webhook" && webhook)
       service = new (await import("../inputs/webhook/webhook.js")).Webhook(webhook, this.context);
     if (name === "http" && http)

@@ -25,6 +25,11 @@ export class Systemd {
     return this.sent;
   }
 
+  /** Gives a start, reload or stop this much more time from now. Call it again before that is over. */
+  extendTimeout(millis = 60_000): Promise<void> {
+    return this.notify(`EXTEND_TIMEOUT_USEC=${Math.ceil(millis * 1000)}`);
+  }
+
   setStatus(text: string): void {
     if (text === this.status) return;
     this.status = text;

@@ -7,6 +7,8 @@ import { isAuthorized, readAuthorization, secretsMatch } from "../net/credential
 import { createHttpServer, sendJson } from "../net/http-server.js";
 import { Service } from "../net/service.js";
 import { findAsset } from "./assets.js";
+// Not loaded on demand: Node remembers a failed import, so one lack of file descriptors would last until a restart.
+import { renderMetrics } from "./metrics.js";
 import type { Observer } from "./observer.js";
 import { Queries } from "./queries.js";
 import { isRoute } from "./routes.js";
@@ -70,7 +72,6 @@ export class HttpServer extends Service<HttpSettings> {
         : sendJson(response, 503, { ready, reason: problems.map(({ message }) => message).join("; ") });
     }
     if (path === "/metrics") {
-      const { renderMetrics } = await import("./metrics.js");
       const { type, text } = await renderMetrics(await this.observer.readings());
       return void response.writeHead(200, { "Content-Type": type }).end(text);
     }

@@ -12,6 +12,8 @@ const BACKLOG = 4096;
 /** A listening port whose settings can change while it runs. It turns everyone away until it has its first settings. */
 export abstract class Service<Settings extends { endpoint: Endpoint }> {
   protected settings: Settings | undefined;
+  /** Kept here, because a server that has closed no longer tells it. */
+  private port = 0;
   protected readonly sockets = new Set<Socket>();
 
   constructor(
@@ -32,7 +34,7 @@ export abstract class Service<Settings extends { endpoint: Endpoint }> {
   }
 
   get address(): string {
-    return formatAddress({ host: this.endpoint.host, port: (this.server.address() as AddressInfo).port });
+    return formatAddress({ host: this.endpoint.host, port: this.port });
   }
 
   async listen(): Promise<void> {
@@ -50,6 +52,7 @@ export abstract class Service<Settings extends { endpoint: Endpoint }> {
         `${this.name}.address: cannot listen on ${formatAddress(this.endpoint)} (${messageOf(error)})${remedy}`,
       );
     }
+    this.port = (this.server.address() as AddressInfo).port;
     this.server.on("error", (error) =>
       this.log.throttled("error", "cannot accept a connection", { service: this.name, cause: error.message }),
     );

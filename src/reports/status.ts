@@ -1,7 +1,7 @@
-import { count } from "../common/text.js";
+import { count, quote } from "../common/text.js";
 import { DAY, formatMillis, HOUR, type Millis } from "../common/time.js";
 import { findDrift } from "../replay/drift.js";
-import { type DaemonState, NEWS_FOR_MS, type Problem } from "../store/meta.js";
+import { type DaemonState, listenerUnsureSince, NEWS_FOR_MS, type Problem } from "../store/meta.js";
 import { behindMessage, staleMessage } from "./caveats.js";
 import { type IrregularSeries, irregularSeries, type SilentSeries, silentSeries } from "./health.js";
 import type { Context } from "./selection.js";
@@ -86,12 +86,28 @@ function* daemonProblems(
   for (const [code, event] of [
     ["session_lost", "the broker lost our session"],
     ["restored", "a backup was restored"],
+    ["listener_dropped", "the listen input may have dropped messages unacknowledged"],
   ] as const) {
     const loss = store.meta.get(code);
     if (!loss || now - loss.to >= NEWS_FOR_MS) continue;
     yield {
       code,
       message: `${event}; ask the sender to resend what it published from ${formatMillis(loss.from)} to ${formatMillis(loss.to)}`,
+    };
+  }
+  const unsureSince = daemon ? undefined : listenerUnsureSince(store.meta, lastReceived);
+  if (unsureSince) {
+    yield {
+      code: "listener_dropped",
+      message: `the daemon did not stop cleanly, so the listen input may have dropped messages unacknowledged; ask the sender to resend what it published from ${formatMillis(unsureSince)} on`,
+    };
+  }
+  const qos0 = store.meta.get("qos_0");
+  // Two days, as a sender may publish once a day.
+  if (qos0 && now - qos0.at < 2 * DAY * 1000) {
+    yield {
+      code: "qos_0",
+      message: `messages come at QoS 0, which the broker does not keep while messwertd is away (${quote(qos0.topic)} at ${formatMillis(qos0.at)}); have the sender publish at QoS 1, and give a bridge's topic line the QoS, as in "topic # in 1"`,
     };
   }
   let patience = Number.POSITIVE_INFINITY;

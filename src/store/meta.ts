@@ -17,6 +17,8 @@ export interface DaemonState {
   problems: Problem[];
   broker: { url: string; clientId: string; connected: boolean; mqttVersion: string | null } | null;
   messagesPerSecond: number;
+  /** When the last finished reload began. */
+  reloadedAt?: Millis;
 }
 
 /** What we know of our persistent session on the broker. */
@@ -25,12 +27,29 @@ export interface BrokerSession {
   filters: string[];
   /** All that was published before this has been stored. */
   caughtUpAt: Millis;
+  /** Since when every subscription has Retain As Published; absent if they may lack it. */
+  retainShownSince?: Millis;
 }
 
 /** What was sent in this time may be missing. */
 export interface Loss {
   from: Millis;
   to: Millis;
+}
+
+/** `later`, reaching back over an earlier loss that nobody may have seen yet. */
+export function joinLosses(earlier: Loss | undefined, later: Loss): Loss {
+  const isNews = earlier && later.to - earlier.to < NEWS_FOR_MS;
+  return isNews ? { from: Math.min(earlier.from, later.from), to: later.to } : later;
+}
+
+/** A message that the listener never read may have been sent this long before the last one that it did. */
+export const IN_FLIGHT_MS = 60_000;
+
+/** From when a listener that did not close cleanly may have dropped messages; undefined if it has closed. */
+export function listenerUnsureSince(meta: Meta, lastReceived: Millis | null): Millis | undefined {
+  const since = meta.get("listening_since");
+  return since ? Math.max(since, (lastReceived ?? 0) - IN_FLIGHT_MS) : undefined;
 }
 
 /** For how long `status` points out something that happened once. */
@@ -46,6 +65,11 @@ export interface MetaValues {
   broker_session: BrokerSession;
   session_lost: Loss;
   restored: Loss;
+  listener_dropped: Loss;
+  /** When the `listen` input opened; null once it has closed with all that it took on disk. */
+  listening_since: Millis | null;
+  /** The last message that the broker delivered at QoS 0. */
+  qos_0: { topic: string; at: Millis };
   clock_seen_at: Millis;
   replay_marks: number;
   unmapped_totals: { listed: number; unlistedReadings: number };

@@ -11,6 +11,7 @@ test("reads what mqtt-packet writes, wherever the stream is cut, and cuts oversi
     size: fc.constantFrom(0, 1, 127, LIMIT, LIMIT + 1, 200_000),
     qos: fc.nat(2),
     retain: fc.boolean(),
+    dup: fc.boolean(),
     messageId: fc.integer({ min: 1, max: 65_535 }),
     properties: fc.constantFrom({}, { contentType: "x".repeat(200), userProperties: { a: "b" } }),
   });
@@ -38,11 +39,12 @@ test("reads what mqtt-packet writes, wherever the stream is cut, and cuts oversi
         framer.push(rest.subarray(0, length));
         rest = rest.subarray(length);
       }
-      const expected = ({ topic, size, qos, retain, messageId }) => {
+      const expected = ({ topic, size, qos, retain, dup, messageId }) => {
         return {
           topic,
           qos,
           retained: retain,
+          duplicate: dup,
           id: qos && messageId,
           truncated: size > LIMIT,
           payload: payloadOf(size > LIMIT ? 4096 : size),

@@ -27,7 +27,9 @@ test("asks for a lasting session, the largest window, QoS 1, and retained messag
     clientId: expect.stringMatching(/^messwertd-\w{13}$/),
   });
   expect(connect.properties).toEqual({ receiveMaximum: 65_535, sessionExpiryInterval: 0xffff_ffff });
-  expect(wire.received("subscribe")[0].subscriptions).toMatchObject([{ topic: "energiedaten/#", qos: 1, rh: 1 }]);
+  expect(wire.received("subscribe")[0].subscriptions).toMatchObject([
+    { topic: "energiedaten/#", qos: 1, rh: 1, rap: true },
+  ]);
 });
 
 test("under a write lock that outlasts the keepalive nothing is acknowledged, and then all is, in order", async () => {

@@ -19,10 +19,11 @@ export async function run(options: CommonOptions & { connect?: boolean }): Promi
   if (!options.connect) return;
   if (!broker) return print("there is no broker to connect to");
   const { probeBroker } = await import("../../inputs/broker/probe.js");
-  const { mqttVersion, filters } = await probeBroker(broker);
+  const { mqttVersion, filters, warnings } = await probeBroker(broker);
   await print(
     `connected to ${broker.url} with MQTT ${mqttVersion}`,
     ...filters.map((filter) => `subscribed to ${filter} at QoS 1`),
+    ...warnings.map((warning) => `warning: ${warning}`),
   );
 }
 

@@ -4,7 +4,6 @@ import { type IClientOptions, type IConnackPacket, MqttClient } from "mqtt";
 import type { ISubackPacket } from "mqtt-packet";
 import type { BrokerSettings } from "../../config/types.js";
 import { Framer, type Publish } from "../mqtt/framer.js";
-import { refusesVersion } from "./explain.js";
 import { transportFor } from "./transport.js";
 
 /** Takes the messages of one connection. */
@@ -14,20 +13,24 @@ export interface Receiver {
   endOfRead(): void;
 }
 
+/** 4 is MQTT 3.1.1. */
+export type ProtocolVersion = 4 | 5;
+
 export interface LinkOptions {
   clientId: string;
   /** Whether the broker is to keep our subscriptions and queue for us while we are away. */
   persistent: boolean;
   limits: { maxPayloadBytes: number };
-  receiverFor(socket: Duplex): Receiver;
+  receiverFor(socket: Duplex, version: ProtocolVersion): Receiver;
   signal?: AbortSignal;
 }
 
-export const NEVER_EXPIRES = 0xffff_ffff;
+const NEVER_EXPIRES = 0xffff_ffff;
 const LARGEST_WINDOW = 65_535;
 const CONNECT_TIMEOUT_MS = 10_000;
 const GOODBYE_MS = 500;
-const RETAINED_ONLY_IF_NEW = 1;
+/** MQTT 5's Retain Handling. */
+const RETAINED = { ifNew: 1, never: 2 };
 const DISCONNECT = Buffer.from([0xe0, 0]);
 
 /**
@@ -45,25 +48,16 @@ export class Link {
   private lastReadAt = 0;
   private listening = true;
 
-  /** MQTT 5 first, and 3.1.1 only if the broker refuses that version. */
-  static async open(settings: BrokerSettings, options: LinkOptions): Promise<Link> {
+  static async open(settings: BrokerSettings, version: ProtocolVersion, options: LinkOptions): Promise<Link> {
     const openSocket = await transportFor(settings);
-    const attempt = (version: 4 | 5): Promise<Link> => {
-      options.signal?.throwIfAborted();
-      return new Link(openSocket(), version, settings, options).login(options.signal);
-    };
-    try {
-      return await attempt(settings.mqttVersion === "3.1.1" ? 4 : 5);
-    } catch (error) {
-      if (settings.mqttVersion === "auto" && refusesVersion(error)) return attempt(4);
-      throw error;
-    }
+    options.signal?.throwIfAborted();
+    return new Link(openSocket(), version, settings, options).login(options.signal);
   }
 
   private constructor(
     private readonly socket: Duplex,
-    private readonly protocolVersion: 4 | 5,
-    settings: BrokerSettings,
+    readonly protocolVersion: ProtocolVersion,
+    private readonly settings: BrokerSettings,
     options: LinkOptions,
   ) {
     let cause: unknown;
@@ -72,7 +66,7 @@ export class Link {
       socket.destroy();
     };
     const control = controlStream(socket);
-    const receiver = options.receiverFor(socket);
+    const receiver = options.receiverFor(socket, protocolVersion);
     const framer = new Framer(
       { publish: (publish) => receiver.publish(publish), control: (packet) => control.push(Buffer.from(packet)) },
       options.limits,
@@ -91,12 +85,13 @@ export class Link {
     socket.on("error", fail).on("end", () => socket.destroy());
     this.client = new MqttClient(() => control, clientOptions(protocolVersion, settings, options));
     this.client.on("error", fail).on("disconnect", ({ reasonCode }) => {
-      this.disconnectReason = reasonCode;
+      this.disconnectReason = reasonCode ?? 0;
     });
+    // These methods are not documented, which is why package.json pins MQTT.js to one version.
     const giveUp = this.client.onKeepaliveTimeout.bind(this.client);
     this.client.onKeepaliveTimeout = (): void => {
       // The answer to a ping can be stuck behind a huge message, or behind our own back-pressure.
-      if (!socket.isPaused() && this.quietForMs > settings.keepaliveSeconds * 500) giveUp();
+      if (!socket.isPaused() && this.quietForMs > this.keepaliveSeconds * 500) giveUp();
       else {
         this.client.sendPing();
         this.client.reschedulePing(true);
@@ -117,13 +112,26 @@ export class Link {
     return this.protocolVersion === 5 ? "5" : "3.1.1";
   }
 
+  /** The broker may overrule ours, and MQTT.js then pings at the broker's pace. */
+  get keepaliveSeconds(): number {
+    return this.connack.properties?.serverKeepAlive || this.settings.keepaliveSeconds;
+  }
+
+  /** For how long the broker keeps a persistent session, if it says that there is a limit. */
+  get sessionCapSeconds(): number | undefined {
+    const seconds = this.connack.properties?.sessionExpiryInterval;
+    return seconds === NEVER_EXPIRES ? undefined : seconds;
+  }
+
   get quietForMs(): number {
     return performance.now() - this.lastReadAt;
   }
 
   /** Resolves with why the subscription is not good enough, or with undefined. QoS 2 would add nothing to an upsert. */
-  subscribe(filter: string): Promise<string | undefined> {
-    const options = this.protocolVersion === 5 ? { qos: 1 as const, rh: RETAINED_ONLY_IF_NEW } : { qos: 1 as const };
+  subscribe(filter: string, retained: keyof typeof RETAINED = "ifNew"): Promise<string | undefined> {
+    // Without Retain As Published, an old retained message that a bridge publishes again looks like a new one.
+    const options =
+      this.protocolVersion === 5 ? { qos: 1 as const, rap: true, rh: RETAINED[retained] } : { qos: 1 as const };
     const answered = new Promise<string | undefined>((resolve) => {
       this.client.subscribe(filter, options, (error, _granted, packet) => {
         const code = ((packet ?? (error as { packet?: ISubackPacket } | null)?.packet)?.granted[0] ?? 128) as number;
@@ -195,7 +203,7 @@ function controlStream(socket: Duplex): Duplex {
 }
 
 function clientOptions(
-  protocolVersion: 4 | 5,
+  protocolVersion: ProtocolVersion,
   settings: BrokerSettings,
   { clientId, persistent }: LinkOptions,
 ): IClientOptions {

@@ -1,10 +1,13 @@
 import type { Duplex } from "node:stream";
 import type { BrokerSettings } from "../../config/types.js";
+import type { Retain } from "../../formats/message.js";
 import { TopicPattern } from "../../formats/topic-pattern.js";
 import type { InputContext } from "../context.js";
+import { nextConnectionNumber } from "../mqtt/connection-number.js";
 import type { Publish } from "../mqtt/framer.js";
 import { HeldAcks } from "../mqtt/held-acks.js";
-import type { Receiver } from "./link.js";
+import type { ProtocolVersion, Receiver } from "./link.js";
+import { WindowGauge } from "./window-gauge.js";
 
 /** Names the sender of a topic that belongs to a feed with `device`, so that the journal can keep the name. */
 export function senderLookup(topics: BrokerSettings["topics"]): (topic: Uint8Array) => string {
@@ -20,32 +23,40 @@ export function senderLookup(topics: BrokerSettings["topics"]): (topic: Uint8Arr
 
 export interface Subscription {
   senderOf(topic: Uint8Array): string;
-  sawQos0(topic: Uint8Array): void;
+  /** Whether a clear retain flag under MQTT 5 proves that the sender did not retain the message. */
+  readonly showsRetain: boolean;
+  sawQos0(topic: Uint8Array, at: number): void;
+  sawSmallWindow(messages: number): void;
 }
 
 /** Passes one connection's messages to the intake, and reads on while they wait, for as long as there is room. */
 export class IntakeReceiver implements Receiver {
   private readonly acks: HeldAcks;
+  private readonly connection = nextConnectionNumber();
+  private readonly window = new WindowGauge();
   private receivedAt: number | undefined;
+  /** The messages of this read that need an ack. */
+  private toAcknowledge = 0;
 
   constructor(
     private readonly socket: Duplex,
+    private readonly version: ProtocolVersion,
     private readonly context: InputContext,
     private readonly subscription: Subscription,
   ) {
     this.acks = new HeldAcks(context.intake, socket);
   }
 
-  publish({ qos, retained, id, topic, payload, truncated }: Publish): void {
+  publish({ qos, retained, duplicate, id, topic, payload, truncated }: Publish): void {
     this.receivedAt ??= Date.now();
     const sender = this.subscription.senderOf(topic);
     this.context.intake.add(
       {
         input: "broker",
         qos,
-        retain: retained ? "replayed" : "unknown",
-        duplicate: false,
-        connection: 0,
+        retain: this.retainOf(retained),
+        duplicate,
+        connection: this.connection,
         truncated,
         feed: "",
         sender,
@@ -56,14 +67,29 @@ export class IntakeReceiver implements Receiver {
     );
     this.context.counters.received.broker++;
     this.acks.acknowledge(qos, id);
-    if (qos === 0) this.subscription.sawQos0(topic);
+    if (qos === 0) this.subscription.sawQos0(topic, this.receivedAt);
+    else this.toAcknowledge++;
   }
 
   endOfRead(): void {
     this.receivedAt = undefined;
     this.acks.releaseAfterCommit();
+    if (this.toAcknowledge > 0) this.gaugeWindow(this.toAcknowledge);
+    this.toAcknowledge = 0;
     if (this.context.intake.hasRoom) return;
     this.socket.pause();
     this.context.intake.whenRoom(() => this.socket.resume());
+  }
+
+  private retainOf(flag: boolean): Retain {
+    if (this.version === 4) return flag ? "replayed" : "unknown";
+    if (flag) return "published";
+    return this.subscription.showsRetain ? "no" : "unknown";
+  }
+
+  private gaugeWindow(messages: number): void {
+    const small = this.window.received(messages, performance.now());
+    if (small) this.subscription.sawSmallWindow(small);
+    this.context.intake.afterCommit(() => this.window.acknowledged(messages, performance.now()));
   }
 }

@@ -1,24 +1,22 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { messageOf } from "../../common/errors.js";
 import { clip } from "../../common/text.js";
-import { formatMillis, type Millis } from "../../common/time.js";
+import type { Millis } from "../../common/time.js";
 import type { BrokerSettings } from "../../config/types.js";
 import { TopicPattern } from "../../formats/topic-pattern.js";
-import { type BrokerSession, type Loss, type MetaValues, NEWS_FOR_MS, type Problem } from "../../store/meta.js";
+import type { BrokerSession, Problem } from "../../store/meta.js";
 import type { InputContext } from "../context.js";
-import { explain, refusesLogin } from "./explain.js";
-import { Link, NEVER_EXPIRES } from "./link.js";
+import { asVisitor, connect } from "./connect.js";
+import { explain, explainEnd, hungUp, refusesLogin, SESSION_TAKEN_OVER } from "./explain.js";
+import type { Link, ProtocolVersion } from "./link.js";
 import { IntakeReceiver, type Subscription, senderLookup } from "./receiver.js";
+import { cappedSession, smallWindow } from "./risks.js";
+import { type SessionHost, SessionKeeper } from "./session-keeper.js";
 
-export interface SubscriberHost {
+export interface SubscriberHost extends SessionHost {
   /** The id to use if the config names none. */
   defaultClientId: string;
-  /** Kept by the host, as it outlives a subscriber that a reload replaces. */
-  session: BrokerSession | undefined;
-  lastLoss: Loss | undefined;
-  remember(values: Partial<MetaValues>): Promise<void>;
   stateChanged(): void;
 }
 
@@ -26,18 +24,22 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 15_000;
 /** A connection that ends sooner counts as a failed attempt, so that two clients with one id do not evict each other at full speed. */
 const STABLE_MS = 10_000;
-const SESSION_TAKEN_OVER = 0x8e;
+/** A broker that goes down ends all its connections within this time. */
+const WITNESS_MS = 500;
+const QOS_0_NOTED_EVERY_MS = 60_000;
 
 /** Keeps a persistent session on the broker, with the feeds' topics and no others, for as long as the daemon runs. */
 export class Subscriber implements Subscription {
   /** Why values cannot be relied on to arrive; undefined while all is well. */
   problem: Problem | undefined = { code: "broker_disconnected", message: "not connected to the broker yet" };
+  /** What this connection has shown that can cost values later. */
+  risks: Problem[] = [];
   senderOf: (topic: Uint8Array) => string;
   private link: Link | undefined;
   private readonly stopping = new AbortController();
   /** Ends the wait for the next round of subscribing. */
   private resubscribe = (): void => {};
-  private warnedOfQos0 = false;
+  private qos0NotedAt: Millis | undefined;
 
   constructor(
     private settings: BrokerSettings,
@@ -57,6 +59,12 @@ export class Subscriber implements Subscription {
     };
   }
 
+  /** What the broker queued before the subscriptions showed the flag comes without it, so that must be through first. */
+  get showsRetain(): boolean {
+    const { session } = this.host;
+    return session?.retainShownSince !== undefined && session.caughtUpAt >= session.retainShownSince;
+  }
+
   /** Whether these settings can be taken over on the same connection. */
   canServe(settings: BrokerSettings): boolean {
     return isDeepStrictEqual({ ...settings, topics: [] }, { ...this.settings, topics: [] });
@@ -72,33 +80,47 @@ export class Subscriber implements Subscription {
   currentSession(now: Millis): BrokerSession | undefined {
     if (this.host.session && this.link && !this.problem && this.context.intake.isIdle && this.link.quietForMs > 100) {
       // A dead link looks idle too, until the keepalive gives it away.
-      const provenAlive = now - 1500 * this.settings.keepaliveSeconds;
+      const provenAlive = now - 1500 * this.link.keepaliveSeconds;
       this.host.session = { ...this.host.session, caughtUpAt: Math.max(this.host.session.caughtUpAt, provenAlive) };
     }
     return this.host.session;
   }
 
-  sawQos0(topic: Uint8Array): void {
-    if (this.warnedOfQos0) return;
-    this.warnedOfQos0 = true;
-    const remedy = "the broker does not queue such messages while messwertd is away; have the sender publish at QoS 1";
-    this.context.log.warn("a sender uses QoS 0", { topic: clip(Buffer.from(topic).toString(), 200), remedy });
+  sawQos0(bytes: Uint8Array, at: Millis): void {
+    if (this.qos0NotedAt !== undefined && Math.abs(at - this.qos0NotedAt) < QOS_0_NOTED_EVERY_MS) return;
+    const topic = clip(Buffer.from(bytes).toString(), 200);
+    if (this.qos0NotedAt === undefined)
+      this.context.log.warn("a sender uses QoS 0", { topic, remedy: "messwertd status says what to change" });
+    this.qos0NotedAt = at;
+    void this.host.remember({ qos_0: { topic, at } });
+  }
+
+  sawSmallWindow(messages: number): void {
+    this.noteRisk(smallWindow(messages));
   }
 
   async run(): Promise<void> {
     const { signal } = this.stopping;
-    for (let failures = 0, evictions = 0; !signal.aborted; failures++) {
+    for (let failures = 0, silentEnds = 0; !signal.aborted; failures++) {
       await new Promise<void>((resolve) => this.context.intake.whenRoom(resolve));
+      // Not every broker says why it evicts a client. If a second connection outlives ours, it was no restart.
+      const witness =
+        silentEnds >= 2
+          ? await connect(this.settings, asVisitor(this.settings, signal)).catch(() => undefined)
+          : undefined;
       const link = await this.connect();
       if (link) {
         const connectedAt = performance.now();
+        const dismissal = setTimeout(() => void witness?.disconnect(), STABLE_MS + WITNESS_MS).unref();
         const cause = await this.serve(link);
-        if (signal.aborted) return;
+        clearTimeout(dismissal);
         const wasStable = performance.now() - connectedAt >= STABLE_MS;
         if (wasStable) failures = 0;
-        evictions = wasStable ? 0 : evictions + 1;
-        this.reportEnd(cause, link.disconnectReason === SESSION_TAKEN_OVER || evictions >= 3);
+        const wasSilent = !wasStable && link.disconnectReason === undefined && (!cause || hungUp(cause));
+        silentEnds = wasSilent ? silentEnds + 1 : 0;
+        if (!signal.aborted) await this.reportEnd(link, cause, wasSilent ? witness : undefined);
       }
+      await witness?.disconnect();
       await sleep(pauseAfter(failures), undefined, { signal }).catch(() => {});
     }
   }
@@ -116,8 +138,9 @@ export class Subscriber implements Subscription {
     const { context } = this;
     const { signal } = this.stopping;
     try {
-      const receiverFor = (socket: Duplex): IntakeReceiver => new IntakeReceiver(socket, context, this);
-      return await Link.open(this.settings, {
+      const receiverFor = (socket: Duplex, version: ProtocolVersion): IntakeReceiver =>
+        new IntakeReceiver(socket, version, context, this);
+      return await connect(this.settings, {
         clientId: this.state.clientId,
         persistent: true,
         limits: context,
@@ -135,7 +158,7 @@ export class Subscriber implements Subscription {
   /** Returns when the connection has ended, with the cause. */
   private async serve(link: Link): Promise<unknown> {
     const { log, counters } = this.context;
-    const { sessionPresent, properties } = link.connack;
+    const { sessionPresent } = link.connack;
     this.link = link;
     counters.brokerConnects++;
     log.throttled("info", "connected to the broker", {
@@ -143,27 +166,23 @@ export class Subscriber implements Subscription {
       mqtt_version: link.mqttVersion,
       session_resumed: sessionPresent,
     });
-    if ((properties?.sessionExpiryInterval ?? NEVER_EXPIRES) < NEVER_EXPIRES) {
-      log.throttled("warn", "the broker limits how long it queues for us", {
-        seconds: properties?.sessionExpiryInterval,
-      });
-    }
+    this.risks = [];
+    if (link.sessionCapSeconds !== undefined) this.noteRisk(cappedSession(link.sessionCapSeconds));
     this.setProblem({
       code: "broker_subscribing",
       message: "connected to the broker, and waiting for it to confirm the subscriptions",
     });
-    if (!sessionPresent) this.startSession(Date.now());
+    const keeper = new SessionKeeper(link, this.host, log);
     let isOpen = true;
     void link.closed.then(() => {
       isOpen = false;
       this.resubscribe();
     });
-    const granted = new Set<string>();
     for (let round = 0; isOpen && !this.stopping.signal.aborted; round++) {
       const woken = new Promise<void>((resolve) => {
         this.resubscribe = resolve;
       });
-      const complete = await this.subscribe(link, granted).catch(() => false);
+      const complete = await this.subscribe(keeper).catch(() => false);
       const retry = complete ? undefined : setTimeout(this.resubscribe, pauseAfter(round + 3)).unref();
       await woken;
       clearTimeout(retry);
@@ -173,68 +192,34 @@ export class Subscriber implements Subscription {
     return cause;
   }
 
-  private startSession(now: Millis): void {
-    const lost = this.host.session?.filters.length ? { from: this.host.session.caughtUpAt, to: now } : undefined;
-    this.host.session = { filters: [], caughtUpAt: now };
-    if (!lost) return;
-    const remedy = "ask the sender to resend what it published in this span, and turn on persistence in the broker";
-    this.context.log.warn("the broker has lost our session", {
-      from: formatMillis(lost.from),
-      to: formatMillis(lost.to),
-      remedy,
-    });
-    // A second loss must not hide one that nobody may have seen yet.
-    const { lastLoss } = this.host;
-    this.host.lastLoss = lastLoss && now - lastLoss.to < NEWS_FOR_MS ? { from: lastLoss.from, to: now } : lost;
-    void this.host.remember({ session_lost: this.host.lastLoss, broker_session: this.host.session });
+  private async subscribe(keeper: SessionKeeper): Promise<boolean> {
+    const refusals = await keeper.subscribe(
+      this.settings.topics.map(({ pattern }) => new TopicPattern(pattern).filter),
+    );
+    if (refusals.length > 0) this.report("subscription_refused", "cannot subscribe", refusals.join("; "));
+    else this.setProblem(undefined);
+    return refusals.length === 0;
   }
 
-  /** New filters come before old ones go, so that a topic which both cover is never without one. */
-  private async subscribe(link: Link, granted: Set<string>): Promise<boolean> {
-    const wanted = this.settings.topics.map(({ pattern }) => new TopicPattern(pattern).filter);
-    const obsolete = this.host.session?.filters.filter((filter) => !wanted.includes(filter)) ?? [];
-    await this.saveFilters([...wanted, ...obsolete]);
-    const refusals: string[] = [];
-    for (const filter of wanted.filter((candidate) => !granted.has(candidate))) {
-      const refusal = await link.subscribe(filter);
-      if (refusal) refusals.push(refusal);
-      else granted.add(filter);
-    }
-    if (refusals.length > 0) {
-      this.report("subscription_refused", "cannot subscribe", refusals.join("; "));
-      return false;
-    }
-    for (const filter of obsolete) {
-      await link.unsubscribe(filter);
-      granted.delete(filter);
-      this.context.log.info("unsubscribed", { filter });
-    }
-    await this.saveFilters(wanted);
-    this.setProblem(undefined);
-    return true;
-  }
-
-  private async saveFilters(filters: string[]): Promise<void> {
-    if (isDeepStrictEqual(filters, this.host.session?.filters)) return;
-    this.host.session = { filters, caughtUpAt: this.host.session?.caughtUpAt ?? Date.now() };
-    await this.host.remember({ broker_session: this.host.session });
-  }
-
-  private reportEnd(cause: unknown, looksEvicted: boolean): void {
-    if (looksEvicted) {
-      const remedy = `most likely another client uses the same client id (${this.state.clientId}) and takes our session and its messages; stop it, or give it another id`;
+  private async reportEnd({ disconnectReason }: Link, cause: unknown, witness: Link | undefined): Promise<void> {
+    const isTakenOver = disconnectReason === SESSION_TAKEN_OVER;
+    if (!isTakenOver)
+      this.report("broker_disconnected", "disconnected from the broker", explainEnd(cause, disconnectReason));
+    if (isTakenOver || (witness && (await Promise.race([witness.closed.then(() => false), sleep(WITNESS_MS, true)])))) {
+      const remedy = `${isTakenOver ? "" : "most likely "}another client uses the same client id (${this.state.clientId}) and takes our session and its messages; stop it, or give it another id`;
       this.report("client_id_conflict", "the broker keeps ending our connection", remedy);
-    } else {
-      this.report(
-        "broker_disconnected",
-        "disconnected from the broker",
-        cause ? messageOf(cause) : "the connection was closed",
-      );
     }
+  }
+
+  private noteRisk(risk: Problem): void {
+    if (this.risks.some(({ code }) => code === risk.code)) return;
+    this.risks.push(risk);
+    this.context.log.throttled("warn", "the broker's settings can cost values", { cause: risk.message }, risk.code);
+    this.host.stateChanged();
   }
 
   private report(code: string, event: string, cause: string): void {
-    this.context.log.throttled("warn", event, { url: this.settings.url, cause }, cause.slice(0, 40));
+    this.context.log.throttled("warn", event, { url: this.settings.url, cause }, cause.slice(0, 50));
     this.setProblem({ code, message: `${event}: ${cause}` });
   }
 

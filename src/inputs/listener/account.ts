@@ -8,6 +8,8 @@ const BYTES_PER_MESSAGE = 64;
 
 /** The holder of one token, and its share of the intake, over all its connections. */
 export class Account {
+  /** What its connections have buffered of packets that have not ended. */
+  unfinishedBytes = 0;
   private waitingBytes = 0;
   private readonly paused = new Set<Socket>();
 
@@ -17,11 +19,14 @@ export class Account {
     private readonly intake: Intake,
   ) {}
 
-  /** Charges what a read brought, and stops reading from the socket while the share or the intake is full. */
-  charge(socket: Socket, bytes: number, messages: number): void {
+  /**
+   * Charges what a read brought, and stops reading from the socket while the share or the intake is full. A connection
+   * that is `closing` has no later chance, so it may go over the share.
+   */
+  charge(socket: Socket, bytes: number, messages: number, closing: boolean): void {
     const cost = bytes + messages * BYTES_PER_MESSAGE;
     this.waitingBytes += cost;
-    if (this.waitingBytes > SHARE_BYTES || !this.intake.hasRoom) {
+    if ((this.waitingBytes > SHARE_BYTES && !closing) || !this.intake.hasRoom) {
       socket.pause();
       this.paused.add(socket);
     }

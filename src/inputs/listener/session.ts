@@ -2,25 +2,37 @@ import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import mqttPacket, { type IConnectPacket, type Packet } from "mqtt-packet";
 import { messageOf } from "../../common/errors.js";
+import { IN_FLIGHT_MS } from "../../store/meta.js";
 import type { InputContext } from "../context.js";
+import { nextConnectionNumber } from "../mqtt/connection-number.js";
 import { CONNECT, type FrameHandler, Framer, ProtocolError, type Publish } from "../mqtt/framer.js";
 import { HeldAcks } from "../mqtt/held-acks.js";
 import type { Account } from "./account.js";
+import type { DropRecord } from "./drop-record.js";
+import { answerToRpc } from "./rpc.js";
+import type { UnfinishedPackets } from "./unfinished.js";
 
 export const LOGIN_MS = 10_000;
 const MAX_CONNECT_BYTES = 16 * 1024;
 /** A client that does not read its acks would make us buffer them without end. */
 const MAX_UNREAD_BYTES = 1024 * 1024;
+const SHORTEST_PUBLISH_BYTES = 5;
 const GOODBYE_MS = 1000;
-const RPC_REQUEST = "v1/devices/me/rpc/request/";
-const REFUSED = { version: { returnCode: 1 }, login: { returnCode: 5, reasonCode: 0x87 } };
+const PACKET_MS = 60_000;
+const REFUSED = {
+  version: { returnCode: 1 },
+  login: { returnCode: 5, reasonCode: 0x87 },
+  unavailable: { returnCode: 3, reasonCode: 0x88 },
+};
 
 // Its table of all 65,536 packet ids would cost 10 MB, for packets that we send once per connection.
 (mqttPacket.writeToStream as unknown as { cacheNumbers: boolean }).cacheNumbers = false;
 
 export interface Gate {
+  readonly drops: DropRecord;
+  readonly unfinished: UnfinishedPackets;
   /** Undefined if the token is not known. */
-  login(session: Session, token: string, clientId: string): Account | undefined;
+  login(session: Session, token: string, clientId: string): Account | "unavailable" | undefined;
 }
 
 /** One client's connection. Nothing of it outlives the socket: no subscription, no will, no retained message. */
@@ -32,8 +44,17 @@ export class Session implements FrameHandler {
   /** QoS 2 ids that are stored but not released yet; the same id again is the same message. */
   private readonly unreleased = new Set<number>();
   private timer: NodeJS.Timeout | undefined;
+  private packetTimer: NodeJS.Timeout | undefined;
+  private readonly connection = nextConnectionNumber();
+  /** We have hung up, but still store what was on its way. */
+  private draining = false;
+  /** Nothing more is taken. */
   private ending = false;
-  private receivedAt = 0;
+  private receivedAt = Date.now();
+  /** When a read last ended between two packets. */
+  private wholeAt = this.receivedAt;
+  private unfinishedBytes = 0;
+  private hasDropped = false;
   private taken = { bytes: 0, messages: 0 };
 
   constructor(
@@ -53,23 +74,37 @@ export class Session implements FrameHandler {
     socket.setNoDelay(true).setKeepAlive(true, 60_000);
     socket.on("data", (chunk) => this.read(chunk));
     socket.on("end", () => this.end());
-    socket.on("error", () => socket.destroy());
-    socket.on("close", () => clearTimeout(this.timer));
+    socket.on("error", () => {
+      // A reset takes with it whatever we had not read yet.
+      this.hasDropped ||= socket.isPaused() || this.draining;
+      socket.destroy();
+    });
+    socket.on("close", () => this.closed());
   }
 
   /** Takes nothing more, and hangs up once what it has taken is acknowledged. */
   end(): void {
     if (this.ending) return;
     this.ending = true;
+    this.discardUnfinished();
+    if (this.draining) return;
     clearTimeout(this.timer);
     this.acks.releaseAfterCommit();
-    const hangUp = (): void => {
-      if (this.socket.destroyed) return;
-      this.socket.end().resume();
-      this.timer = setTimeout(() => this.socket.destroy(), GOODBYE_MS);
-    };
-    if (this.account) this.context.intake.afterCommit(hangUp);
-    else hangUp();
+    if (this.account) this.context.intake.afterCommit(() => this.hangUp());
+    else this.hangUp();
+  }
+
+  /** Hangs up now, and takes what the client sends until it notices. ThingsBoard's senders would not send that again. */
+  drain(): void {
+    if (!this.account) this.end();
+    if (this.draining || !this.socket.writable) return;
+    this.draining = true;
+    this.hangUp();
+  }
+
+  /** Whether the client has had all its acks, and has sent nothing for this long. */
+  isQuietFor(millis: number): boolean {
+    return this.context.intake.isIdle && this.unfinishedBytes === 0 && Date.now() - this.receivedAt > millis;
   }
 
   admit(type: number, length: number): void {
@@ -80,14 +115,15 @@ export class Session implements FrameHandler {
       throw new ProtocolError(`CONNECT is over ${MAX_CONNECT_BYTES} bytes`);
   }
 
-  publish({ qos, id, topic, payload, truncated }: Publish): void {
+  publish({ qos, duplicate, id, topic, payload, truncated }: Publish): void {
+    this.hasDropped ||= this.ending;
     if (this.ending) return;
     if (qos > 0 && id === 0) throw new ProtocolError("a PUBLISH has the packet id 0");
     if (qos < 2 || !this.unreleased.has(id)) {
       const { feed, name } = this.account as Account;
       // A sender's retain flag is a wish for the future. It does not make this message an old one.
       this.context.intake.add(
-        { input: "listen", qos, retain: "no", duplicate: false, connection: 0, truncated, feed, sender: name },
+        { input: "listen", qos, retain: "no", duplicate, connection: this.connection, truncated, feed, sender: name },
         this.receivedAt,
         topic,
         payload,
@@ -98,7 +134,8 @@ export class Session implements FrameHandler {
     }
     if (qos === 2) this.unreleased.add(id);
     this.acks.acknowledge(qos, id);
-    if (topic.length > RPC_REQUEST.length) this.answerRpc(Buffer.from(topic).toString(), payload);
+    const answer = answerToRpc(topic, payload);
+    if (answer) this.send(answer);
   }
 
   control(packet: Buffer): void {
@@ -106,20 +143,68 @@ export class Session implements FrameHandler {
   }
 
   private read(chunk: Buffer): void {
+    // A ping or a goodbye is no loss.
+    this.hasDropped ||= this.ending && chunk.length >= SHORTEST_PUBLISH_BYTES;
     if (this.ending) return;
     this.receivedAt = Date.now();
-    if (this.account) this.timer?.refresh();
+    if (this.account && !this.draining) this.timer?.refresh();
     try {
       this.framer.push(chunk);
+      this.watchUnfinished(chunk.length);
       if (this.socket.writableLength > MAX_UNREAD_BYTES)
         throw new ProtocolError("the client does not read its acknowledgements");
     } catch (error) {
+      this.hasDropped = true;
       this.drop(error instanceof ProtocolError ? messageOf(error) : "a packet is malformed");
     }
     this.acks.releaseAfterCommit();
     if (this.taken.messages === 0) return;
-    this.account?.charge(this.socket, this.taken.bytes, this.taken.messages);
+    this.account?.charge(this.socket, this.taken.bytes, this.taken.messages, this.draining);
     this.taken = { bytes: 0, messages: 0 };
+  }
+
+  private watchUnfinished(bytesRead: number): void {
+    if (!this.account || this.ending) return;
+    const [before, bytes] = [this.unfinishedBytes, this.framer.unfinishedBytes];
+    this.unfinishedBytes = bytes;
+    // No more is buffered than this read brought, so the packet before has ended.
+    if (bytes <= bytesRead) {
+      clearTimeout(this.packetTimer);
+      if (bytes === 0) this.wholeAt = this.receivedAt;
+      else this.packetTimer = this.deadline(PACKET_MS, `a packet was not complete within ${PACKET_MS / 1000} s`);
+    }
+    this.gate.unfinished.count(this.account, bytes - before);
+  }
+
+  private discardUnfinished(): void {
+    clearTimeout(this.packetTimer);
+    this.hasDropped ||= this.unfinishedBytes > 0;
+    if (this.account) this.gate.unfinished.count(this.account, -this.unfinishedBytes);
+    this.unfinishedBytes = 0;
+    this.framer.discard();
+  }
+
+  private hangUp(): void {
+    if (!this.socket.writable) return;
+    clearTimeout(this.timer);
+    this.socket.end().resume();
+    this.timer = setTimeout(() => {
+      this.hasDropped ||= this.draining && (this.socket.isPaused() || Date.now() - this.receivedAt < GOODBYE_MS / 2);
+      this.socket.destroy();
+    }, GOODBYE_MS);
+  }
+
+  private closed(): void {
+    clearTimeout(this.timer);
+    this.discardUnfinished();
+    if (this.account && this.hasDropped)
+      this.gate.drops.dropped(this.wholeAt - IN_FLIGHT_MS, "a connection ended in mid-stream");
+  }
+
+  /** While we hold a client back, its silence is our doing. */
+  private deadline(millis: number, cause: string): NodeJS.Timeout {
+    const timer = setTimeout(() => void (this.socket.isPaused() ? timer.refresh() : this.drop(cause)), millis);
+    return timer;
   }
 
   private handle(packet: Packet): void {
@@ -143,7 +228,13 @@ export class Session implements FrameHandler {
 
   private login({ protocolVersion, username, clientId, keepalive = 0 }: IConnectPacket): void {
     this.framer.protocolVersion = protocolVersion === 5 ? 5 : 4;
-    this.account = this.gate.login(this, username ?? "", clientId);
+    const account = this.gate.login(this, username ?? "", clientId);
+    if (account === "unavailable") {
+      this.send({ cmd: "connack", sessionPresent: false, ...REFUSED.unavailable });
+      this.end();
+      return;
+    }
+    this.account = account;
     if (!this.account) {
       this.send({ cmd: "connack", sessionPresent: false, ...REFUSED.login });
       this.context.counters.refusedLogins.listen++;
@@ -155,25 +246,7 @@ export class Session implements FrameHandler {
     const properties = { sessionExpiryInterval: 0, ...(clientId === "" && { assignedClientIdentifier: randomUUID() }) };
     this.send({ cmd: "connack", sessionPresent: false, returnCode: 0, reasonCode: 0, properties });
     clearTimeout(this.timer);
-    // While we hold a client back, its silence is our doing.
-    const expire = (): void =>
-      void (this.socket.isPaused() ? this.timer?.refresh() : this.drop("the keepalive ran out"));
-    this.timer = keepalive > 0 ? setTimeout(expire, keepalive * 1500) : undefined;
-  }
-
-  /** ThingsBoard's gateway sends no telemetry until it has some answer to this; an error will do. */
-  private answerRpc(topic: string, payload: Uint8Array): void {
-    if (!topic.startsWith(RPC_REQUEST) || topic.length > 100 || !Buffer.from(payload).includes("getSessionLimits"))
-      return;
-    const answer = JSON.stringify({ error: "this server sets no session limits" });
-    this.send({
-      cmd: "publish",
-      topic: topic.replace("/request/", "/response/"),
-      payload: answer,
-      qos: 0,
-      dup: false,
-      retain: false,
-    });
+    this.timer = keepalive > 0 ? this.deadline(keepalive * 1500, "the keepalive ran out") : undefined;
   }
 
   private send(packet: Packet): void {

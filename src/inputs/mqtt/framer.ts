@@ -7,6 +7,7 @@ export const PUBLISH = 3;
 export interface Publish {
   qos: number;
   retained: boolean;
+  duplicate: boolean;
   /** 0 at QoS 0. */
   id: number;
   topic: Uint8Array;
@@ -53,6 +54,17 @@ export class Framer {
     private readonly handler: FrameHandler,
     private readonly limits: { maxPayloadBytes: number },
   ) {}
+
+  /** What is buffered of a packet that has begun but not ended; 0 between packets. */
+  get unfinishedBytes(): number {
+    const { incomplete, header } = this;
+    return incomplete ? Math.min(incomplete.seen, incomplete.keptLength) : (header?.length ?? 0);
+  }
+
+  /** Frees what is buffered. Nothing may be pushed afterwards. */
+  discard(): void {
+    this.incomplete = this.header = undefined;
+  }
 
   /** @throws {ProtocolError} */
   push(data: Buffer): void {
@@ -129,6 +141,7 @@ export class Framer {
     this.handler.publish({
       qos,
       retained: (first & 1) === 1,
+      duplicate: (first & 8) === 8,
       id,
       topic: new Uint8Array(buffer, byteOffset + body + 2, topicEnd - body - 2),
       payload:
