@@ -49,9 +49,9 @@ export function withoutPersonalData(body: string, truncated: boolean, json: Json
     });
   const problem = readDelivery(json);
   if (!("code" in problem)) return keep(json, ROOT, DELIVERY);
-  const flat = body.includes('"value_kwh"') ? [...flatObjects(json, ROOT)] : [];
-  if (flat.length === 0) return salvage(body, problem);
-  return `{"unreadable":"bad_shape","cause":"${FLAT_CAUSE}","flat":[${flat.join(",")}]}`;
+  const flat = body.includes('"value_kwh"') ? joined(flatObjects(json, ROOT)) : "";
+  if (flat === "") return salvage(body, problem);
+  return `{"unreadable":"bad_shape","cause":"${FLAT_CAUSE}","flat":[${flat}]}`;
 }
 
 /** A raw tab or line break in a name is not JSON, but must not cost the records. `replace` needs memory for each match. */
@@ -93,19 +93,27 @@ function salvage(body: string, reject: Reject): string {
 
 function keep(json: Json, node: JsonNode, shape: Shape): string {
   const kind = json.kind(node);
-  const parts: string[] = [];
-  if (kind === ARRAY) {
-    if (Array.isArray(shape)) {
-      for (let at = json.first(node); at < json.after(node); at = json.after(at)) parts.push(keep(json, at, shape[0]));
-    }
-    return `[${parts.join(",")}]`;
-  }
+  if (kind === ARRAY) return `[${Array.isArray(shape) ? joined(keepEach(json, node, shape[0])) : ""}]`;
   if (kind !== OBJECT) return shape === true ? json.raw(node) : "null";
+  return `{${joined(keepMembers(json, node, shape))}}`;
+}
+
+function* keepEach(json: Json, array: JsonNode, shape: Shape): Generator<string> {
+  for (let at = json.first(array); at < json.after(array); at = json.after(at)) yield keep(json, at, shape);
+}
+
+function* keepMembers(json: Json, object: JsonNode, shape: Shape): Generator<string> {
   const members = shape === true || Array.isArray(shape) ? {} : shape;
-  for (let key = json.first(node); key < json.after(node); key = json.nextKey(key)) {
+  for (let key = json.first(object); key < json.after(object); key = json.nextKey(key)) {
     const [name, value] = [json.text(key), json.after(key)];
-    if (Object.hasOwn(members, name)) parts.push(`"${name}":${keep(json, value, members[name] as Shape)}`);
-    else if (shape === RECORD && json.kind(value) === NUMBER) parts.push(`${json.raw(key)}:${json.raw(value)}`);
+    if (Object.hasOwn(members, name)) yield `"${name}":${keep(json, value, members[name] as Shape)}`;
+    else if (shape === RECORD && json.kind(value) === NUMBER) yield `${json.raw(key)}:${json.raw(value)}`;
   }
-  return `{${parts.join(",")}}`;
+}
+
+/** With commas. It joins as it goes, because millions of short strings take many times the memory of their text. */
+function joined(parts: Iterable<string>): string {
+  const [done, pending]: [string[], string[]] = [[], []];
+  for (const part of parts) if (pending.push(part) === 1000) done.push(pending.splice(0).join(","));
+  return done.concat(pending).join(",");
 }

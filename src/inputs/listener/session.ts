@@ -8,8 +8,8 @@ import { nextConnectionNumber } from "../mqtt/connection-number.js";
 import { CONNECT, type FrameHandler, Framer, ProtocolError, type Publish } from "../mqtt/framer.js";
 import { HeldAcks } from "../mqtt/held-acks.js";
 import type { Account } from "./account.js";
+import { answerTo, answerToRpc } from "./answers.js";
 import type { DropRecord } from "./drop-record.js";
-import { answerToRpc } from "./rpc.js";
 import type { UnfinishedPackets } from "./unfinished.js";
 
 export const LOGIN_MS = 10_000;
@@ -208,19 +208,11 @@ export class Session implements FrameHandler {
   }
 
   private handle(packet: Packet): void {
-    if (packet.cmd === "connect") this.login(packet);
-    else if (packet.cmd === "pingreq") this.send({ cmd: "pingresp" });
+    const answer = answerTo(packet);
+    if (answer) this.send(answer);
+    else if (packet.cmd === "connect") this.login(packet);
     else if (packet.cmd === "disconnect") this.end();
-    else if (packet.cmd === "subscribe") {
-      // ThingsBoard's clients wait for this before they send. Nothing is ever forwarded to a subscriber.
-      this.send({
-        cmd: "suback",
-        messageId: packet.messageId,
-        granted: packet.subscriptions.map(({ qos }) => Math.min(qos, 1)),
-      });
-    } else if (packet.cmd === "unsubscribe") {
-      this.send({ cmd: "unsuback", messageId: packet.messageId, granted: packet.unsubscriptions.map(() => 0) });
-    } else if (packet.cmd === "pubrel") {
+    else if (packet.cmd === "pubrel") {
       this.unreleased.delete(packet.messageId as number);
       this.acks.complete(packet.messageId as number);
     } else if (packet.cmd !== "puback") throw new ProtocolError(`a client must not send ${packet.cmd}`);

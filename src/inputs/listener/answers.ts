@@ -1,6 +1,15 @@
-import type { IPublishPacket } from "mqtt-packet";
+import type { IPublishPacket, Packet } from "mqtt-packet";
 
 const REQUEST = "v1/devices/me/rpc/request/";
+
+/** For the packets that change nothing here. ThingsBoard's clients wait for a SUBACK, though nothing is ever forwarded. */
+export function answerTo(packet: Packet): Packet | undefined {
+  const { messageId } = packet;
+  if (packet.cmd === "subscribe")
+    return { cmd: "suback", messageId, granted: packet.subscriptions.map(({ qos }) => Math.min(qos, 1)) };
+  if (packet.cmd === "unsubscribe") return { cmd: "unsuback", messageId, granted: packet.unsubscriptions.map(() => 0) };
+  return packet.cmd === "pingreq" ? { cmd: "pingresp" } : undefined;
+}
 
 /** ThingsBoard's gateway sends no telemetry until it has some answer to `getSessionLimits`; an error will do. */
 export function answerToRpc(topicBytes: Uint8Array, payload: Uint8Array): IPublishPacket | undefined {
