@@ -11,6 +11,8 @@ if (isGlobal && !existsSync("node_modules/typescript")) {
     console.error("npm would install only a link to a temporary clone; run the same command with --install-links");
     process.exit(1);
   }
+  // npm refuses --allow-scripts in a project, and this install runs no script anyway.
+  delete env.npm_config_allow_scripts;
   execSync("npm ci --global=false --location=project --include=dev --ignore-scripts", { stdio: "inherit" });
 }
 execSync("tsc", { stdio: "inherit" });
