@@ -179,3 +179,83 @@ test("a fast sender is held back while another's message is still read", async (
   unlock();
   expect([await single, await flood]).toEqual([1, 60_000]);
 });
+
+/** The times that `status` tells the operator to ask for again. */
+const droppedSpan = async (app) => (await app.problem("listener_dropped"))?.match(/\d{4}-\S+Z/g).map(Date.parse);
+
+test("while the store keeps failing, devices are turned away; what they had sent is stored, and status gives the span", async () => {
+  const { app, login } = await setUp();
+  const wire = await login("token-a");
+  const [unlock, sentAt] = [app.lock(), Date.now()];
+  // More than its share, so that some of it is still unread when we hang up.
+  expect(await wire.publishAll(range(8000).map((n) => reading(n, 1)))).toBe(0);
+  expect([
+    (await login("token-b")).connack.returnCode,
+    (await login("token-b", { protocolVersion: 5 })).connack.reasonCode,
+  ]).toEqual([3, 0x88]);
+  const unlockedAt = Date.now();
+  unlock();
+  const [from, to] = await until(() => droppedSpan(app));
+  expect([from <= sentAt, to >= unlockedAt]).toEqual([true, true]);
+  await app.untilJournalled(8000);
+  expect(await (await login("token-b")).publishAll([reading(0, 2)])).toBe(1);
+});
+
+test("SIGTERM takes no new connection, and stores all of a sender that never sends anything again", async () => {
+  const { app, daemon, login } = await setUp();
+  const wire = await login("token-a");
+  // Like a client whose last messages cross our goodbye.
+  wire.socket.allowHalfOpen = true;
+  let sent = 0;
+  const send = () => wire.publish(sent + 1, reading(sent++, 1));
+  const sender = setInterval(send, 2);
+  onCleanup(() => clearInterval(sender));
+  wire.socket.on("end", () => {
+    clearInterval(sender);
+    range(9).forEach(send);
+    wire.socket.end();
+  });
+  await wire.next("puback");
+  const stopped = daemon.stop();
+  await until(() =>
+    login("token-b").then(
+      () => false,
+      () => true,
+    ),
+  );
+  expect([await stopped, app.journalled(), await droppedSpan(app)]).toEqual([0, sent, undefined]);
+  await app.start();
+  expect(await droppedSpan(app)).toBeUndefined();
+});
+
+test.each(["SIGTERM", "SIGKILL"])(
+  "what %s drops under a write lock shows in status, before and after the next start",
+  async (signal) => {
+    const { app, daemon, login } = await setUp();
+    const wire = await login("token-a");
+    const [unlock, sentAt] = [app.lock(), Date.now()];
+    wire.publish(1, reading(0, 1));
+    await until(async () => (await daemon.metric("waiting_messages")) === 1);
+    await daemon.stop(signal);
+    unlock();
+    expect((await droppedSpan(app))[0]).toBeLessThanOrEqual(sentAt);
+    await (await app.start()).stop();
+    const [from, to] = await droppedSpan(app);
+    expect([from <= sentAt, to >= sentAt]).toEqual([true, true]);
+  },
+);
+
+test("a packet that is cut off shows in status", async () => {
+  const { app, login } = await setUp();
+  const wire = await login("token-a");
+  wire.socket.end(wire.encode({ cmd: "publish", qos: 1, messageId: 1, ...reading(0, 1) }).subarray(0, 30));
+  expect(await until(() => droppedSpan(app))).toHaveLength(2);
+});
+
+test("a gateway's statistics are not unmapped sources", async () => {
+  const { app, login } = await setUp();
+  const statistics = { ALL_ERRORS_COUNT: 0, connectorsStats: {}, machineStats: { cpu: 1 }, serviceStats: {} };
+  const payloads = [statistics, telemetry(0, { ...statistics, other: 1 })];
+  await (await login("token-g")).publishAll(payloads.map((one) => ({ topic: TOPIC, payload: JSON.stringify(one) })));
+  expect(await app.lines("unmapped", "--json")).toMatchObject([{ device: "g", key: "other" }]);
+});

@@ -86,6 +86,11 @@ export class App {
     return (await this.lines("status", "--json"))[0];
   }
 
+  /** The message of this problem, if `status` has it. */
+  async problem(code) {
+    return (await this.status()).problems.find((problem) => problem.code === code)?.message;
+  }
+
   sql(query) {
     const db = new Sqlite(this.store, { readonly: true });
     try {

@@ -37,7 +37,12 @@ test("a short torture run loses nothing", async () => {
   expect(await torture(SHORT_RUN)).toMatchObject({ lost: 0, stale: 0, unexpected: 0, integrity: "ok" });
 });
 
-test("the same run fails when the ack is moved before the commit", async () => {
+test("a short torture run against NATS loses nothing", async () => {
+  const run = { seed: 1, messages: 10_000, faults: 15, broker: "nats" };
+  expect(await torture(run)).toMatchObject({ lost: 0, stale: 0, unexpected: 0, integrity: "ok" });
+});
+
+test("the short run fails when the ack is moved before the commit", async () => {
   const copy = tempFolder();
   for (const name of ["bin", "dist", "package.json"]) cpSync(join(ROOT, name), join(copy, name), { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));

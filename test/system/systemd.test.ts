@@ -70,6 +70,24 @@ test("the units verify, and the service's exposure is at most 1.5", async () => 
   expect(Number(/Overall exposure level.*: ([\d.]+)/.exec(stdout)[1])).toBeLessThanOrEqual(1.5);
 });
 
+test("the unit names itself in the journal, and its reload fails on a broken config", async () => {
+  const unit = readFileSync(`${DEPLOY}/messwertd.service`, "utf8");
+  expect(unit).toMatch(/^SyslogIdentifier=messwertd$/m);
+  const app = new App({ broker: { url: (await startMosquitto()).url }, feeds: [enerchartFeed()] });
+  app.env.MAINPID = (await app.start()).child.pid;
+  const [shell, reload] = [shellIn(app), /^ExecReload=(.*)$/m.exec(unit)[1].replace("/etc/messwertd", app.folder)];
+  expect((await shell(reload)).code).toBe(0);
+  app.write("config.yaml", "feeds: [");
+  expect((await shell(reload)).code).toBe(78);
+});
+
+test("systemd can be asked for more time", async () => {
+  const { heard, env } = await startUnderStandIn();
+  const script = `import { Systemd } from "${ROOT}dist/daemon/systemd.js"; await new Systemd().extendTimeout();`;
+  await execute(process.execPath, ["--input-type=module", "-e", script], { env: { ...process.env, ...env } });
+  await until(() => heard.text.includes("EXTEND_TIMEOUT_USEC=60000000"));
+});
+
 test("the timers' commands make a backup and an export", async () => {
   const app = new OfflineApp([enerchartFeed()]);
   app.send(value(0, 1));

@@ -5,11 +5,20 @@ import { App, BIN } from "../support/app.js";
 import { freePort, seeded, until } from "../support/basics.js";
 import { QUEUEING, startMosquitto, startRelay } from "../support/brokers.js";
 import { topicOf } from "../support/feeds.js";
+import { startNats, startRabbitMq } from "../support/other-brokers.js";
 import { smallDisk } from "../support/small-disk.js";
 import { Wire } from "../support/wire.js";
 import { FEEDS, Stream, TOKENS } from "./stream.js";
 
 const PATIENCE_MS = 120_000;
+
+/** Set up as the broker page says, except that NATS keeps its window, and redelivers after 1 s instead of 30. */
+export const BROKERS = {
+  mosquitto: () => startMosquitto(QUEUEING),
+  nats: () => startNats(['ack_wait: "1s"']),
+  "nats-in-order": () => startNats(['ack_wait: "1s"', "max_ack_pending: 1"]),
+  rabbitmq: () => startRabbitMq(["mqtt.max_session_expiry_interval_seconds = infinity", "mqtt.prefetch = 1000"]),
+};
 
 /** Each strikes while messages flow, and has ended when it resolves. */
 const FAULTS = {
@@ -43,8 +52,8 @@ const FAULTS = {
 };
 
 /** Sends a stream with corrections through all three inputs while faults strike, then compares the export with a model. */
-export async function torture({ seed, messages, faults, bin = BIN, onProgress = (_done) => {} }) {
-  const rig = await Rig.start(seeded(seed), bin, messages);
+export async function torture({ seed, messages, faults, broker = "mosquitto", bin = BIN, onProgress = (_done) => {} }) {
+  const rig = await Rig.start(await BROKERS[broker](), seeded(seed), bin, messages);
   const names = Object.keys(FAULTS);
   const struck = Object.fromEntries(names.map((name) => [name, 0]));
   for (let round = 1; round <= faults; round++) {
@@ -70,8 +79,7 @@ class Rig {
   /** What each sender is still busy with; its next portion waits for that, so that it keeps its order. */
   #senders = [];
 
-  static async start(random, bin, messages) {
-    const broker = await startMosquitto(QUEUEING);
+  static async start(broker, random, bin, messages) {
     const [relay, disk] = [await startRelay(broker.port), smallDisk(64 + Math.ceil(messages / 10_000))];
     const ports = { listen: await freePort(), webhook: await freePort(), http: await freePort() };
     const addresses = Object.entries(ports).map(([name, port]) => [name, { address: `127.0.0.1:${port}` }]);
@@ -117,10 +125,11 @@ class Rig {
     return Promise.all(this.#senders);
   }
 
-  /** The broker delivers in order, so once a last message is in the store, all that will ever come has come. */
+  /** Once a last message is in the store, only a broker that does not keep order can still have some. */
   async drain() {
     await this.broker.publish([{ topic: topicOf(999_999), payload: "the end" }]);
     await until(() => this.app.sql("SELECT 1 FROM unmapped").length > 0, PATIENCE_MS);
+    await until(() => this.broker.isSettled?.() ?? true, PATIENCE_MS);
   }
 
   async compare() {
