@@ -12,10 +12,13 @@ import { FEEDS, Stream, TOKENS } from "./stream.js";
 
 const PATIENCE_MS = 120_000;
 
-/** Set up as the broker page says, except that NATS keeps its window, and redelivers after 1 s instead of 30. */
+/**
+ * Set up as the broker page says, except for `nats`, which keeps its window. It `reorders`, so a fault waits until the
+ * redeliveries from the one before are through: with two in a row, no subscriber can tell an old value from a new one.
+ */
 export const BROKERS = {
   mosquitto: () => startMosquitto(QUEUEING),
-  nats: () => startNats(['ack_wait: "1s"']),
+  nats: async () => Object.assign(await startNats(['ack_wait: "1s"']), { reorders: true }),
   "nats-in-order": () => startNats(['ack_wait: "1s"', "max_ack_pending: 1"]),
   rabbitmq: () => startRabbitMq(["mqtt.max_session_expiry_interval_seconds = infinity", "mqtt.prefetch = 1000"]),
 };
@@ -29,7 +32,10 @@ const FAULTS = {
     relay.cut();
     relay.swallowing = false;
   },
-  "broker restart": async ({ broker }) => {
+  "broker restart": async (rig) => {
+    const { broker } = rig;
+    // NATS loses messages that it has acknowledged to their sender if it is stopped while they flow.
+    if (broker.isSettled) await rig.send(100).then(() => until(broker.isSettled, PATIENCE_MS));
     await broker.stop();
     await broker.start();
   },
@@ -58,6 +64,7 @@ export async function torture({ seed, messages, faults, broker = "mosquitto", bi
   const struck = Object.fromEntries(names.map((name) => [name, 0]));
   for (let round = 1; round <= faults; round++) {
     await until(async () => (await rig.readiness()).includes('"ready":true'), PATIENCE_MS);
+    if (rig.broker.reorders) await until(rig.broker.isSettled, PATIENCE_MS);
     const name = names[rig.random(names.length)];
     const strike = sleep(rig.random(25)).then(() => FAULTS[name](rig));
     await Promise.all([rig.send(Math.ceil(messages / faults)), strike]);
