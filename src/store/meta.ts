@@ -49,7 +49,8 @@ export const IN_FLIGHT_MS = 60_000;
 /** From when a listener that did not close cleanly may have dropped messages; undefined if it has closed. */
 export function listenerUnsureSince(meta: Meta, lastReceived: Millis | null): Millis | undefined {
   const since = meta.get("listening_since");
-  return since ? Math.max(since, (lastReceived ?? 0) - IN_FLIGHT_MS) : undefined;
+  // A backup is made beside a listener that runs on.
+  return since && !meta.get("backup") ? Math.max(since, (lastReceived ?? 0) - IN_FLIGHT_MS) : undefined;
 }
 
 /** For how long `status` points out something that happened once. */

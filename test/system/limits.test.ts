@@ -54,6 +54,17 @@ test.each([
   expect(daemon.megabytes()).toBeLessThan(450);
 });
 
+test("a message and a delivery of nearly 16 MiB of real values are stored under a 256 MB heap", async () => {
+  const { app, daemon, login } = await setUp();
+  // Backwards in time, so that none lies in the future.
+  const payload = JSON.stringify(range(310_000).map((n) => telemetry(-n, { consumption: 1 })));
+  const body = delivery(range(100_000).map((n) => record(-n, 1)));
+  expect(await (await login(0)).publishAll([{ topic: "v2/t", payload }])).toBe(1);
+  const request = { method: "POST", body, headers: { Authorization: "Bearer hook-token" } };
+  expect((await fetch(`http://${daemon.addresses.webhook}/hook`, request)).status).toBe(200);
+  expect((await app.status()).totals.values).toBe(410_000);
+});
+
 test("a packet that trickles in is given up, and whole packets of the largest size are taken", async () => {
   const { app, daemon, login } = await setUp();
   const [slow, fast] = [await login(0), await login(0)];
