@@ -59,12 +59,29 @@ export function messwertd(app, readings) {
     },
     watch(count) {
       const head = openToPoll(app.store)
-        .prepare("SELECT first + count - 1 FROM journal ORDER BY first DESC LIMIT 1")
+        .prepare("SELECT first + count - 1 FROM journal ORDER BY id DESC LIMIT 1")
         .pluck();
       const goal = app.journalled() + count;
       return () => head.get() >= goal;
     },
     check: () => checkExport(app, readings),
+  };
+}
+
+/** The broker's limit. */
+export function ackOnly(count) {
+  let isDone = false;
+  return {
+    async start(broker) {
+      const args = ["--import", "tsx", join(ROOT, "bench/ack-only.ts"), broker.port, count];
+      const child = launch(process.execPath, args, { cwd: ROOT });
+      child.stdout.on("data", () => {
+        isDone = true;
+      });
+      return { stop: () => child.kill("SIGKILL") && child.exited };
+    },
+    watch: () => () => isDone,
+    check: () => {},
   };
 }
 

@@ -53,8 +53,8 @@ test.each(["SIGTERM", "SIGHUP"])(
 test("reload returns once the daemon has the new config, and fails if it keeps the old one", async () => {
   const broker = await startScriptedBroker();
   const app = new App({ broker: { url: broker.url }, feeds: [enerchartFeed()] });
-  const daemon = await app.start();
-  const reload = (pid = daemon.child.pid) => app.run("reload", String(pid));
+  await app.start();
+  const reload = () => app.run("reload");
   const failure = (cause) => ({ code: 1, stderr: expect.stringContaining(cause) });
   app.configure({ feeds: [enerchartFeed(2)] });
   expect(await reload()).toMatchObject({ code: 0, stderr: "" });
@@ -64,7 +64,6 @@ test("reload returns once the daemon has the new config, and fails if it keeps t
   for (const _twice of [1, 2]) expect(await reload()).toMatchObject(failure("feeds[0].unit"));
   app.configure({ feeds: [enerchartFeed(2)], http: { address: new URL(broker.url).host } });
   expect(await reload()).toMatchObject(failure("cannot listen"));
-  expect((await reload("none")).code).toBe(2);
   app.configure({ store: "other.db" });
   expect(await reload()).toMatchObject(failure("restart instead"));
 });

@@ -74,7 +74,7 @@ test("the unit names itself in the journal, and its reload fails on a broken con
   const unit = readFileSync(`${DEPLOY}/messwertd.service`, "utf8");
   expect(unit).toMatch(/^SyslogIdentifier=messwertd$/m);
   const app = new App({ broker: { url: (await startMosquitto()).url }, feeds: [enerchartFeed()] });
-  app.env.MAINPID = (await app.start()).child.pid;
+  await app.start();
   const [shell, reload] = [shellIn(app), /^ExecReload=(.*)$/m.exec(unit)[1].replace("/etc/messwertd", app.folder)];
   expect((await shell(reload)).code).toBe(0);
   app.write("config.yaml", "feeds: [");
