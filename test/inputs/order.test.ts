@@ -64,7 +64,7 @@ test("on the listener, a duplicate replaces only a value from another connection
   const port = (await app.start()).port("listen");
   const reading = (consumption, flags) => ({
     topic: "v2/t",
-    payload: JSON.stringify(telemetry(0, { consumption })),
+    payload: JSON.stringify(telemetry(1, { consumption })),
     ...flags,
   });
   await deliver(await Wire.login(port, { username: "t" }), reading(1), reading(2, RETAINED), reading(1, DUP));

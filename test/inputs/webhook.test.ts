@@ -55,7 +55,7 @@ test("quality sets the status, and a worse one never replaces a better one", asy
 });
 
 test("unit and interval are checked record by record, and the delivery still gets 200", async () => {
-  const { app, post } = await setUp();
+  const { app, post } = await setUp(webhookFeed(undefined, { plausibility: false }));
   const bad = [
     { unit: "m3" },
     { unit: undefined },

@@ -57,7 +57,7 @@ test.each([
 test("a message and a delivery of nearly 16 MiB of real values are stored under a 256 MB heap", async () => {
   const { app, daemon, login } = await setUp();
   // Backwards in time, so that none lies in the future.
-  const payload = JSON.stringify(range(310_000).map((n) => telemetry(-n, { consumption: 1 })));
+  const payload = JSON.stringify(range(310_000).map((n) => telemetry(-1 - n, { consumption: 1 })));
   const body = delivery(range(100_000).map((n) => record(-n, 1)));
   expect(await (await login(0)).publishAll([{ topic: "v2/t", payload }])).toBe(1);
   const request = { method: "POST", body, headers: { Authorization: "Bearer hook-token" } };
