@@ -87,7 +87,7 @@ export class Daemon implements Observer {
       remember: (values) => this.stateSaver.remember(values),
       stateChanged,
     };
-    this.services = new Services(this.context, this, this.host);
+    this.services = new Services(this.context, this, this.host, opened.path);
   }
 
   get addresses(): Services["addresses"] {
@@ -114,7 +114,7 @@ export class Daemon implements Observer {
         this.reloadRequest = Math.max(this.reloadRequest, request);
         await this.publishState(true);
       }
-      void this.systemd.notify("READY=1");
+      if (this.phase === "running") void this.systemd.notify("READY=1");
     });
     return this.reloading;
   }
@@ -145,6 +145,7 @@ export class Daemon implements Observer {
       problems: [
         ...obstacles,
         ...[this.reloadProblem, this.catchUp.problem].filter((problem) => problem !== undefined),
+        ...(subscriber?.risks ?? []),
       ],
       broker: subscriber?.state ?? null,
       messagesPerSecond: this.rate.perSecond,
@@ -232,7 +233,7 @@ export class Daemon implements Observer {
     this.systemd.setStatus(summary);
     const session = this.services.subscriber?.currentSession(state.seenAt);
     await this.stateSaver.remember({ daemon: state, ...(session && { broker_session: session }) });
-    if (!state.ready || !this.announceReady) return;
+    if (!state.ready || !this.announceReady || this.phase !== "running") return;
     this.log.info("ready", {
       ...this.addresses,
       broker: state.broker?.url,
