@@ -5,15 +5,17 @@ import { cleanUp } from "../test/support/cleanup.js";
 import { direct } from "./direct.js";
 import { exporting } from "./export.js";
 import { intake } from "./intake.js";
+import { replay } from "./replay.js";
 import { config, largeStore, queries } from "./scale.js";
 
-const PARTS = { intake, export: exporting, direct, config, large: largeStore, queries };
+const PARTS = { intake, replay, export: exporting, direct, config, large: largeStore, queries };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     peer: { type: "string" },
     scratch: { type: "string", default: join(tmpdir(), "messwertd-bench-node-red") },
+    days: { type: "string", default: "365" },
     runs: { type: "string", default: "5" },
     seed: { type: "string", default: String(Date.now() % 1_000_000) },
   },
@@ -23,6 +25,7 @@ if (unknown) throw new Error(`${unknown} is not one of ${Object.keys(PARTS).join
 const options = {
   peer: values.peer,
   scratch: resolve(values.scratch),
+  days: Number(values.days),
   runs: Number(values.runs),
   seed: Number(values.seed),
 };
