@@ -13,13 +13,13 @@ import { FEEDS, Stream, TOKENS } from "./stream.js";
 const PATIENCE_MS = 120_000;
 
 /**
- * Set up as the broker page says, except for `nats`, which keeps its window. It `reorders`, so a fault waits until the
- * redeliveries from the one before are through: with two in a row, no subscriber can tell an old value from a new one.
+ * Set up as the broker page says, except for `nats-reordering`, which keeps its window. There a fault waits for the
+ * redeliveries from the one before, and a stall longer than `ack_wait` can still end in a stale value.
  */
 export const BROKERS = {
   mosquitto: () => startMosquitto(QUEUEING),
-  nats: async () => Object.assign(await startNats(['ack_wait: "1s"']), { reorders: true }),
-  "nats-in-order": () => startNats(['ack_wait: "1s"', "max_ack_pending: 1"]),
+  nats: () => startNats(['ack_wait: "1s"', "max_ack_pending: 1"]),
+  "nats-reordering": async () => Object.assign(await startNats(['ack_wait: "1s"']), { reorders: true }),
   rabbitmq: () => startRabbitMq(["mqtt.max_session_expiry_interval_seconds = infinity", "mqtt.prefetch = 1000"]),
 };
 
