@@ -59,7 +59,9 @@ withSeries(command("export", "write canonical lines, by MaLo and then time"))
   .option("--fill", "add a fehlend row for each gap")
   .option("--cursor-file <file>", "only what changed since this file's cursor, which is then advanced")
   .option("-o, --output <file>", "write to this file, which appears only when it is complete");
-report("status", "show whether all is well").option("--fail", "exit with 1 if anything needs attention");
+report("status", "show whether all is well")
+  .option("--fail", "exit with 1 if anything needs attention")
+  .option("--dismiss <codes...>", "mark these notices as dealt with, such as session_lost or gaps");
 withSeries(report("gaps", "list missing quarter hours, and long pauses of registers"))
   .option("--kind <kind>", "only messwert or zaehlerstand")
   .option("--fail", "exit with 1 if there are any");
@@ -70,7 +72,7 @@ withSeries(report("history", "show every version of a value, oldest first"))
   .option("--at <time>", "only this timestamp")
   .option("--kind <kind>", "only messwert or zaehlerstand")
   .option("--changed", "only values that have more than one version");
-report("rejects", "list what was refused, and why")
+withMalos(report("rejects", "list what was refused, and why"))
   .option("--summary", "count by cause")
   .option("--from <time>", `received from this time on: ${TIME}`)
   .option("--to <time>", "received before this time")
@@ -78,6 +80,7 @@ report("rejects", "list what was refused, and why")
   .option("--feed <name>", "only this feed")
   .option("--limit <count>", "only this many of the newest (default: 50 in a table, all as JSON)");
 report("unmapped", "list sources that have no mapping")
+  .option("--search <text>", "only sources whose topic, device or key has this")
   .option("--csv", "rows to complete and use as mappings_file")
   .option("--feed <name>", "only this feed");
 withMalos(report("replay", "compare the rows of edited MaLos with what journal and config give"))

@@ -29,11 +29,39 @@ export function appendSpan(spans: Span[], from: Seconds, to: Seconds): void {
 
 /** In order, and with those that overlap joined. */
 export function disjoint(spans: Span[]): Span[] {
-  const joined: Span[] = [];
+  const apart: Span[] = [];
   for (const { from, to } of spans.toSorted((a, b) => a.from - b.from))
-    if (from < (joined.at(-1)?.to ?? from)) appendSpan(joined, from, to);
-    else joined.push({ from, to });
-  return joined;
+    if (from < (apart.at(-1)?.to ?? from)) appendSpan(apart, from, to);
+    else apart.push({ from, to });
+  return apart;
+}
+
+/** Spans that are in order, with those that touch joined. */
+export function joined(spans: Span[]): Span[] {
+  const ranges: Span[] = [];
+  for (const { from, to } of spans) appendSpan(ranges, from, to);
+  return ranges;
+}
+
+/** What `covers` leave of `spans`. Both are in order, and each part keeps the other fields of its span. */
+export function uncovered<Part extends Span>(spans: Part[], covers: Span[]): Part[] {
+  const left: Part[] = [];
+  let next = 0;
+  for (const span of spans) {
+    let at = span.from;
+    for (let cover = covers[next]; cover && cover.from < span.to; cover = covers[++next]) {
+      if (cover.from > at) left.push({ ...span, from: at, to: cover.from });
+      at = Math.max(at, cover.to);
+      if (cover.to > span.to) break;
+    }
+    if (at < span.to) left.push({ ...span, from: at });
+  }
+  return left;
+}
+
+/** The parts of some spans that lie within another. */
+export function cutTo(spans: Span[], limits: Span): Span[] {
+  return spans.map((span) => sharedSpan(span, limits)).filter(({ from, to }) => from < to);
 }
 
 export function contains({ from, to }: Span, time: Seconds): boolean {

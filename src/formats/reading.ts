@@ -57,6 +57,12 @@ export function sent(json: Json, node: JsonNode): Sent {
   return kind === NULL ? undefined : { is: json.describe(node) };
 }
 
+/** A reading as it was sent, for people. */
+export function showReading({ ts, value }: Reading): string {
+  const show = (member: Sent): string => (typeof member === "string" ? member : (member?.is ?? "none"));
+  return `ts ${show(ts)}: ${show(value)}`;
+}
+
 export function badShape(message: string): Reject {
   return { code: "bad_shape", message };
 }

@@ -8,9 +8,10 @@ import { curve } from "../reports/curve.js";
 import { gaps } from "../reports/gaps.js";
 import { held } from "../reports/held.js";
 import { type HistoryFilters, history } from "../reports/history.js";
-import { type RejectFilters, rejectSummary, rejects } from "../reports/rejects.js";
+import { type RejectFilters, rejectSummary, rejects, rejectsPage } from "../reports/rejects.js";
+import type { Selection } from "../reports/selection.js";
 import { status } from "../reports/status.js";
-import { type UnmappedFilters, unmapped, unmappedCsv } from "../reports/unmapped.js";
+import { type UnmappedFilters, unmapped, unmappedCsv, unmappedPage } from "../reports/unmapped.js";
 import type { DaemonState } from "../store/meta.js";
 import { ROUTE_PARAMETERS, type Route } from "./routes.js";
 
@@ -29,7 +30,7 @@ type Parameters = ExportRequest &
   UnmappedFilters &
   CompletenessFilters & { summary?: boolean; csv?: boolean };
 
-const FLAGS = ["fill", "changed", "summary", "csv"];
+const FLAGS = ["fill", "changed", "summary", "csv", "yesterday"];
 const JSON_LINES = "application/x-ndjson";
 const CSV = "text/csv; charset=utf-8";
 
@@ -42,8 +43,7 @@ export function answer(context: Context, daemon: DaemonState, route: Route, quer
     case "export": {
       const notes: string[] = [];
       const checked = new Export(context, parameters, (text) => notes.push(text));
-      const { malos, kind } = checked.selection;
-      const name = `${kind}${malos?.length === 1 ? `-${malos[0]}` : ""}`;
+      const name = filenameOf(context, `${checked.selection.kind}`, checked.selection, checked.format);
       const [type, extension] = checked.format === "jsonl" ? [JSON_LINES, "jsonl"] : [CSV, "csv"];
       return { type, filename: `${name}.${extension}`, notes, body: checked.chunks() };
     }
@@ -60,12 +60,27 @@ export function answer(context: Context, daemon: DaemonState, route: Route, quer
     case "unmapped":
       return parameters.csv
         ? { type: CSV, filename: "unmapped.csv", body: [unmappedCsv(context, parameters)] }
-        : lines(unmapped(context, parameters));
+        : lines(unmapped(context, { ...parameters, byName: true }));
     case "completeness":
       return json(completeness(context, parameters));
+    case "rejects-page":
+      return json(rejectsPage(context, parameters));
+    case "unmapped-page":
+      return json(unmappedPage(context, parameters));
     case "curve":
       return json(curve(context, parameters));
   }
+}
+
+/** Says what a download holds, so that two different ones do not get the same name. */
+function filenameOf({ calendar }: Context, what: string, { malos, obis, span }: Selection, format: string): string {
+  const day = (time: number): string | false => Number.isFinite(time) && calendar.format(time).slice(0, 10);
+  const [first, last] = [day(span.from), day(span.to - 1)];
+  const parts = [what, malos?.length === 1 && malos[0], obis, first, last && last !== first && `to_${last}`];
+  return [...parts, format === "excel" && format]
+    .filter(Boolean)
+    .join("_")
+    .replace(/[^\w.-]/g, "-");
 }
 
 /** A misspelt filter is refused: ignoring it would answer a wider question than was asked. */

@@ -15,7 +15,7 @@ const TYPES: Record<string, string> = {
   ".svg": "image/svg+xml",
 };
 /** The page's own script picks the view by these paths. */
-const VIEWS = /^\/(|rejects|unmapped|meter\/\d{11})$/;
+const VIEWS = /^\/(|totals|rejects|unmapped|meter\/\d+)$/;
 
 let assets: Map<string, Asset> | undefined;
 

@@ -1,4 +1,5 @@
 const SERIES = ["malo", "obis", "from", "to"] as const;
+const REJECTS = ["malo", "from", "to", "code", "feed"] as const;
 
 /** The routes under `/api/`, and the parameters that each takes. */
 export const ROUTE_PARAMETERS = {
@@ -7,9 +8,11 @@ export const ROUTE_PARAMETERS = {
   gaps: [...SERIES, "kind"],
   held: [...SERIES, "kind"],
   history: [...SERIES, "kind", "at", "changed"],
-  rejects: ["from", "to", "code", "feed", "limit", "summary"],
-  unmapped: ["feed", "limit", "offset", "csv"],
-  completeness: ["to", "days", "search", "page"],
+  rejects: [...REJECTS, "limit", "summary"],
+  unmapped: ["feed", "search", "limit", "offset", "csv"],
+  completeness: ["to", "days", "yesterday", "search", "page"],
+  "rejects-page": [...REJECTS, "page"],
+  "unmapped-page": ["search", "page"],
   curve: [...SERIES, "kind"],
 } as const;
 

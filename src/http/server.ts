@@ -11,6 +11,7 @@ import { findAsset } from "./assets.js";
 import { renderMetrics } from "./metrics.js";
 import type { Observer } from "./observer.js";
 import { Queries } from "./queries.js";
+import { refuse } from "./refusal.js";
 import { isRoute } from "./routes.js";
 
 const HEADERS = {
@@ -50,18 +51,16 @@ export class HttpServer extends Service<HttpSettings> {
     // Any web page can point a name of its own at 127.0.0.1 and then read what is served there.
     const host = bareHost((request.headers.host ?? "").replace(/:\d+$/, "").toLowerCase());
     if (isLoopback(endpoint.host) && !isLoopback(host) && !allowedHosts.includes(host)) {
-      return sendJson(response, 403, {
-        error: "this Host is not allowed; behind a proxy, list its name in http.allowed_hosts",
-      });
+      return refuse(response, 403, "this Host is not allowed; behind a proxy, list its name in http.allowed_hosts");
     }
     if (request.method !== "GET" && request.method !== "HEAD")
       return sendJson(response, 405, { error: "this server only reads" }, { Allow: "GET, HEAD" });
     if (path === "/healthz") return sendJson(response, 200, { alive: true });
     if (credentials && !mayRead(request.headers.authorization, credentials)) {
-      return sendJson(
+      return refuse(
         response,
         401,
-        { error: "log in; a token also works as the password" },
+        "the user name or password is missing or wrong; a token also works as the password",
         { "WWW-Authenticate": 'Basic realm="messwertd", charset="UTF-8"' },
       );
     }
@@ -78,7 +77,7 @@ export class HttpServer extends Service<HttpSettings> {
     const route = path.slice("/api/".length);
     if (path.startsWith("/api/") && isRoute(route)) return this.queries.submit(route, query, response);
     const asset = findAsset(path);
-    if (!asset) return sendJson(response, 404, { error: "there is no such page" });
+    if (!asset) return refuse(response, 404, "there is no such page");
     response.writeHead(200, { "Content-Type": asset.type, "Content-Length": asset.bytes.length }).end(asset.bytes);
   }
 }

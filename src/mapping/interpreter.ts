@@ -57,6 +57,11 @@ export interface Contents {
   latestStamp: Seconds;
 }
 
+/** One payload can hold many sources, so the message of a reject starts with the one that it concerns. */
+export function namedSource({ meterIn }: Format, { device, key }: Reading): string {
+  return meterIn === "topic" ? "" : `device ${quote(device)}, key ${quote(key)}: `;
+}
+
 const REMEMBERED_PATHS = 200_000;
 
 /** Decodes a message, and finds each reading's mappings. Intake and replay both come through here, so they agree. */
@@ -207,10 +212,8 @@ export class Interpreter implements ReadingSink, Delivery {
     if (this.format.meterIn === "payload" && devices.at(-1) !== device) devices.push(device);
   }
 
-  /** One payload can hold many sources, so a reject says which it concerns. */
-  private refuse(by: ResolvedMapping, { device, key }: Reading, reject: Reject, stamp: Seconds | Reject): void {
-    const source = this.format.meterIn === "topic" ? "" : `device ${quote(device)}, key ${quote(key)}: `;
-    const named = { code: reject.code, message: source + reject.message };
+  private refuse(by: ResolvedMapping, reading: Reading, reject: Reject, stamp: Seconds | Reject): void {
+    const named = { code: reject.code, message: namedSource(this.format, reading) + reject.message };
     this.outcomes.reject(by.feed.name, named, by.mapping.malo, typeof stamp === "number" ? stamp : undefined);
   }
 }

@@ -2,7 +2,7 @@ import { getOrAdd } from "../common/collections.js";
 import { clip, thousands } from "../common/text.js";
 import type { Seconds } from "../common/time.js";
 import type { Message } from "../formats/message.js";
-import type { Reject, Sent } from "../formats/reading.js";
+import { type Reject, showReading } from "../formats/reading.js";
 import type { UnmappedReading } from "../mapping/interpreter.js";
 import type { UnmappedSource } from "../mapping/types.js";
 import type { RejectTotal, StoredReject } from "../store/rejects.js";
@@ -59,8 +59,7 @@ export class Refusals {
         return;
       }
       this.nameBytes += name.length > LONG_NAME ? PAGE_BYTES : name.length;
-      const sample =
-        details && topic === "" ? `ts ${show(details.reading.ts)}: ${show(details.reading.value)}` : message.payload;
+      const sample = details && topic === "" ? showReading(details.reading) : message.payload;
       const seen = { firstSeen: message.receivedAt, lastSeen: message.receivedAt, sample: clip(sample, SAMPLE_LENGTH) };
       entry = { bucket: 0, feed, topic, device, key, count: 0, isMapped: 0, hasGoodStamp: 0, ...seen };
       this.newSources.set(name, entry);
@@ -98,8 +97,4 @@ export class Refusals {
     this.rejects = [];
     this.unmappedSources.clear();
   }
-}
-
-function show(member: Sent): string {
-  return typeof member === "string" ? member : (member?.is ?? "none");
 }

@@ -1,15 +1,23 @@
 import type { Kind } from "../canonical/types.js";
 import type { LocalDay } from "../common/calendar.js";
-import { ALL_TIME, QUARTER_HOUR, type Span, toSeconds } from "../common/time.js";
+import { cutTo, joined, QUARTER_HOUR, type Span, toSeconds } from "../common/time.js";
+import { seriesKey } from "../mapping/types.js";
 import { findStale } from "../replay/stale.js";
 import type { Context } from "./context.js";
-import { dueStretches, type MappedSeries, mappedSeries, missingStretches, storedRuns } from "./coverage.js";
+import { findGaps, type MappedSeries, mappedSeries, storedRuns } from "./coverage.js";
+import { type Lacks, quarterHoursIn, reachOf, surveyor, usualReaches } from "./lacks.js";
+import { type Page, pageOf } from "./paging.js";
+import { GAPS_WATCHED_DAYS } from "./recent-gaps.js";
+import { bestFirst, FIT, type Fit, searcher } from "./search.js";
 import { parseCount, parseTime, select } from "./selection.js";
+import { unmappedSources } from "./unmapped.js";
 
 export interface CompletenessFilters {
   /** The day after the last one shown. */
   to?: string;
   days?: string;
+  /** Only yesterday, counted as `gaps --from yesterday --to today` does: nothing is awaited. */
+  yesterday?: boolean;
   search?: string;
   page?: string;
 }
@@ -19,102 +27,119 @@ export interface CompletenessRow {
   obis: string;
   kind: Kind;
   source: string;
-  /** For each day: values stored, quarter hours that are due, and how many of those are missing. */
+  /** For each day: values stored, and quarter hours that are missing or still awaited. */
   stored: number[];
-  due: number[];
   missing: number[];
+  awaited: number[];
   missing_total: number;
+  /** The awaited quarter hours that most meters of its feed already have. */
+  behind: number;
+  behind_by_day: number[];
+  has_values: boolean;
 }
 
-export interface Completeness {
+/** Its counts are of all series that match the search. */
+export interface Completeness extends Page<CompletenessRow> {
   dates: string[];
   /** The length of each day: 92, 96 or 100. */
   quarter_hours: number[];
   today: string;
-  /** Of all series that match the search. */
-  total: number;
   incomplete: number;
-  /** MaLos that match the search, but are left out. */
+  missing: number;
+  behind: number;
+  awaiting: number;
+  without_values: number;
+  /** MaLos that are left out. */
   stale: number;
-  page: number;
-  pages: number;
-  rows: CompletenessRow[];
+  /** Sources that match the search but have no mapping. */
+  unmapped: number;
 }
 
-const PAGE_SIZE = 50;
-
-/** Series by local days, the one with the most missing values first. */
+/** Series by local days: an exact match of the search first, and else the one that lacks the most. */
 export function completeness(context: Context, filters: CompletenessFilters): Completeness {
   const { calendar, now } = context;
-  const to = calendar.startOfDay(
-    filters.to === undefined ? calendar.startOfDay(toSeconds(now), 1) : parseTime(context, "to", filters.to),
-  );
-  const span = { from: calendar.startOfDay(to, -(parseCount("days", filters.days, 1, 62) ?? 28)), to };
+  const span = spanOf(context, filters);
   const days = calendar.days(span);
-  const search = filters.search?.trim().toLowerCase() ?? "";
   const stale = new Set(findStale(context.store, context.config.feeds));
-  const matching = mappedSeries(context, select(context, {})).filter(
-    (series) =>
-      search === "" ||
-      series.mappings.some(({ malo, obis, device, key }) =>
-        `${malo} ${obis} ${device} ${key}`.toLowerCase().includes(search),
-      ),
-  );
-  const rows = matching
+  const all = mappedSeries(context, select(context, {}));
+  const reaches = new Map(all.map((series) => [seriesKey(series), reachOf(context, series)]));
+  const usual = usualReaches(context, reaches);
+  const fitOf = seriesSearcher(filters.search);
+  const matching = all.filter((series) => fitOf(series) !== FIT.none);
+  const lacksOf = filters.yesterday
+    ? (series: MappedSeries): Lacks => ({ missing: joined(findGaps(context, series, span)), awaited: [] })
+    : surveyor(context, span);
+  const judged = matching
     .filter(({ malo }) => !stale.has(malo))
-    .map((series) => rowOf(context, series, span, days))
-    .sort((a, b) => b.missing_total - a.missing_total);
-  const pages = Math.max(1, Math.ceil(rows.length / PAGE_SIZE));
-  const page = Math.min(pages, parseCount("page", filters.page, 1, 1_000_000) ?? 1);
+    .map((series) => {
+      const lacks = lacksOf(series);
+      const reached = { from: span.from, to: usual.get(seriesKey(series)) ?? span.from };
+      const lag = cutTo(lacks.awaited, reached);
+      const behind = quarterHoursIn(lag);
+      const [missing, awaited] = [quarterHoursIn(lacks.missing), quarterHoursIn(lacks.awaited)];
+      return { series, lacks, lag, missing, awaited, behind, hasValues: reaches.get(seriesKey(series)) !== undefined };
+    })
+    .sort(
+      (a, b) =>
+        b.missing + b.behind - a.missing - a.behind ||
+        Number(a.hasValues) - Number(b.hasValues) ||
+        b.awaited - a.awaited,
+    );
+  const { rows, ...place } = pageOf(
+    bestFirst(judged, ({ series }) => fitOf(series)),
+    filters.page,
+  );
   return {
     dates: days.map(({ date }) => date),
     quarter_hours: days.map((day) => (day.to - day.from) / QUARTER_HOUR),
     today: calendar.format(toSeconds(now)).slice(0, 10),
-    total: rows.length,
-    incomplete: rows.filter((row) => row.missing_total > 0).length,
+    incomplete: judged.filter(({ missing }) => missing > 0).length,
+    missing: judged.reduce((sum, { missing }) => sum + missing, 0),
+    behind: judged.filter(({ behind }) => behind > 0).length,
+    awaiting: judged.filter(({ awaited }) => awaited > 0).length,
+    without_values: judged.filter(({ hasValues }) => !hasValues).length,
     stale: new Set(matching.map(({ malo }) => malo).filter((malo) => stale.has(malo))).size,
-    page,
-    pages,
-    rows: rows.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE),
+    unmapped: filters.search ? unmappedSources(context, filters).length : 0,
+    ...place,
+    rows: rows.map(({ series, lacks, lag, missing, behind, hasValues }) => ({
+      malo: series.malo,
+      obis: series.obis,
+      kind: series.kind,
+      source: sourcesOf(series).join(", "),
+      stored: storedPerDay(context, series, span, days),
+      missing: perDay(lacks.missing, days),
+      awaited: perDay(lacks.awaited, days),
+      missing_total: missing,
+      behind,
+      behind_by_day: perDay(lag, days),
+      has_values: hasValues,
+    })),
   };
 }
 
-function rowOf(context: Context, series: MappedSeries, span: Span, days: LocalDay[]): CompletenessRow {
-  const { malo, obis, kind, mappings } = series;
-  const source = [...new Set(mappings.map(({ device, key }) => `${device} ${key}`.trim()))].join(", ");
-  return { malo, obis, kind, source, ...countByDay(context, series, span, days) };
+function spanOf(context: Context, { to = "tomorrow", days, yesterday }: CompletenessFilters): Span {
+  if (yesterday) return select(context, { from: "yesterday", to: "today" }).span;
+  const end = context.calendar.startOfDay(parseTime(context, "to", to));
+  return { from: context.calendar.startOfDay(end, -(parseCount("days", days, 1, 62) ?? GAPS_WATCHED_DAYS)), to: end };
 }
 
-export function countByDay(
-  context: Context,
-  series: MappedSeries,
-  span: Span,
-  days: LocalDay[],
-): Pick<CompletenessRow, "stored" | "due" | "missing" | "missing_total"> {
-  if (series.kind === "zaehlerstand") {
-    // A register has no raster, so nothing is due.
-    const readings = series.stored ? [...context.store.blocks.rowRuns(series.stored, span)] : [];
-    const none = days.map(() => 0);
-    return {
-      stored: perDay(readings, days, 1),
-      due: none,
-      missing: none,
-      missing_total: 0,
-    };
-  }
-  const runs = storedRuns(context, series.stored, span);
-  const due = dueStretches(context, series, ALL_TIME);
-  const missing = perDay(missingStretches(due, runs), days, QUARTER_HOUR);
-  return {
-    stored: perDay(runs, days, QUARTER_HOUR),
-    due: perDay(due, days, QUARTER_HOUR),
-    missing,
-    missing_total: missing.reduce((a, b) => a + b, 0),
-  };
+export function seriesSearcher(search: string | undefined): (series: MappedSeries) => Fit {
+  const fitOf = searcher(search);
+  return ({ malo, obis, mappings }) =>
+    fitOf([...mappings.flatMap(({ device, key, meter }) => [device, key, meter]), malo], obis);
+}
+
+export function sourcesOf({ mappings }: MappedSeries): string[] {
+  return [...new Set(mappings.map(({ device, key }) => `${device} ${key}`.trim()))];
+}
+
+function storedPerDay(context: Context, { kind, stored }: MappedSeries, span: Span, days: LocalDay[]): number[] {
+  if (kind === "messwert") return perDay(storedRuns(context, stored, span), days);
+  return perDay(stored ? [...context.store.blocks.rowRuns(stored, span)] : [], days, 1);
 }
 
 /** How many steps of each day the ordered spans cover. */
-function perDay(spans: Span[], days: LocalDay[], step: number): number[] {
+export function perDay(spans: Span[], days: LocalDay[], step = QUARTER_HOUR): number[] {
   let next = 0;
   return days.map((day) => {
     let seconds = 0;
@@ -122,6 +147,6 @@ function perDay(spans: Span[], days: LocalDay[], step: number): number[] {
       seconds += Math.max(0, Math.min(span.to, day.to) - Math.max(span.from, day.from));
       if (span.to > day.to) break;
     }
-    return seconds / step;
+    return Math.ceil(seconds / step);
   });
 }

@@ -11,6 +11,7 @@ import {
   type Seconds,
   type Span,
   toSeconds,
+  uncovered,
 } from "../common/time.js";
 import { counts, heldFor, isCoarse } from "../mapping/entry.js";
 import { type ConfiguredMapping, type SeriesName, seriesKey } from "../mapping/types.js";
@@ -46,7 +47,8 @@ export function mappedSeries(context: Context, selection: Selection): MappedSeri
 
 /**
  * The quarter hours for which a value is due, in order. An open start of `span` means `valid_from`, else the first
- * value; it stays open if there is neither. An open end means now, less the time that a value may take.
+ * value; it stays open if there is neither. An open end means now, less the time that a value may take, or the
+ * last value if that is later.
  */
 export function dueStretches(context: Context, { stored, mappings }: MappedSeries, span: Span): Stretch[] {
   const stretches: Stretch[] = [];
@@ -56,14 +58,20 @@ export function dueStretches(context: Context, { stored, mappings }: MappedSerie
   )) {
     let from = Math.max(span.from, mapping.valid.from);
     if (!Number.isFinite(from)) from = firstTime(context, stored) ?? from;
-    const end = Number.isFinite(span.to)
-      ? span.to
-      : floorTo(toSeconds(context.now) - mapping.expectWithinHours * HOUR, QUARTER_HOUR);
+    const end = Number.isFinite(span.to) ? span.to : dueUntil(context, stored, mapping);
     from = ceilTo(Math.max(from, stretches.at(-1)?.to ?? from), QUARTER_HOUR);
     const to = ceilTo(Math.min(end, mapping.valid.to), QUARTER_HOUR);
     if (from < to) stretches.push({ from, to, mapping });
   }
   return stretches;
+}
+
+/** A hole that has later values is a gap at once. A held last value is one after an hour, as the next may settle it. */
+function dueUntil({ store, now }: Context, series: Series | undefined, mapping: ConfiguredMapping): Seconds {
+  const present = toSeconds(now);
+  const last = Math.min((series && store.blocks.lastTime(series)) ?? ALL_TIME.from, present);
+  const sent = Math.max(last, mapping.kind === "messwert" ? Math.min(last + QUARTER_HOUR, present - HOUR) : last);
+  return floorTo(Math.max(sent, present - mapping.expectWithinHours * HOUR), QUARTER_HOUR);
 }
 
 /** The coarse values of the days that touch a span, in order. */
@@ -107,28 +115,12 @@ function firstTime({ store }: Context, series: Series | undefined): Seconds | un
   return undefined;
 }
 
-/** What `runs` leave uncovered of `due`. */
-export function missingStretches(due: Stretch[], runs: Span[]): Stretch[] {
-  const missing: Stretch[] = [];
-  let next = 0;
-  for (const { from, to, mapping } of due) {
-    let at = from;
-    for (let run = runs[next]; run && run.from < to; run = runs[++next]) {
-      if (run.from > at) missing.push({ from: at, to: run.from, mapping });
-      at = Math.max(at, run.to);
-      if (run.to > to) break;
-    }
-    if (at < to) missing.push({ from: at, to, mapping });
-  }
-  return missing;
-}
-
 export function findGaps(context: Context, series: MappedSeries, span: Span, of?: "rows"): Stretch[] {
   const due = dueStretches(context, series, span);
   const [first, last] = [due[0], due.at(-1)];
   if (!first || !last) return [];
   if (series.kind === "messwert")
-    return missingStretches(due, storedRuns(context, series.stored, { from: first.from, to: last.to }, of));
+    return uncovered(due, storedRuns(context, series.stored, { from: first.from, to: last.to }, of));
   return due.flatMap(({ mapping, ...stretch }) =>
     registerPauses(context.store, series.stored, stretch, mapping.expectWithinHours * HOUR).map((pause) => ({
       ...pause,

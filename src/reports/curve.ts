@@ -1,23 +1,27 @@
 import type { Kind } from "../canonical/types.js";
 import { UsageError } from "../common/errors.js";
-import { ALL_TIME, DAY, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { ALL_TIME, DAY, overlap, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
 import { counts, isCoarse } from "../mapping/entry.js";
+import { VERDICT } from "../mapping/flags.js";
 import { seriesKey } from "../mapping/types.js";
 import { sumExactly } from "../mapping/values.js";
 import { findStale } from "../replay/stale.js";
 import { type Amount, amountOf } from "../rows/amounts.js";
 import type { Series } from "../store/series.js";
-import { countByDay } from "./completeness.js";
+import { perDay, sourcesOf } from "./completeness.js";
 import type { Context } from "./context.js";
-import { dueStretches, type MappedSeries, mappedSeries, missingStretches, storedRuns } from "./coverage.js";
+import { type MappedSeries, mappedSeries } from "./coverage.js";
 import { type HeldRange, heldRanges } from "./held.js";
 import { versionsOf } from "./history.js";
+import { lacksOf, storeBegan } from "./lacks.js";
+import { rejectSummary } from "./rejects.js";
 import { type Filters, matcher, select, storedSeries } from "./selection.js";
 
 export interface CurveDay extends Span {
   date: string;
   stored: number;
   missing: number;
+  awaited: number;
   /** The exact sum of a day's Messwerte, or its last register reading. */
   value: string | null;
 }
@@ -29,21 +33,28 @@ export interface Curve extends Span {
   timezone: string;
   sources: string[];
   /** The other series of this MaLo. */
-  others: { obis: string; kind: Kind }[];
+  others: { obis: string; kind: Kind; exported: boolean }[];
+  /** It is what `export` gives for this MaLo, in at least a part of the span. */
+  exported: boolean;
   /** If so, no values are given: they are not what the config says. */
   stale: boolean;
   last_time: Seconds | null;
+  /** Why a series has no value at all, if the store knows. */
+  absence: "withdrawn" | "refused" | null;
   times: Seconds[];
   values: string[];
   /** The values that span more than a quarter hour. */
   coarse: Amount[];
   held: HeldRange[];
+  /** The first readings of a new course of a register. */
+  resets: Seconds[];
   /** Some register readings were left out to keep the curve drawable. */
   thinned: boolean;
   /** The times that have more than one version. */
   corrected: Seconds[];
-  /** Where Messwerte are due and missing. Other holes in `times` are not due yet, or not expected. */
+  /** Other holes in `times` lie in the future, or are not expected. */
   gaps: Span[];
+  awaited: Span[];
   days: CurveDay[];
   /** The exact sum of all Messwerte. */
   total: string | null;
@@ -52,7 +63,7 @@ export interface Curve extends Span {
 const MAX_DAYS = 367;
 const MAX_POINTS = 40_000;
 
-/** One series over up to a year. Without `obis`, it is the MaLo's exported series. */
+/** One series over up to a year. Without `obis`, it is the series that the MaLo exports last in that time. */
 export function curve(context: Context, filters: Filters): Curve {
   const { store, config, calendar } = context;
   const selection = select(context, filters);
@@ -62,27 +73,41 @@ export function curve(context: Context, filters: Filters): Curve {
     throw new UsageError(`from and to: give both, at most ${MAX_DAYS} days apart`);
   const all = seriesOfMalo(context, malos);
   const matching = all.filter(matcher(selection));
-  const series = matching.find(({ mappings }) => mappings.some(({ exported }) => exported)) ?? matching[0];
+  const series = mostExported(matching, span);
   if (!series) throw new UsageError(`malo: ${malos[0]} has no such series, neither in the config nor in the store`);
   const stale = findStale(store, config.feeds, malos).length > 0;
   const shown = stale ? undefined : series.stored;
   const localDays = calendar.days(span);
-  const missing = stale ? [] : countByDay(context, series, span, localDays).missing;
-  const days = localDays.map((day, i): CurveDay => ({ ...day, stored: 0, missing: missing[i] ?? 0, value: null }));
-  const points = shown ? readPoints(context, shown, span, days) : { times: [], values: [], coarse: [], thinned: false };
+  const lacks = stale ? { missing: [], awaited: [] } : lacksOf(context, series, span, storeBegan(context));
+  const [missing, awaited] = [perDay(lacks.missing, localDays), perDay(lacks.awaited, localDays)];
+  const corrected = shown
+    ? Array.from(versionsOf(context, shown, span, true), ([first]) => first?.time as Seconds)
+    : [];
+  const last = (shown && store.blocks.lastTime(shown)) ?? null;
+  const days = localDays.map(
+    (day, i): CurveDay => ({ ...day, stored: 0, missing: missing[i] ?? 0, awaited: awaited[i] ?? 0, value: null }),
+  );
+  const points = shown
+    ? readPoints(context, shown, span, days, new Set(corrected))
+    : { times: [], values: [], coarse: [], resets: [], thinned: false };
   return {
     malo: series.malo,
     obis: series.obis,
     kind: series.kind,
     timezone: config.timezone,
     ...span,
-    sources: series.mappings.map(({ device, key }) => `${device} ${key}`.trim()),
-    others: all.filter((other) => other !== series).map(({ obis, kind }) => ({ obis, kind })),
+    sources: sourcesOf(series),
+    others: all
+      .filter((other) => other !== series)
+      .map((other) => ({ obis: other.obis, kind: other.kind, exported: isExported(other, span) })),
+    exported: isExported(series, span),
     stale,
-    last_time: (shown && store.blocks.lastTime(shown)) ?? null,
+    last_time: last,
+    absence: last === null ? absenceOf(context, series) : null,
     ...points,
-    corrected: shown ? Array.from(versionsOf(context, shown, span, true), ([first]) => first?.time as Seconds) : [],
-    gaps: series.kind === "messwert" && !stale ? gapsWithin(context, series, span) : [],
+    corrected,
+    gaps: lacks.missing,
+    awaited: lacks.awaited,
     held: shown ? [...heldRanges(store, shown, span)] : [],
     days,
     total:
@@ -101,10 +126,23 @@ function seriesOfMalo(context: Context, malo: string[]): MappedSeries[] {
   return [...mapped, ...retired.map((stored) => ({ ...stored, stored, mappings: [] }))];
 }
 
-function gapsWithin(context: Context, series: MappedSeries, span: Span): Span[] {
-  return missingStretches(dueStretches(context, series, ALL_TIME), storedRuns(context, series.stored, span))
-    .map(({ from, to }) => ({ from: Math.max(from, span.from), to: Math.min(to, span.to) }))
-    .filter(({ from, to }) => from < to);
+function isExported({ mappings }: MappedSeries, span: Span): boolean {
+  return mappings.some(({ exported, valid }) => exported && overlap(valid, span));
+}
+
+/** Messwerte before registers; of those, one that is exported in the span, and the one that is so the longest. */
+function mostExported(all: MappedSeries[], span: Span): MappedSeries | undefined {
+  const until = ({ mappings }: MappedSeries): Seconds =>
+    Math.max(0, ...mappings.map(({ exported, valid }) => (exported ? valid.to : 0)));
+  const current = all.filter((series) => isExported(series, span));
+  return (current.length > 0 ? current : all).toSorted(
+    (a, b) => Number(b.kind === "messwert") - Number(a.kind === "messwert") || until(b) - until(a) || 0,
+  )[0];
+}
+
+function absenceOf(context: Context, { malo, stored }: MappedSeries): Curve["absence"] {
+  if (stored && context.store.revisions.spans(stored, ALL_TIME).length > 0) return "withdrawn";
+  return rejectSummary(context, { malo: [malo] }).length > 0 ? "refused" : null;
 }
 
 /** Also fills in each day's count and value. */
@@ -113,8 +151,15 @@ function readPoints(
   series: Series,
   span: Span,
   days: CurveDay[],
-): Pick<Curve, "times" | "values" | "coarse" | "thinned"> {
-  const points = { times: [] as Seconds[], values: [] as string[], coarse: [] as Amount[], thinned: false };
+  corrected: Set<Seconds>,
+): Pick<Curve, "times" | "values" | "coarse" | "resets" | "thinned"> {
+  const points = {
+    times: [] as Seconds[],
+    values: [] as string[],
+    coarse: [] as Amount[],
+    resets: [] as Seconds[],
+    thinned: false,
+  };
   const closest = (span.to - span.from) / MAX_POINTS;
   const addends = days.map((): string[] => []);
   let index = 0;
@@ -131,9 +176,11 @@ function readPoints(
       continue;
     }
     day.stored++;
+    if (VERDICT.of(entry.flags) === "reset") points.resets.push(time);
     day.value = value;
     if (series.kind === "messwert") addends[index]?.push(value);
-    if (time - (points.times.at(-1) ?? Number.NEGATIVE_INFINITY) < closest) points.thinned = true;
+    if (time - (points.times.at(-1) ?? Number.NEGATIVE_INFINITY) < closest && !corrected.has(time))
+      points.thinned = true;
     else {
       points.times.push(time);
       points.values.push(value);

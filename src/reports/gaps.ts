@@ -1,4 +1,4 @@
-import { appendSpan, formatInstant, QUARTER_HOUR, type Span } from "../common/time.js";
+import { formatInstant, joined, QUARTER_HOUR } from "../common/time.js";
 import { refuseStale } from "./caveats.js";
 import type { Context } from "./context.js";
 import { findGaps, mappedSeries } from "./coverage.js";
@@ -19,6 +19,7 @@ export function gaps(context: Context, filters: Filters): Iterable<GapRow> {
   refuseStale(context, selection);
   return (function* () {
     for (const series of mappedSeries(context, selection)) {
+      // A gap does not end because another mapping takes over in the middle of it.
       for (const { from, to } of joined(findGaps(context, series, selection.span))) {
         const bounded = Number.isFinite(from);
         const { malo, obis } = series;
@@ -32,11 +33,4 @@ export function gaps(context: Context, filters: Filters): Iterable<GapRow> {
       }
     }
   })();
-}
-
-/** A gap does not end because another mapping takes over in the middle of it. */
-function joined(stretches: Span[]): Span[] {
-  const ranges: Span[] = [];
-  for (const { from, to } of stretches) appendSpan(ranges, from, to);
-  return ranges;
 }

@@ -33,6 +33,7 @@ export interface HeldSeries {
   count: number;
   /** Of its newest held value. */
   cause: HeldCause;
+  last_held: string;
 }
 
 export interface Reset {
@@ -87,9 +88,9 @@ export function silentSeries(feeds: Feed[], lastBySeries: Map<string, number>, n
 export function heldSeries(store: Store, stored: Series[], now: Millis): HeldSeries[] {
   return stored.flatMap((series) => {
     const count = countHeld(store, series, ALL_TIME, now);
-    return count === 0
-      ? []
-      : { malo: series.malo, obis: series.obis, count, cause: latestReason(store, series, ALL_TIME).cause };
+    if (count === 0) return [];
+    const { cause, time } = latestReason(store, series, ALL_TIME);
+    return { malo: series.malo, obis: series.obis, count, cause, last_held: formatInstant(time) };
   });
 }
 

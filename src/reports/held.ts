@@ -1,6 +1,15 @@
 import { groupBy } from "../common/collections.js";
 import { count, listSome, thousands } from "../common/text.js";
-import { formatInstant, HOUR, type Millis, overlap, type Span, sharedSpan, toSeconds } from "../common/time.js";
+import {
+  formatInstant,
+  HOUR,
+  type Millis,
+  overlap,
+  type Seconds,
+  type Span,
+  sharedSpan,
+  toSeconds,
+} from "../common/time.js";
 import { counts, type Entry, heldFor, rasterOfEntry } from "../mapping/entry.js";
 import { type HeldVerdict, isExported } from "../mapping/flags.js";
 import { DEFAULT_MAX_KW, HOUSEHOLD_MAX_KW, HOUSEHOLD_SUSTAINED_KW, SPIKE_FACTOR } from "../rows/plausibility.js";
@@ -134,15 +143,16 @@ export function countHeld(store: Store, series: Series, span: Span, now?: Millis
   return total;
 }
 
-/** The reason of the newest held value in a span, and whether that value would be exported. */
+/** The reason of the newest held value in a span, its time, and whether it would be exported. */
 export function latestReason(
   store: Store,
   series: Series,
   span: Span,
-): (typeof REASONS)[HeldVerdict] & { exported: boolean } {
+): (typeof REASONS)[HeldVerdict] & { exported: boolean; time: Seconds } {
   for (const block of heldBlocks(store, series, span).reverse()) {
     const entry = [...store.blocks.entries(series, sharedSpan(block, span))].findLast(heldFor);
-    if (entry) return { ...REASONS[heldFor(entry) as HeldVerdict], exported: isExported(entry.flags) };
+    if (entry)
+      return { ...REASONS[heldFor(entry) as HeldVerdict], exported: isExported(entry.flags), time: entry.time };
   }
   throw new Error("the series has no held value");
 }

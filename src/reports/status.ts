@@ -1,9 +1,10 @@
 import { count, listSome, quote } from "../common/text.js";
-import { DAY, formatMillis, HOUR, type Millis } from "../common/time.js";
+import { DAY, formatMillis, HOUR, type Millis, toSeconds } from "../common/time.js";
 import { findStale } from "../replay/stale.js";
 import { type DaemonState, listenerUnsureSince, NEWS_FOR_MS, type Problem } from "../store/meta.js";
 import { staleMessage } from "./caveats.js";
 import type { Context } from "./context.js";
+import { Dismissals } from "./dismissals.js";
 import {
   type HeldSeries,
   heldSeries,
@@ -13,7 +14,8 @@ import {
   type SilentSeries,
   silentSeries,
 } from "./health.js";
-import { obisOf } from "./unmapped.js";
+import { GAPS_WATCHED_DAYS, recentGaps, type SeriesWithGaps, watchedSpan } from "./recent-gaps.js";
+import { meterSpotter } from "./unmapped.js";
 
 export interface StatusReport {
   running: boolean;
@@ -31,17 +33,24 @@ export interface StatusReport {
   store: { path: string; bytes: number; wal_bytes: number };
   totals: { messages: number; values: number; series: number; held: number; rejects: number; unmapped: number };
   silent: SilentSeries[];
+  gaps: SeriesWithGaps[];
   stale: string[];
   held: HeldSeries[];
   resets: Reset[];
   problems: Problem[];
+  /** The codes of the problems that `status --dismiss` takes. */
+  dismissible: string[];
 }
 
 /** Three of the daemon's heartbeats. */
 const STATE_EXPIRES_MS = 90_000;
 
 /** `daemon` is undefined if none is running. */
-export function status(context: Context, daemon: DaemonState | undefined): StatusReport {
+export function status(
+  context: Context,
+  daemon: DaemonState | undefined,
+  dismissals = new Dismissals(context.store.meta),
+): StatusReport {
   const { store, config, now } = context;
   const lastReceived = store.journal.lastReceived();
   const sizes = store.sizes();
@@ -50,6 +59,7 @@ export function status(context: Context, daemon: DaemonState | undefined): Statu
   const stored = store.series.list();
   const fresh = stored.filter(({ malo }) => !isStale.has(malo));
   const [last, held] = [lastTimes(store, stored), heldSeries(store, fresh, now)];
+  const silent = silentSeries(config.feeds, last, now).filter(({ malo }) => !isStale.has(malo));
   const report: StatusReport = {
     running: daemon !== undefined,
     ready: daemon?.ready === true && now - daemon.seenAt < STATE_EXPIRES_MS,
@@ -71,21 +81,29 @@ export function status(context: Context, daemon: DaemonState | undefined): Statu
       rejects: store.rejects.count(),
       unmapped: store.unmapped.count(),
     },
-    silent: silentSeries(config.feeds, last, now).filter(({ malo }) => !isStale.has(malo)),
+    silent,
+    gaps: recentGaps(context, isStale, silent, last, dismissals),
     stale,
     held,
     resets: resets(store, fresh, now),
     problems: [],
+    dismissible: [],
   };
-  report.problems = [...daemonProblems(context, daemon, lastReceived), ...dataProblems(context, report)];
+  report.problems = [
+    ...daemonProblems(context, daemon, lastReceived, dismissals),
+    ...dataProblems(context, report, dismissals),
+  ];
+  report.dismissible = [...dismissals.open];
   return report;
 }
 
 function* daemonProblems(
-  { store, config, now }: Context,
+  { store, config, calendar, now }: Context,
   daemon: DaemonState | undefined,
   lastReceived: Millis | null,
+  dismissals: Dismissals,
 ): Generator<Problem> {
+  const local = (time: Millis): string => calendar.format(toSeconds(time));
   if (!daemon)
     yield {
       code: "not_running",
@@ -94,7 +112,7 @@ function* daemonProblems(
   else if (now - daemon.seenAt >= STATE_EXPIRES_MS) {
     yield {
       code: "state_unknown",
-      message: `the daemon has written nothing since ${formatMillis(daemon.seenAt)}; the disk may be full or the store locked, so look at its log`,
+      message: `the daemon has written nothing since ${local(daemon.seenAt)}; the disk may be full or the store locked, so look at its log`,
     };
   } else yield* daemon.problems;
   for (const [code, event] of [
@@ -104,31 +122,33 @@ function* daemonProblems(
   ] as const) {
     const loss = store.meta.get(code);
     if (!loss || now - loss.to >= NEWS_FOR_MS) continue;
+    const [first] = dismissals.left(code, "", [{ from: loss.from, to: loss.to + 1 }]);
+    if (!first) continue;
     yield {
       code,
-      message: `${event}; ask the sender to resend what it published from ${formatMillis(loss.from)} to ${formatMillis(loss.to)}`,
+      message: `${event}; ask the sender to resend what it published from ${local(first.from)} to ${local(loss.to + 999)}`,
     };
   }
   const unsureSince = daemon ? undefined : listenerUnsureSince(store.meta, lastReceived);
   if (unsureSince) {
     yield {
       code: "listener_dropped",
-      message: `the daemon did not stop cleanly, so the listen input may have dropped messages unacknowledged; ask the sender to resend what it published from ${formatMillis(unsureSince)} on`,
+      message: `the daemon did not stop cleanly, so the listen input may have dropped messages unacknowledged; ask the sender to resend what it published from ${local(unsureSince)} on`,
     };
   }
   const qos0 = store.meta.get("qos_0");
   // Two days, as a sender may publish once a day.
-  if (qos0 && now - qos0.at < 2 * DAY * 1000) {
+  if (qos0 && now - qos0.at < 2 * DAY * 1000 && dismissals.isNews("qos_0", "", qos0.at)) {
     yield {
       code: "qos_0",
-      message: `messages come at QoS 0, which the broker does not keep while messwertd is away (${quote(qos0.topic)} at ${formatMillis(qos0.at)}); have the sender publish at QoS 1, and give a bridge's topic line the QoS, as in "topic # in 1"`,
+      message: `messages come at QoS 0, which the broker does not keep while messwertd is away (${quote(qos0.topic)} at ${local(qos0.at)}); have the sender publish at QoS 1, and give a bridge's topic line the QoS, as in "topic # in 1"`,
     };
   }
   let patience = Number.POSITIVE_INFINITY;
   for (const { mappings } of config.feeds)
     for (const { expectWithinHours } of mappings) patience = Math.min(patience, expectWithinHours * HOUR * 1000);
   if (daemon?.ready && (lastReceived === null || now - lastReceived > patience)) {
-    const since = lastReceived === null ? "yet" : `since ${formatMillis(lastReceived)}`;
+    const since = lastReceived === null ? "yet" : `since ${local(lastReceived)}`;
     yield {
       code: "nothing_arrives",
       message: `no message has arrived ${since}; check that the sender is switched on, its topic, and that the broker's ACL lets us read it`,
@@ -136,13 +156,24 @@ function* daemonProblems(
   }
 }
 
-function* dataProblems(context: Context, { stale, silent, held, resets, totals }: StatusReport): Generator<Problem> {
+function* dataProblems(
+  context: Context,
+  { stale, silent, gaps, held, resets, totals }: StatusReport,
+  dismissals: Dismissals,
+): Generator<Problem> {
   const { store, now } = context;
   if (stale.length > 0) yield { code: "stale", message: staleMessage(context, stale) };
   if (silent.length > 0) {
     yield {
       code: "silent",
       message: `${count(silent.length, "series is", "series are")} silent; messwertd gaps lists what to ask the sender for`,
+    };
+  }
+  if (gaps.length > 0) {
+    const from = context.calendar.format(watchedSpan(context).from).slice(0, 10);
+    yield {
+      code: "gaps",
+      message: `${count(gaps.length, "series has", "series have")} gaps in the last ${GAPS_WATCHED_DAYS} days; messwertd gaps --from ${from} lists what to ask the sender for`,
     };
   }
   if (held.length > 0) {
@@ -152,14 +183,23 @@ function* dataProblems(context: Context, { stale, silent, held, resets, totals }
       message: `${count(totals.held, "value")} of ${count(held.length, "series", "series")} may be wrong, and ${totals.held === 1 ? "is" : "are"} held (${causes}); messwertd held shows the remedy`,
     };
   }
-  const reset = [...new Set(resets.filter(({ recent }) => recent).map(({ malo }) => malo))];
+  const news = resets.filter(
+    ({ recent, malo, obis, timestamp }) =>
+      recent && dismissals.isNews("reset", `${malo} ${obis}`, Date.parse(timestamp)),
+  );
+  const reset = [...new Set(news.map(({ malo }) => malo))];
   if (reset.length > 0) {
     yield {
       code: "reset",
       message: `a register was reset or its meter replaced: ${listSome(reset, 20)}; do not subtract readings across that time`,
     };
   }
-  const recent = store.rejects.totals().filter(({ lastReceived }) => now - lastReceived < DAY * 1000);
+  const recent = store.rejects
+    .totals()
+    .filter(
+      ({ feed, code, lastReceived, lastSequence }) =>
+        now - lastReceived < DAY * 1000 && dismissals.isNews("rejects", `${code} ${feed}`, lastSequence),
+    );
   if (recent.length > 0) {
     const codes = [...new Set(recent.map(({ code }) => code))].join(", ");
     yield {
@@ -168,12 +208,15 @@ function* dataProblems(context: Context, { stale, silent, held, resets, totals }
     };
   }
   // Only new ones, and only what looks like a meter: a source may be left unmapped on purpose.
-  for (const source of stale.length > 0 ? [] : store.unmapped.newSince(now - NEWS_FOR_MS)) {
-    if (!source.isMapped && !obisOf(source)) continue;
+  const looksLikeMeter = meterSpotter(context.config.feeds);
+  const newcomers = [...(stale.length > 0 ? [] : store.unmapped.newSince(now - NEWS_FOR_MS))]
+    .filter(looksLikeMeter)
+    .filter(({ feed, topic, device, key }) =>
+      dismissals.isNews("unmapped", JSON.stringify([feed, topic, device, key]), 0),
+    );
+  if (newcomers.length > 0)
     yield {
       code: "unmapped",
       message: "a meter has begun to send values that no mapping covers; messwertd unmapped lists it",
     };
-    return;
-  }
 }

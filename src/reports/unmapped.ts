@@ -5,14 +5,19 @@ import { formatMillis } from "../common/time.js";
 import { FORMATS } from "../formats/index.js";
 import { impliedObis } from "../mapping/obis.js";
 import { sourceOf } from "../mapping/router.js";
-import type { UnmappedSource } from "../mapping/types.js";
+import type { Feed, UnmappedSource } from "../mapping/types.js";
 import { findEdits } from "../replay/edits.js";
 import type { UnmappedEntry } from "../store/unmapped.js";
 import type { Context } from "./context.js";
+import { type Page, pageOf } from "./paging.js";
+import { bestFirst, searcher } from "./search.js";
 import { parseCount } from "./selection.js";
 
 export interface UnmappedFilters {
   feed?: string;
+  search?: string;
+  /** The order for programs. */
+  byName?: boolean;
   limit?: string;
   offset?: string;
 }
@@ -50,33 +55,75 @@ function explainer({ store, config: { feeds } }: Context): (source: UnmappedEntr
   };
 }
 
-/** The OBIS code that a source's name stands for, if any. */
-export function obisOf({ topic = "", key }: Partial<UnmappedSource>): string | undefined {
-  return impliedObis(key || topic.slice(topic.lastIndexOf("/") + 1))?.code;
+/** What a source measures: its key, or the last level of its topic. */
+function quantityOf({ topic = "", key }: Partial<UnmappedSource>): string {
+  return key || topic.slice(topic.lastIndexOf("/") + 1);
 }
 
-export function unmapped(context: Context, filters: UnmappedFilters): Iterable<UnmappedRow> {
+/** The OBIS code that a source's name stands for, if any. */
+function obisOf(source: Partial<UnmappedSource>): string | undefined {
+  return impliedObis(quantityOf(source))?.code;
+}
+
+/** A likely meter has a mapping for other times, is named like an OBIS code, or sends what mapped ones send. */
+export function meterSpotter(feeds: Feed[]): (source: UnmappedEntry) => boolean {
+  const mapped = new Set(
+    feeds.flatMap((feed) => feed.mappings.map(({ device, key }) => quantityOf(sourceOf(feed, device, key)))),
+  );
+  return (source) => {
+    const isFamiliar = mapped.has(quantityOf(source));
+    // A register that is stamped on arrival sends no time.
+    if (!source.hasGoodStamp) return isFamiliar && source.key !== "";
+    return isFamiliar || source.isMapped === 1 || obisOf(source) !== undefined;
+  };
+}
+
+/** An exact match of the search first; then the likely meters, unless the order is by name. */
+export function unmappedSources(
+  { store, config }: Context,
+  { feed, search, byName }: UnmappedFilters,
+): UnmappedEntry[] {
+  const all = [...store.unmapped.list()].filter((source) => feed === undefined || source.feed === feed);
+  const byLook = groupBy(all, meterSpotter(config.feeds));
+  const fitOf = searcher(search);
+  return bestFirst(byName ? all : [true, false].flatMap((look) => byLook.get(look) ?? []), (source) =>
+    fitOf([source.device, source.key, source.topic], obisOf(source)),
+  );
+}
+
+export function unmapped(context: Context, filters: UnmappedFilters): UnmappedRow[] {
   const offset = parseCount("offset", filters.offset, 0, 100_000) ?? 0;
   const end = offset + (parseCount("limit", filters.limit, 1, 100_000) ?? Number.POSITIVE_INFINITY);
-  const reasonFor = explainer(context);
-  return (function* () {
-    let index = 0;
-    for (const source of context.store.unmapped.list()) {
-      const { feed, topic, device, key, count, sample } = source;
-      if ((filters.feed !== undefined && filters.feed !== feed) || index++ < offset) continue;
-      if (index > end) return;
+  return unmappedSources(context, filters).slice(offset, end).map(describer(context));
+}
 
-      yield {
-        feed: feed || null,
-        ...(topic === "" ? { device, key } : { topic }),
-        count,
-        first_seen: formatMillis(source.firstSeen),
-        last_seen: formatMillis(source.lastSeen),
-        sample,
-        reason: reasonFor(source),
-      } satisfies UnmappedRow;
-    }
-  })();
+export interface UnmappedPage extends Page<UnmappedRow & { likely_meter: boolean }> {
+  likely_meters: number;
+  timezone: string;
+}
+
+export function unmappedPage(context: Context, filters: UnmappedFilters & { page?: string }): UnmappedPage {
+  const { feeds, timezone } = context.config;
+  const [all, looksLikeMeter, describe] = [unmappedSources(context, filters), meterSpotter(feeds), describer(context)];
+  const page = pageOf(all, filters.page);
+  const rows = page.rows.map((source) => ({ ...describe(source), likely_meter: looksLikeMeter(source) }));
+  return { ...page, rows, likely_meters: all.filter(looksLikeMeter).length, timezone };
+}
+
+function describer(context: Context): (source: UnmappedEntry) => UnmappedRow {
+  const reasonFor = explainer(context);
+  return (source) => {
+    const { feed, topic, device, key, count, sample } = source;
+    return {
+      feed: feed || null,
+      ...(topic === "" ? { device, key } : { topic }),
+      count,
+      first_seen: formatMillis(source.firstSeen),
+      last_seen: formatMillis(source.lastSeen),
+      sample,
+      reason: reasonFor(source),
+    };
+  };
 }
 
 /** A `mappings_file` that lacks only the MaLos. It has semicolons, so that German Excel opens it in columns. */

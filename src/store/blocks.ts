@@ -117,6 +117,12 @@ export class Blocks {
     return Array.from(rows, ([from, seconds]) => ({ from, to: from + seconds }));
   }
 
+  /** How many blocks start within a span. It reads only the index. */
+  countWithin(series: Series, { from, to }: Span): number {
+    const sql = "SELECT count(*) FROM blocks WHERE edition = ? AND start >= ? AND start < ?";
+    return this.db.value<number>(sql, series.edition, from, to) as number;
+  }
+
   /** It may also say so for a series that has none. */
   hasExportedRows(series: Series, { from, to }: Span): boolean {
     const sql = `SELECT 1 FROM blocks WHERE edition = ? AND start > ? AND start < ? AND count > 0

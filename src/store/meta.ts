@@ -1,4 +1,4 @@
-import { DAY, type Millis } from "../common/time.js";
+import { DAY, type Millis, type Span } from "../common/time.js";
 import type { FeedSettings } from "../mapping/types.js";
 import type { Database } from "./database.js";
 
@@ -88,6 +88,8 @@ export interface MetaValues {
   listening_since: Millis | null;
   /** The last message that the broker delivered at QoS 0. */
   qos_0: { topic: string; at: Millis };
+  /** By the code of a notice: what it was about when a person dismissed it. */
+  dismissed: Record<string, [subject: string, spans: Span[]][]>;
   clock_seen_at: Millis;
   clock_review: ClockReview;
   replay_marks: number;

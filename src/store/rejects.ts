@@ -29,9 +29,13 @@ export interface RejectFilter {
   span: Span;
   code: string | undefined;
   feed: string | undefined;
+  /** Only those of these MaLos, and those in these buckets that belong to no MaLo. */
+  of?: { malos: string[]; buckets: number[] };
 }
 
-const MATCHING = "received >= ? AND received < ? AND code = coalesce(?, code) AND feed = coalesce(?, feed)";
+const MATCHING = `received >= @from AND received < @to AND code = coalesce(@code, code) AND feed = coalesce(@feed, feed)
+  AND (@malos IS NULL OR malo IN (SELECT value FROM json_each(@malos))
+    OR (malo = '' AND bucket IN (SELECT value FROM json_each(@buckets))))`;
 const PORTION = 1000;
 
 /** What was refused, and why. Topic and payload stay in the journal. */
@@ -52,12 +56,17 @@ export class Rejects {
     return totals;
   }
 
-  /** Oldest first. With `limit`, only that many of the newest. */
-  list(filter: RejectFilter, limit: number | undefined): Iterable<StoredReject> {
+  /** Oldest first. With `limit`, only that many of the newest, after `offset` newer ones. */
+  list(filter: RejectFilter, limit: number | undefined, offset = 0): Iterable<StoredReject> {
     const select = `SELECT * FROM rejects WHERE ${MATCHING}`;
-    if (limit === undefined) return this.db.iterate(`${select} ORDER BY sequence, position`, ...parameters(filter));
+    if (limit === undefined) return this.db.iterate(`${select} ORDER BY sequence, position`, parameters(filter));
     return this.db
-      .all<StoredReject>(`${select} ORDER BY sequence DESC, position DESC LIMIT ?`, ...parameters(filter), limit)
+      .all<StoredReject>(
+        `${select} ORDER BY sequence DESC, position DESC LIMIT ? OFFSET ?`,
+        parameters(filter),
+        limit,
+        offset,
+      )
       .reverse();
   }
 
@@ -67,11 +76,11 @@ export class Rejects {
 
   /** Most frequent first. */
   totals(filter?: RejectFilter): RejectTotal[] {
-    if (filter && (Number.isFinite(filter.span.from) || Number.isFinite(filter.span.to))) {
+    if (filter && (filter.of || Number.isFinite(filter.span.from) || Number.isFinite(filter.span.to))) {
       const sql = `SELECT feed, code, count(*) AS count, max(sequence) AS lastSequence, received AS lastReceived,
         message AS lastMessage
         FROM rejects WHERE ${MATCHING} GROUP BY feed, code ORDER BY count DESC, feed, code`;
-      return this.db.all(sql, ...parameters(filter));
+      return this.db.all(sql, parameters(filter));
     }
     const sql = `SELECT feed, code, count, last_sequence AS lastSequence, last_received AS lastReceived,
       last_message AS lastMessage
@@ -141,6 +150,7 @@ function totalsOf(rejects: StoredReject[]): RejectTotal[] {
   return [...totals.values()];
 }
 
-function parameters({ span, code, feed }: RejectFilter): unknown[] {
-  return [span.from * 1000, span.to * 1000, code ?? null, feed ?? null];
+function parameters({ span, code, feed, of }: RejectFilter): object {
+  const [malos, buckets] = of ? [JSON.stringify(of.malos), JSON.stringify(of.buckets)] : [null, "[]"];
+  return { from: span.from * 1000, to: span.to * 1000, code: code ?? null, feed: feed ?? null, malos, buckets };
 }

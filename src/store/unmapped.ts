@@ -59,9 +59,9 @@ export class Unmapped {
     return this.db.iterate(`${SELECT} ORDER BY ${SOURCE}`);
   }
 
-  /** Those with a good timestamp that were first seen after a time. */
+  /** Those that were first seen after a time. */
   newSince(time: Millis): Iterable<UnmappedEntry> {
-    return this.db.iterate(`${SELECT} HAVING firstSeen > ? AND hasGoodStamp`, time);
+    return this.db.iterate(`${SELECT} HAVING firstSeen > ?`, time);
   }
 
   /** Takes another store's entries for a bucket in place of ours. It pauses after each portion. */

@@ -59,12 +59,13 @@ function weekdayAndNumber(day: string): string {
 
 /** What the curve says at a time, in words. */
 export function describeAt(curve: Curve, clock: Clock, time: Seconds): string {
-  const { times, values, corrected, gaps } = curve;
+  const { times, values, corrected, gaps, awaited, coarse } = curve;
   const at =
     curve.kind === "messwert"
       ? Math.floor(Math.min(time, curve.to - 1) / QUARTER_HOUR) * QUARTER_HOUR
       : times.reduce((best, other) => (Math.abs(other - time) < Math.abs(best - time) ? other : best));
   const value = values[times.indexOf(at)];
-  const absence = gaps.some(({ from, to }) => at >= from && at < to) ? "missing" : "not due";
+  const reasons = Object.entries({ missing: gaps, "still awaited": awaited, "part of a longer value": coarse });
+  const [absence = "not due"] = reasons.find(([, spans]) => spans.some(({ from, to }) => at >= from && at < to)) ?? [];
   return `${clock.moment(at)}: ${value ? `${value} kWh` : absence}${corrected.includes(at) ? ", corrected" : ""}`;
 }

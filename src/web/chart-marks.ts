@@ -32,6 +32,18 @@ export function drawGaps(plot: uPlot, { gaps }: Curve): void {
   ctx.restore();
 }
 
+/** A plain band, as nothing is wrong yet. */
+export function drawAwaited(plot: uPlot, { awaited }: Curve): void {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  ctx.fillStyle = themeColour("awaited");
+  for (const { from, to } of awaited) {
+    const left = plot.valToPos(from, "x", true);
+    ctx.fillRect(left, bbox.top, plot.valToPos(to, "x", true) - left, bbox.height);
+  }
+  ctx.restore();
+}
+
 /** Diamonds on the curve, or on the axis for a value that was withdrawn. */
 export function drawCorrections(plot: uPlot, { kind, times, values, corrected }: Curve): void {
   const { ctx, bbox } = plot;

@@ -2,7 +2,7 @@ import type Plot from "uplot";
 import { count } from "../common/text.js";
 import type { Curve } from "../reports/curve.js";
 import { describeAt, plotPoints, timeTicks } from "./chart-data.js";
-import { drawCorrections, drawGaps, themeColour } from "./chart-marks.js";
+import { drawAwaited, drawCorrections, drawGaps, themeColour } from "./chart-marks.js";
 import type { Clock } from "./clock.js";
 import { type Child, fill, h } from "./dom.js";
 import { legend } from "./widgets.js";
@@ -42,6 +42,7 @@ export function chart(curve: Curve, clock: Clock, signal: AbortSignal): Child {
   });
   const keys: [string, string][] = [["line", unit]];
   if (curve.gaps.length > 0) keys.push(["gap", "Missing"]);
+  if (curve.awaited.length > 0) keys.push(["awaited", "Still awaited"]);
   if (curve.corrected.length > 0) keys.push(["correction", "Corrected"]);
   return [frame, h("div", { class: "bar" }, legend(keys), readout)];
 }
@@ -89,7 +90,7 @@ function options(curve: Curve, clock: Clock, point: (plot: Plot) => void): Omit<
       },
     ],
     hooks: {
-      drawAxes: [(plot) => drawGaps(plot, curve)],
+      drawAxes: [(plot) => drawAwaited(plot, curve), (plot) => drawGaps(plot, curve)],
       draw: [(plot) => drawCorrections(plot, curve)],
       setCursor: [point],
     },

@@ -4,8 +4,8 @@ import type { Day } from "./dates.js";
 export const QUARTER_HOUR = 900;
 export const HOUR = 3600;
 
-function secondsOf(instant: string): Seconds {
-  return Math.floor(Date.parse(instant) / 1000);
+export function secondsOf(at: Seconds | string): Seconds {
+  return typeof at === "string" ? Math.floor(Date.parse(at) / 1000) : at;
 }
 
 export function instantOf(time: Seconds): string {
@@ -30,8 +30,8 @@ export class Clock {
     });
   }
 
-  day(time: Seconds): Day {
-    const { year, month, day } = this.parts(time);
+  day(at: Seconds | string): Day {
+    const { year, month, day } = this.parts(secondsOf(at));
     return `${year}-${month}-${day}`;
   }
 
@@ -48,7 +48,7 @@ export class Clock {
 
   /** `2025-10-26 02:15 CEST` */
   moment(at: Seconds | string): string {
-    const time = typeof at === "string" ? secondsOf(at) : at;
+    const time = secondsOf(at);
     return `${this.day(time)} ${this.zonedTime(time)}`;
   }
 

@@ -1,13 +1,13 @@
 import { count } from "../common/text.js";
 import type { Seconds } from "../common/time.js";
 import type { Curve } from "../reports/curve.js";
-import type { Version } from "../reports/history.js";
-import { getLines } from "./api.js";
-import { type Clock, instantOf } from "./clock.js";
+import type { Clock } from "./clock.js";
 import { longDay } from "./dates.js";
 import { type Child, h } from "./dom.js";
+import { originOf, versionsAt } from "./origins.js";
 import { Region } from "./region.js";
-import { foreign, sentence } from "./text.js";
+import { sentence } from "./text.js";
+import { meterUrl } from "./urls.js";
 import { card, note, table } from "./widgets.js";
 
 /** The longest day's quarter hours. A resent year has 35,000 corrections, and each costs a look into the journal. */
@@ -18,7 +18,7 @@ const COLUMNS = [
   { name: "kWh", numeric: true },
   { name: "Status" },
   { name: "Received" },
-  { name: "Feed" },
+  { name: "Origin" },
 ];
 
 /** A few corrections are listed at once. Many are listed by day, and fetched when a day is opened. */
@@ -26,7 +26,7 @@ export function corrections(curve: Curve, clock: Clock, signal: AbortSignal): Ch
   const { corrected, days } = curve;
   if (corrected.length === 0) return false;
   const historyOf = (times: Seconds[]): HTMLElement => {
-    const region = new Region();
+    const region = new Region({ nested: true });
     void region.load(signal, () => history(curve, times, clock, signal));
     return region.element;
   };
@@ -41,26 +41,22 @@ export function corrections(curve: Curve, clock: Clock, signal: AbortSignal): Ch
   return card("Corrections", h("div", { class: "scroller" }, byDay));
 }
 
-async function history(
-  { malo, obis, kind }: Curve,
-  times: Seconds[],
-  clock: Clock,
-  signal: AbortSignal,
-): Promise<Child> {
+async function history(curve: Curve, times: Seconds[], clock: Clock, signal: AbortSignal): Promise<Child> {
   const asked = times.slice(0, MAX_AT_ONCE);
-  const span = { from: instantOf(asked[0] as Seconds), to: instantOf((asked.at(-1) as Seconds) + 1) };
-  const versions = await getLines<Version>("history", { malo, obis, kind, ...span, changed: true }, signal);
+  const versions = await versionsAt(curve, asked, true, signal);
   const rows = versions.slice(0, MAX_VERSIONS).map((version, index) => {
-    const { timestamp, status, received_at: received, replayed_at: replayed, feed, input } = version;
+    const { timestamp, status, received_at: received, replayed_at: replayed } = version;
     const isFirst = versions[index - 1]?.timestamp !== timestamp;
     const isCurrent = versions[index + 1]?.timestamp !== timestamp;
     const value = version.value ?? "withdrawn";
     return [
-      h("span", { class: !isFirst && "hidden" }, clock.moment(timestamp)),
+      isFirst && curve.days.length > 1
+        ? h("a", { href: meterUrl(curve, "day", clock.day(timestamp)) }, clock.moment(timestamp))
+        : h("span", { class: !isFirst && "hidden" }, clock.moment(timestamp)),
       isCurrent ? h("strong", {}, value) : [h("s", {}, value), h("span", { class: "hidden" }, " (replaced)")],
       status ?? "–",
       [clock.moment(received), replayed && note(`replayed ${clock.moment(replayed)}`)],
-      foreign(feed ?? input),
+      originOf(version),
     ];
   });
   const isCut = asked.length < times.length || rows.length < versions.length;

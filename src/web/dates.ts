@@ -4,8 +4,9 @@ export type Day = string;
 export const PERIODS = ["day", "week", "month", "year"] as const;
 export type Period = (typeof PERIODS)[number];
 
-export const FIRST_DAY = "1900-01-01";
-export const LAST_DAY = "2999-12-31";
+const FIRST_DAY = "1900-01-01";
+const LAST_DAY = "2999-12-31";
+export const DATE_FIELD = { type: "date", min: FIRST_DAY, max: LAST_DAY };
 
 const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 const MONTHS = "January February March April May June July August September October November December".split(" ");

@@ -1,18 +1,20 @@
-import { count, printable, thousands } from "../common/text.js";
+import { count, thousands } from "../common/text.js";
 import type { Completeness, CompletenessRow } from "../reports/completeness.js";
 import { type Day, dayOfMonth, longDay, shortMonth, weekdayOf } from "./dates.js";
 import { type Child, fill, h } from "./dom.js";
 import { steerByArrowKeys } from "./grid-keys.js";
 import { foreign } from "./text.js";
 import { meterUrl } from "./urls.js";
-import { legend } from "./widgets.js";
+import { legend, note } from "./widgets.js";
 
 const STATES = {
   complete: "Complete",
   partial: "Partly missing",
   missing: "Wholly missing",
-  pending: "Rest not due",
-  idle: "Not due or not expected",
+  behind: "Behind its feed",
+  pending: "Rest awaited or not due",
+  awaited: "Awaited",
+  idle: "Not expected",
   readings: "Register readings",
 };
 type State = keyof typeof STATES;
@@ -32,7 +34,11 @@ export function heatMap(report: Completeness): Child {
     {},
     report.rows.map((row) => seriesRow(row, report)),
   );
-  const grid = h("table", { class: "heat-map", role: "grid", "aria-label": "Completeness by meter and day" });
+  const grid = h("table", {
+    class: report.dates.length === 1 ? "heat-map one-day" : "heat-map",
+    role: "grid",
+    "aria-label": "Completeness by meter and day",
+  });
   grid.append(h("thead", {}, head), body);
   steerByArrowKeys(body);
   // A tooltip would not show for the keyboard. Screen readers have the same words as the cell's label.
@@ -55,28 +61,53 @@ function dayHeading(day: Day, index: number): HTMLElement {
 }
 
 function seriesRow(row: CompletenessRow, { dates, quarter_hours: lengths }: Completeness): HTMLElement {
+  // By its id, a link keeps the focus through a refresh.
+  const id = `${row.malo}-${row.kind}-${row.obis}`.replace(" ", "");
   const cells = dates.map((day, index) => {
     const [state, words] = judge(row, index, lengths[index] as number);
     const label = `${row.malo}, ${longDay(day)}: ${words}`;
-    return h("td", {}, h("a", { class: `cell ${state}`, href: meterUrl(row, "day", day), "aria-label": label }));
+    return h(
+      "td",
+      {},
+      h("a", { class: `cell ${state}`, id: `${id}-${day}`, href: meterUrl(row, "day", day), "aria-label": label }),
+    );
   });
-  const source = h("span", { class: "source", title: printable(row.source) }, foreign(row.source));
-  const origin = h("span", { class: "note" }, row.obis, " ", source);
+  const source = h("span", { class: "note source" }, foreign(row.source));
   return h(
     "tr",
     {},
-    h("th", { scope: "row", class: "series" }, h("a", { href: meterUrl(row) }, row.malo), origin),
+    h(
+      "th",
+      { scope: "row", class: "series" },
+      h("a", { id, href: meterUrl(row) }, row.malo),
+      " ",
+      h("span", { class: "note" }, row.obis),
+      source,
+    ),
     cells,
-    h("td", { class: "total" }, row.missing_total > 0 ? thousands(row.missing_total) : "–"),
+    h("td", { class: "total" }, lack(row)),
   );
 }
 
+function lack({ missing_total: missing, behind, has_values: hasValues }: CompletenessRow): Child {
+  const remark = hasValues ? behind > 0 && `${thousands(behind)} behind` : "no value";
+  return [missing > 0 ? h("strong", { class: "lacking" }, thousands(missing)) : !remark && "–", remark && note(remark)];
+}
+
 function judge(row: CompletenessRow, index: number, quarterHours: number): [State, string] {
-  const [stored, missing] = [row.stored[index] as number, row.missing[index] as number];
+  const [stored = 0, missing = 0, awaited = 0, behind = 0] = [
+    row.stored,
+    row.missing,
+    row.awaited,
+    row.behind_by_day,
+  ].map((byDay) => byDay[index]);
+  const rest = awaited > 0 ? `, ${awaited} still awaited` : "";
+  if (missing > 0 && stored === 0) return ["missing", `wholly missing, ${count(missing, "value")} due${rest}`];
+  if (missing > 0) return ["partial", `partly missing, ${stored} stored and ${missing} missing${rest}`];
   if (row.kind === "zaehlerstand") return [stored > 0 ? "readings" : "idle", count(stored, "register reading")];
-  if (missing > 0 && stored === 0) return ["missing", `wholly missing, ${count(missing, "value")} due`];
-  if (missing > 0) return ["partial", `partly missing, ${stored} stored and ${missing} missing`];
   if (stored === quarterHours) return ["complete", `complete, ${stored} values`];
-  if (stored > 0) return ["pending", `${stored} of ${quarterHours} values, the rest not due`];
-  return ["idle", "not due yet or not expected"];
+  const counts = `${stored} of ${quarterHours} values${rest}`;
+  if (behind > 0) return ["behind", `${counts}, ${behind} of which its feed's other meters have`];
+  if (stored > 0) return ["pending", counts];
+  return awaited > 0 ? ["awaited", counts] : ["idle", "not expected"];
 }

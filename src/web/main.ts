@@ -6,7 +6,7 @@ import { unmappedView } from "./unmapped.js";
 
 startRouter(document.querySelector("main") as HTMLElement, (path, lifetime) => {
   const [, name, malo = ""] = path.split("/");
-  if (name === "meter") return meterView(malo);
-  if (name === "rejects") return rejectsView();
-  return name === "unmapped" ? unmappedView() : overview(lifetime);
+  if (name === "meter") return meterView(malo, lifetime);
+  if (name === "rejects") return rejectsView(lifetime);
+  return name === "unmapped" ? unmappedView(lifetime) : overview(lifetime);
 });

@@ -1,11 +1,13 @@
 import { thousands } from "../common/text.js";
 import type { Curve } from "../reports/curve.js";
-import { type Clock, QUARTER_HOUR } from "./clock.js";
+import { type Clock, QUARTER_HOUR, secondsOf } from "./clock.js";
 import { longDay } from "./dates.js";
 import { type Child, h } from "./dom.js";
+import { originOf, versionsAt } from "./origins.js";
+import { Region } from "./region.js";
 import { sentence } from "./text.js";
-import { meterUrl } from "./urls.js";
-import { type Column, card, note, table } from "./widgets.js";
+import { meterUrl, withQuery } from "./urls.js";
+import { type Column, card, dotted, note, table, tag } from "./widgets.js";
 
 const MAX_ROWS = 300;
 
@@ -14,42 +16,65 @@ const numeric = (name: string): Column => ({ name, numeric: true });
 export function daysCard(curve: Curve): HTMLElement {
   const isRegister = curve.kind === "zaehlerstand";
   const title = isRegister ? "Last reading of each day" : "Daily sums";
-  const counts = isRegister ? ["Readings"] : ["Values", "Missing"];
-  const rows = curve.days.map(({ date, value, stored, missing }) => [
+  const counts = isRegister ? ["Readings"] : ["Values", "Missing", "Awaited"];
+  const rows = curve.days.map(({ date, from, to, value, stored, missing, awaited }) => [
     h("a", { href: meterUrl(curve, "day", date) }, longDay(date)),
-    value ?? "–",
+    [!isRegister && value !== null && stored * QUARTER_HOUR < to - from && [tag("partial"), " "], value ?? "–"],
     thousands(stored),
-    ...(isRegister ? [] : [missing > 0 ? h("strong", { class: "lacking" }, String(missing)) : "–"]),
+    ...(isRegister
+      ? []
+      : [missing > 0 ? h("strong", { class: "lacking" }, String(missing)) : "–", String(awaited || "–")]),
   ]);
   return card(title, table(title, [{ name: "Day" }, ...["kWh", ...counts].map(numeric)], rows));
 }
 
-export function valuesCard({ kind, times, values, corrected }: Curve, clock: Clock): HTMLElement {
+/** A day's values, each with the status and origin of its newest version. */
+export function valuesCard(curve: Curve, clock: Clock, signal: AbortSignal): HTMLElement {
+  const { kind, values, corrected } = curve;
   const [title, when] = kind === "messwert" ? ["Values", "Quarter hour from"] : ["Readings", "Time"];
-  const isCorrected = new Set(corrected);
-  const rows = times
-    .slice(0, MAX_ROWS)
-    .map((time, index) => [
-      [clock.zonedTime(time), isCorrected.has(time) && [" ", h("span", { class: "tag" }, "corrected")]],
-      values[index],
-    ]);
+  const times = curve.times.slice(0, MAX_ROWS);
+  const region = new Region({ nested: true });
+  void region.load(signal, async () => {
+    const versions = (await versionsAt(curve, times, false, signal)).filter(
+      ({ interval }) => (interval ?? "15m") === "15m",
+    );
+    const newest = new Map(versions.map((version) => [secondsOf(version.timestamp), version]));
+    const rows = times.map((time, index) => {
+      const version = newest.get(time);
+      return [
+        [clock.zonedTime(time), corrected.includes(time) && [" ", tag("corrected")]],
+        values[index],
+        version && dotted(version.status, originOf(version)),
+      ];
+    });
+    return table(
+      title,
+      [{ name: when }, numeric("kWh"), { name: kind === "messwert" ? "Status and origin" : "Origin" }],
+      rows,
+    );
+  });
   return card(
     title,
-    table(title, [{ name: when }, numeric("kWh")], rows),
-    times.length > MAX_ROWS && note(`These are the first ${MAX_ROWS}. The downloads hold them all.`),
+    region.element,
+    curve.times.length > MAX_ROWS && note(`These are the first ${MAX_ROWS}. The downloads hold them all.`),
   );
 }
 
-export function gapsCard({ gaps }: Curve, clock: Clock): Child {
+export function gapsCard({ malo, gaps }: Curve, clock: Clock): Child {
   if (gaps.length === 0) return false;
   const rows = gaps
     .slice(0, MAX_ROWS)
-    .map(({ from, to }) => [clock.moment(from), thousands((to - from) / QUARTER_HOUR), clock.moment(to)]);
+    .map(({ from, to }) => [clock.moment(from), thousands(Math.ceil((to - from) / QUARTER_HOUR)), clock.moment(to)]);
   return card(
     "Gaps",
     table("Gaps", [{ name: "From" }, numeric("Missing"), { name: "Until" }], rows),
     gaps.length > MAX_ROWS &&
       note(sentence(`These are the first ${MAX_ROWS} of ${thousands(gaps.length)}; messwertd gaps lists all.`)),
+    note(
+      "The cause may be among this meter's ",
+      h("a", { href: withQuery("/rejects", { meter: malo }) }, "rejects"),
+      ".",
+    ),
   );
 }
 

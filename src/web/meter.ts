@@ -8,13 +8,13 @@ import { PeriodPicker } from "./period-picker.js";
 import { Region } from "./region.js";
 import type { View } from "./router.js";
 import { foreign, KIND_NAMES } from "./text.js";
-import { meterUrl, type SeriesAddress } from "./urls.js";
-import { dotted, linkButton, pageHeading } from "./widgets.js";
+import { here, meterUrl, type SeriesAddress } from "./urls.js";
+import { dotted, linkButton, pageHeading, tag } from "./widgets.js";
 
-export function meterView(malo: string): View {
+export function meterView(malo: string, lifetime: AbortSignal): View {
   const title = `MaLo ${malo}`;
   const heading = h("div", {}, pageHeading(title, "\u00a0"));
-  const picker = new PeriodPicker();
+  const picker = new PeriodPicker(lifetime);
   const report = new Region();
   return {
     title,
@@ -23,6 +23,8 @@ export function meterView(malo: string): View {
       report.load(signal, async () => {
         const series = { malo, obis: query.get("obis") || undefined, kind: query.get("kind") || undefined };
         const { period, date = await latestDay(series, signal) } = readPeriod(query);
+        // Else a date that is typed next would turn a week into a day.
+        if (!query.has("period")) history.replaceState(null, "", here({ period }));
         picker.show(period, date);
         const curve = await getJson<Curve>("curve", { ...series, ...periodAround(period, date) }, signal);
         fill(heading, pageHeading(title, origin(curve), otherSeries(curve, period, date)));
@@ -47,14 +49,17 @@ async function latestDay(series: SeriesAddress, signal: AbortSignal): Promise<Da
   return new Clock(today.timezone).day(today.last_time ?? today.from);
 }
 
-function origin({ kind, obis, sources }: Curve): Child {
+function origin({ kind, obis, sources, exported }: Curve): Child {
   const from = sources.length === 0 ? ["no longer mapped"] : [...new Set(sources)].map(foreign);
-  return dotted(KIND_NAMES[kind], obis, ...from);
+  return dotted(KIND_NAMES[kind], obis, exported ? tag("exported", "good") : tag("not exported"), ...from);
 }
 
 function otherSeries({ malo, others }: Curve, period: Period, date: Day): Child {
-  const links = others.map(({ obis, kind }) =>
-    linkButton(`${KIND_NAMES[kind]} ${obis}`, meterUrl({ malo, obis, kind }, period, date)),
+  const links = others.map(({ obis, kind, exported }) =>
+    linkButton(
+      `${KIND_NAMES[kind]} ${obis}${exported ? " (exported)" : ""}`,
+      meterUrl({ malo, obis, kind }, period, date),
+    ),
   );
   const label = "Other series";
   return (

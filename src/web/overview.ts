@@ -1,40 +1,45 @@
 import { count, thousands } from "../common/text.js";
 import type { Completeness } from "../reports/completeness.js";
 import { getJson } from "./api.js";
-import { addDays, type Day, dayRange } from "./dates.js";
+import { addDays, type Day, dayRange, longDay } from "./dates.js";
 import { announce, type Child, h } from "./dom.js";
+import { searchField } from "./filters.js";
 import { heatMap } from "./heat-map.js";
 import { Region } from "./region.js";
 import { navigate, type View } from "./router.js";
-import { statusPanel } from "./status-panel.js";
+import { statusReport } from "./status.js";
 import { foreign } from "./text.js";
-import { here } from "./urls.js";
+import { here, withQuery } from "./urls.js";
 import { linkButton, note, notice, pager } from "./widgets.js";
 
-const TYPING_PAUSE_MS = 300;
+const STATUS_EVERY_MS = 15_000;
+const HEAT_MAP_EVERY_MS = 60_000;
 
 export function overview(lifetime: AbortSignal): View {
-  const results = new Region();
-  const input = h("input", {
-    type: "search",
-    placeholder: "MaLo, OBIS code, topic or device",
-    "aria-label": "Search meters",
-    autocomplete: "off",
-    spellcheck: "false",
+  const status = new Region({ everyMs: STATUS_EVERY_MS, inPlace: true });
+  void status.load(lifetime, async () => statusReport(await getJson("status", {}, lifetime)));
+  const results = new Region({ everyMs: HEAT_MAP_EVERY_MS });
+  const field = searchField("Search meters", "MaLo, meter, OBIS code, topic or device", lifetime);
+  let days = daysThatFit();
+  addEventListener("resize", () => days !== daysThatFit() && navigate(here({}), { replace: true }), {
+    signal: lifetime,
   });
-  const heading = h("div", { class: "bar" }, h("h2", {}, "Completeness"), searchForm(input, lifetime));
+  const heading = h("div", { class: "bar" }, h("h2", {}, "Completeness"), field.input);
   return {
     title: "Overview",
     content: [
       h("h1", { class: "hidden" }, "Overview"),
-      statusPanel(lifetime),
+      status.element,
       h("section", { class: "card", "aria-label": "Completeness" }, heading, results.element),
     ],
     show(query, signal) {
-      const search = query.get("search") ?? "";
-      if (input.value.trim() !== search) input.value = search;
-      const filters = { search, page: query.get("page"), to: query.get("to"), days: daysThatFit() };
-      return results.load(signal, async () => result(await getJson("completeness", filters, signal), search));
+      field.show();
+      days = daysThatFit();
+      const [search, yesterday] = [query.get("search") ?? "", query.has("yesterday")];
+      const filters = { search, page: query.get("page"), to: query.get("to"), days, yesterday };
+      return results.load(signal, async () =>
+        result(await getJson("completeness", filters, signal), search, yesterday),
+      );
     },
   };
 }
@@ -44,49 +49,71 @@ function daysThatFit(): number {
   return innerWidth < 640 ? 7 : innerWidth < 1040 ? 14 : 28;
 }
 
-function searchForm(input: HTMLInputElement, lifetime: AbortSignal): HTMLElement {
-  const form = h("form", { role: "search" }, input);
-  let pause: number | undefined;
-  const search = (): void => {
-    clearTimeout(pause);
-    // Refining a search is no new step for the back button.
-    const replace = new URLSearchParams(location.search).has("search");
-    if (!lifetime.aborted) navigate(here({ search: input.value.trim(), page: null }), { replace });
-  };
-  input.addEventListener("input", () => {
-    clearTimeout(pause);
-    pause = window.setTimeout(search, TYPING_PAUSE_MS);
-  });
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    search();
-  });
-  return form;
-}
-
-function result(report: Completeness, search: string): Child {
-  const { dates, today, total, incomplete, stale, page, pages } = report;
+function result(report: Completeness, search: string, isYesterday: boolean): Child {
+  const { dates, today, total, stale, unmapped, page, pages } = report;
   const [first, last] = [dates[0] as Day, dates.at(-1) as Day];
-  const all = count(total, "series", "series");
-  const missing = incomplete === 0 ? `${all}, nothing missing` : `${thousands(incomplete)} of ${all} with gaps`;
-  const finding = stale === 0 ? missing : `${missing}; ${count(stale, "stale MaLo is", "stale MaLos are")} left out`;
-  const summary = `${dayRange(first, last)}: ${finding}`;
+  const summary = `${isYesterday ? longDay(first) : dayRange(first, last)}: ${findings(report)}`;
   announce(summary);
-  if (total === 0) return stale > 0 ? note(summary) : nothingFound(search);
+  const elsewhere =
+    unmapped > 0 &&
+    h(
+      "p",
+      {},
+      h(
+        "a",
+        { href: withQuery("/unmapped", { search }) },
+        `${count(unmapped, "unmapped source matches", "unmapped sources match")} this search`,
+      ),
+    );
+  if (total === 0) return stale > 0 ? [note(summary), elsewhere] : nothingFound(search, elsewhere);
   const endingOn = (day: Day): string => here({ to: day < today && addDays(day, 1), page: null });
+  const span = (label: string, yesterday: boolean): HTMLElement =>
+    linkButton(label, here({ yesterday, to: null, page: null }), {
+      id: `span-${yesterday}`,
+      "aria-current": yesterday === isYesterday,
+    });
   const steps = h(
     "nav",
     { class: "buttons", "aria-label": "Days" },
-    linkButton("‹ Earlier", endingOn(addDays(first, -1)), { id: "earlier" }),
-    linkButton("Later ›", last < today && endingOn(addDays(last, dates.length)), { id: "later" }),
+    h("div", { class: "segments" }, span("By day", false), span("Yesterday", true)),
+    !isYesterday && [
+      linkButton("‹ Earlier", endingOn(addDays(first, -1)), { id: "earlier" }),
+      linkButton("Later ›", last < today && endingOn(addDays(last, dates.length)), { id: "later" }),
+    ],
   );
   return [
-    h("div", { class: "bar" }, note(summary, incomplete > 0 && ", worst first"), pager(page, pages), steps),
+    h("p", { class: "summary" }, summary),
+    elsewhere,
+    h("div", { class: "bar" }, steps, pager(page, pages)),
     heatMap(report),
   ];
 }
 
-function nothingFound(search: string): HTMLElement {
+function findings({
+  total,
+  incomplete,
+  missing,
+  behind,
+  awaiting,
+  without_values: empty,
+  stale,
+}: Completeness): string {
+  const all = count(total, "series", "series");
+  const isWhole = incomplete + awaiting + empty + stale === 0;
+  return [
+    incomplete > 0
+      ? `${thousands(incomplete)} of ${all} with gaps, ${count(missing, "value")} missing`
+      : `${all}, ${isWhole ? "nothing missing" : "no gaps so far"}`,
+    behind > 0 && `${count(behind, "lags behind its", "lag behind their")} feed`,
+    empty > 0 && `${count(empty, "has", "have")} no value at all`,
+    awaiting > 0 && `${count(awaiting, "still awaits", "still await")} values`,
+    stale > 0 && `${count(stale, "stale MaLo is", "stale MaLos are")} left out`,
+  ]
+    .filter(Boolean)
+    .join("; ");
+}
+
+function nothingFound(search: string, elsewhere: Child): HTMLElement {
   if (search === "") {
     const advice = "Add a mapping to the config for each meter. What has arrived without one is kept.";
     return notice("neutral", "No meter is mapped yet", h("p", {}, advice), linkButton("Unmapped sources", "/unmapped"));
@@ -94,7 +121,8 @@ function nothingFound(search: string): HTMLElement {
   return notice(
     "neutral",
     "No meter matches",
-    h("p", {}, "No MaLo, OBIS code, topic, device or key in the config contains “", foreign(search), "”."),
+    h("p", {}, "No MaLo, meter, OBIS code, topic, device or key in the config contains “", foreign(search), "”."),
+    elsewhere,
     linkButton("Clear the search", here({ search: null, page: null })),
   );
 }

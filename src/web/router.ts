@@ -51,9 +51,12 @@ function mount(main: HTMLElement, view: View, path: string): void {
 }
 
 function followLink(event: MouseEvent): void {
-  const href = (event.target as Element).closest("a:not([download])")?.getAttribute("href");
+  const link = (event.target as Element).closest("a:not([download])");
+  const href = link?.getAttribute("href");
   if (!href || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   if (href.startsWith("#")) document.querySelector<HTMLElement>(href)?.focus();
   else navigate(href);
+  // A control stays where it is, to be pressed again. Any other link leads to something new, which starts at the top.
+  if (!link?.id && !link?.closest("nav")) scrollTo(0, 0);
 }

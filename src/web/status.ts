@@ -1,8 +1,9 @@
 import { count, thousands } from "../common/text.js";
 import type { StatusReport } from "../reports/status.js";
 import { Clock } from "./clock.js";
+import type { Day } from "./dates.js";
 import { type Child, h } from "./dom.js";
-import { capitalised, foreign, sentence } from "./text.js";
+import { age, capitalised, foreign, sentence } from "./text.js";
 import { meterUrl, type SeriesAddress } from "./urls.js";
 import { card, dotted, note, notice, tile } from "./widgets.js";
 
@@ -17,13 +18,19 @@ export function statusReport(status: StatusReport): Child {
   return [verdict(status), tiles(status, clock), h("div", { class: "columns" }, watchLists(status, clock))];
 }
 
-function verdict({ ready, problems }: StatusReport): HTMLElement {
+function verdict({ ready, problems, dismissible }: StatusReport): HTMLElement {
   if (ready && problems.length === 0)
-    return notice("good", "All is well", h("p", {}, "The daemon is storing what arrives, and no series is silent."));
+    return notice(
+      "good",
+      "All is well",
+      h("p", {}, "The daemon is storing what arrives, and no series is silent or has a new gap."),
+    );
   const items = problems.map(({ code, message }) => {
     const page = PROBLEM_PAGES.get(code);
     const closing = page && [" ", h("a", { href: page.href }, page.label)];
-    return h("li", {}, sentence(`${capitalised(message)}.`), closing);
+    const dismissal =
+      dismissible.includes(code) && note("Once dealt with: ", h("code", {}, `messwertd status --dismiss ${code}`));
+    return h("li", {}, sentence(`${capitalised(message)}.`), closing, dismissal);
   });
   const title = ready ? `${count(problems.length, "thing needs", "things need")} attention` : "The daemon is not ready";
   return notice(ready ? "warning" : "error", title, h("ul", {}, items));
@@ -38,7 +45,11 @@ function tiles(status: StatusReport, clock: Clock): HTMLElement {
     { class: "tiles six" },
     connection(status),
     tile("Intake", [rate, h("small", {}, " messages/s")], `${count(totals.messages, "message")} in all`),
-    tile("Last message", last ? age(last) : "None yet", last && clock.moment(last)),
+    tile(
+      "Last message",
+      last ? capitalised(age(Date.now() - Date.parse(last))) : "None yet",
+      last && clock.moment(last),
+    ),
     tile("Values", thousands(totals.values), dotted(count(totals.series, "series", "series"), `${megabytes} MB`)),
     tile("Rejects", thousands(totals.rejects), h("a", { href: "/rejects" }, "Causes")),
     tile("Unmapped sources", thousands(totals.unmapped), h("a", { href: "/unmapped" }, "Sources")),
@@ -51,32 +62,47 @@ function connection({ connected, broker, mqtt_version: version, ready }: StatusR
   return tile("Connection", connected ? "Connected" : "Disconnected", detail);
 }
 
-function age(instant: string): string {
-  const minutes = Math.floor((Date.now() - Date.parse(instant)) / 60_000);
-  if (minutes < 1) return "Just now";
-  if (minutes < 120) return `${minutes} min ago`;
-  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} hours ago` : `${Math.floor(minutes / 1440)} days ago`;
-}
-
-function watchLists({ silent, stale, held, resets }: StatusReport, clock: Clock): Child {
+function watchLists({ silent, gaps, stale, held, resets }: StatusReport, clock: Clock): Child {
   return [
     watchList("Silent series", silent, ({ last_value: last }) =>
       last ? `last value ${clock.moment(last)}` : "no value yet",
+    ),
+    watchList(
+      "Recent gaps",
+      gaps,
+      ({ missing }) => `${count(missing, "value")} missing`,
+      ({ last_gap }) => clock.day(last_gap),
     ),
     watchList(
       "Stale MaLos",
       stale.map((malo) => ({ malo })),
       () => "its mapping has changed",
     ),
-    watchList("Held values", held, (series) => `${count(series.count, "value")}, ${series.cause}`),
-    watchList("Register resets", resets, ({ timestamp }) => clock.moment(timestamp)),
+    watchList(
+      "Held values",
+      held,
+      (series) => `${count(series.count, "value")}, ${series.cause}`,
+      ({ last_held }) => clock.day(last_held),
+    ),
+    watchList(
+      "Register resets",
+      resets,
+      ({ timestamp }) => clock.moment(timestamp),
+      ({ timestamp }) => clock.day(timestamp),
+    ),
   ];
 }
 
-function watchList<Series extends SeriesAddress>(title: string, all: Series[], remark: (of: Series) => string): Child {
+/** `dayOf` is where a link leads, if not to the last values. */
+function watchList<Series extends SeriesAddress>(
+  title: string,
+  all: Series[],
+  remark: (of: Series) => string,
+  dayOf?: (of: Series) => Day,
+): Child {
   if (all.length === 0) return false;
   const items = all.slice(0, SERIES_LISTED).map((series) => {
-    const link = h("a", { href: meterUrl(series) }, series.malo);
+    const link = h("a", { href: meterUrl(series, dayOf && "week", dayOf?.(series)) }, series.malo);
     return h("li", {}, link, " ", h("span", { class: "note" }, dotted(series.obis, remark(series))));
   });
   const more = all.length - items.length;

@@ -4,7 +4,7 @@ import { type Child, h } from "./dom.js";
 
 /** A fixed list, so that foreign text quoted in a sentence cannot pass for a command of its own making. */
 const COMMAND =
-  /(systemctl start messwertd|messwertd (?:replay(?: --apply)?|gaps|history|rejects|unmapped|run)\b|--apply\b)/;
+  /(systemctl start messwertd|messwertd (?:replay(?: --apply)?|gaps(?: --from [\d-]{10})?|held|history|rejects|reload|check|status|unmapped|run)\b|--apply\b)/;
 
 export const KIND_NAMES: Record<Kind, string> = { messwert: "Messwerte", zaehlerstand: "Zaehlerstaende" };
 
@@ -25,6 +25,14 @@ export function payload(text: string): HTMLElement {
 export function sentence(message: string): Child {
   const parts = printableLines(message).split(COMMAND);
   return parts.map((part, index) => (index % 2 === 1 ? h("code", {}, part) : part));
+}
+
+/** `3 min ago` */
+export function age(millis: number): string {
+  const [seconds, minutes] = [Math.floor(millis / 1000), Math.floor(millis / 60_000)];
+  if (minutes < 1) return seconds < 5 ? "just now" : `${seconds} s ago`;
+  if (minutes < 120) return `${minutes} min ago`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} hours ago` : `${Math.floor(minutes / 1440)} days ago`;
 }
 
 export function capitalised(text: string): string {

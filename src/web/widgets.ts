@@ -34,6 +34,14 @@ export function note(...content: Child[]): HTMLElement {
   return h("p", { class: "note" }, content);
 }
 
+export function tag(text: string, tone: "good" | "warning" = "warning"): HTMLElement {
+  return h("span", { class: `tag ${tone}` }, text);
+}
+
+export function labelled(label: string, input: HTMLElement): HTMLElement {
+  return h("label", {}, h("span", { class: "note" }, label), input);
+}
+
 export function tile(label: string, value: Child, detail: Child): HTMLElement {
   return h("div", {}, h("dt", {}, label), h("dd", { class: "figure" }, value), h("dd", { class: "note" }, detail));
 }

@@ -25,7 +25,7 @@ export async function run(options: CommonOptions & Filters & { fail?: boolean })
   if (options.json) return;
   remark(
     options.to === undefined
-      ? "No gaps. Values that may still come (expect_within_hours) count only if you give --to, such as --to today."
+      ? "No gaps. Values that may still come after a series' last (expect_within_hours) count only if you give --to, such as --to today."
       : "No gaps.",
   );
 }

@@ -37,6 +37,6 @@ async function printNewest(context: Context, rows: Iterable<RejectRow>, limit: s
     CODE: (reject) => reject.code,
     TOPIC: (reject) => clip(reject.topic, 80),
     CAUSE: (reject) => reject.message,
-    PAYLOAD: (reject) => clip(reject.payload, 80),
+    PAYLOAD: (reject) => clip(reject.payload.length > 80 ? (reject.excerpt ?? reject.payload) : reject.payload, 120),
   });
 }

@@ -3,21 +3,39 @@ import { count, thousands } from "../../common/text.js";
 import { loadStorePath } from "../../config/load.js";
 import { findConfig } from "../../config/locate.js";
 import type { Context } from "../../reports/context.js";
+import { Dismissals } from "../../reports/dismissals.js";
 import { type StatusReport, status } from "../../reports/status.js";
 import { openStoreFile } from "../../store/file.js";
 import { isDaemonRunning } from "../../store/lock.js";
-import { type CommonOptions, print, printRows } from "../print.js";
+import { Store } from "../../store/store.js";
+import { type CommonOptions, print, printRows, remark } from "../print.js";
 import { contextFor, localTime } from "../reading.js";
 
 const SERIES_SHOWN = 20;
 
-export async function run(options: CommonOptions & { fail?: boolean }): Promise<void> {
+export async function run(options: CommonOptions & { fail?: boolean; dismiss?: string[] }): Promise<void> {
   const context = await openOrExplain(options);
   const { store } = context;
-  const report = status(context, isDaemonRunning(store.path) ? store.meta.get("daemon") : undefined);
+  const dismissals = new Dismissals(store.meta);
+  const report = status(context, isDaemonRunning(store.path) ? store.meta.get("daemon") : undefined, dismissals);
+  if (options.dismiss) {
+    dismiss(store.path, dismissals, options.dismiss);
+    store.close();
+    return run({ ...options, dismiss: undefined });
+  }
   if (options.fail && report.problems.length > 0) process.exitCode = EXIT_FAILURE;
   if (options.json) await printRows([report], true, {});
   else await print(...describe(context, report));
+}
+
+function dismiss(path: string, dismissals: Dismissals, codes: string[]): void {
+  const store = Store.open(path, "write");
+  try {
+    store.write(() => dismissals.dismiss(store.meta, codes));
+  } finally {
+    store.close();
+  }
+  remark(`Dismissed: ${codes.join(", ")}. Anything new of the kind is told again.`);
 }
 
 /** After a refused reload, the daemon runs on although the config on disk is broken. */
@@ -61,6 +79,10 @@ function describe(context: Context, report: StatusReport): string[] {
       ),
     ),
     ...listed(
+      "Recent gaps",
+      report.gaps.map(({ malo, obis, missing }) => `${malo}  ${obis}  ${thousands(missing)} missing`),
+    ),
+    ...listed(
       "Held values",
       report.held.map((series) => `${series.malo}  ${series.obis}  ${thousands(series.count)}  ${series.cause}`),
     ),
@@ -76,5 +98,9 @@ function describe(context: Context, report: StatusReport): string[] {
           "Needs attention",
           problems.flatMap(({ message }) => `- ${message}`.split("\n")),
         )),
+    ...listed(
+      "Once you have dealt with it",
+      report.dismissible.map((code) => `messwertd status --dismiss ${code}`),
+    ),
   ];
 }

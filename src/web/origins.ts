@@ -1,0 +1,26 @@
+import type { Seconds } from "../common/time.js";
+import type { Curve } from "../reports/curve.js";
+import type { Version } from "../reports/history.js";
+import { getLines } from "./api.js";
+import { instantOf } from "./clock.js";
+import type { Child } from "./dom.js";
+import { foreign } from "./text.js";
+import { dotted } from "./widgets.js";
+
+const COMPUTED = { sum: "sum of parts", derived: "derived from the register" };
+
+/** The versions from the first of some ordered times to the last. */
+export function versionsAt(
+  { malo, obis, kind }: Curve,
+  times: Seconds[],
+  changed: boolean,
+  signal: AbortSignal,
+): Promise<Version[]> {
+  const span = { from: instantOf(times[0] as Seconds), to: instantOf((times.at(-1) as Seconds) + 1) };
+  return getLines("history", { malo, obis, kind, ...span, changed }, signal);
+}
+
+/** Where a version of a value came from. */
+export function originOf({ feed, input, computed }: Version): Child {
+  return dotted(foreign(feed ?? input), computed && COMPUTED[computed]);
+}
