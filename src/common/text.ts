@@ -35,6 +35,13 @@ export function listSome(items: readonly string[], limit: number): string {
   return items.length > limit ? `${shown} and ${thousands(items.length - limit)} more` : shown;
 }
 
+/** A message has its times in UTC, for programs. People get them as `show` writes them. Quoted ones stay as they were sent. */
+export function withLocalTimes(message: string, show: (instant: string) => string): string {
+  return message.replace(/(?<!")\b\d{4}-\d\d-\d\dT[\d:.]+Z/g, (instant) =>
+    Number.isNaN(Date.parse(instant)) ? instant : show(instant),
+  );
+}
+
 export function compareText(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }

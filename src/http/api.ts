@@ -60,7 +60,7 @@ export function answer(context: Context, daemon: DaemonState, route: Route, quer
     case "unmapped":
       return parameters.csv
         ? { type: CSV, filename: "unmapped.csv", body: [unmappedCsv(context, parameters)] }
-        : lines(unmapped(context, { ...parameters, byName: true }));
+        : lines(unmapped(context, parameters));
     case "completeness":
       return json(completeness(context, parameters));
     case "rejects-page":

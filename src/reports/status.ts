@@ -1,5 +1,5 @@
 import { count, listSome, quote } from "../common/text.js";
-import { DAY, formatMillis, HOUR, type Millis, toSeconds } from "../common/time.js";
+import { DAY, formatMillis, HOUR, type Millis } from "../common/time.js";
 import { findStale } from "../replay/stale.js";
 import { type DaemonState, listenerUnsureSince, NEWS_FOR_MS, type Problem } from "../store/meta.js";
 import { staleMessage } from "./caveats.js";
@@ -98,12 +98,11 @@ export function status(
 }
 
 function* daemonProblems(
-  { store, config, calendar, now }: Context,
+  { store, config, now }: Context,
   daemon: DaemonState | undefined,
   lastReceived: Millis | null,
   dismissals: Dismissals,
 ): Generator<Problem> {
-  const local = (time: Millis): string => calendar.format(toSeconds(time));
   if (!daemon)
     yield {
       code: "not_running",
@@ -112,7 +111,7 @@ function* daemonProblems(
   else if (now - daemon.seenAt >= STATE_EXPIRES_MS) {
     yield {
       code: "state_unknown",
-      message: `the daemon has written nothing since ${local(daemon.seenAt)}; the disk may be full or the store locked, so look at its log`,
+      message: `the daemon has written nothing since ${formatMillis(daemon.seenAt)}; the disk may be full or the store locked, so look at its log`,
     };
   } else yield* daemon.problems;
   for (const [code, event] of [
@@ -126,14 +125,14 @@ function* daemonProblems(
     if (!first) continue;
     yield {
       code,
-      message: `${event}; ask the sender to resend what it published from ${local(first.from)} to ${local(loss.to + 999)}`,
+      message: `${event}; ask the sender to resend what it published from ${formatMillis(first.from)} to ${formatMillis(loss.to)}`,
     };
   }
   const unsureSince = daemon ? undefined : listenerUnsureSince(store.meta, lastReceived);
   if (unsureSince) {
     yield {
       code: "listener_dropped",
-      message: `the daemon did not stop cleanly, so the listen input may have dropped messages unacknowledged; ask the sender to resend what it published from ${local(unsureSince)} on`,
+      message: `the daemon did not stop cleanly, so the listen input may have dropped messages unacknowledged; ask the sender to resend what it published from ${formatMillis(unsureSince)} on`,
     };
   }
   const qos0 = store.meta.get("qos_0");
@@ -141,14 +140,14 @@ function* daemonProblems(
   if (qos0 && now - qos0.at < 2 * DAY * 1000 && dismissals.isNews("qos_0", "", qos0.at)) {
     yield {
       code: "qos_0",
-      message: `messages come at QoS 0, which the broker does not keep while messwertd is away (${quote(qos0.topic)} at ${local(qos0.at)}); have the sender publish at QoS 1, and give a bridge's topic line the QoS, as in "topic # in 1"`,
+      message: `messages come at QoS 0, which the broker does not keep while messwertd is away (${quote(qos0.topic)} at ${formatMillis(qos0.at)}); have the sender publish at QoS 1, and give a bridge's topic line the QoS, as in "topic # in 1"`,
     };
   }
   let patience = Number.POSITIVE_INFINITY;
   for (const { mappings } of config.feeds)
     for (const { expectWithinHours } of mappings) patience = Math.min(patience, expectWithinHours * HOUR * 1000);
   if (daemon?.ready && (lastReceived === null || now - lastReceived > patience)) {
-    const since = lastReceived === null ? "yet" : `since ${local(lastReceived)}`;
+    const since = lastReceived === null ? "yet" : `since ${formatMillis(lastReceived)}`;
     yield {
       code: "nothing_arrives",
       message: `no message has arrived ${since}; check that the sender is switched on, its topic, and that the broker's ACL lets us read it`,

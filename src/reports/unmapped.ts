@@ -16,8 +16,8 @@ import { parseCount } from "./selection.js";
 export interface UnmappedFilters {
   feed?: string;
   search?: string;
-  /** The order for programs. */
-  byName?: boolean;
+  /** For people. Else the order is by name. */
+  likelyFirst?: boolean;
   limit?: string;
   offset?: string;
 }
@@ -78,15 +78,15 @@ export function meterSpotter(feeds: Feed[]): (source: UnmappedEntry) => boolean 
   };
 }
 
-/** An exact match of the search first; then the likely meters, unless the order is by name. */
+/** An exact match of the search comes first. */
 export function unmappedSources(
   { store, config }: Context,
-  { feed, search, byName }: UnmappedFilters,
+  { feed, search, likelyFirst }: UnmappedFilters,
 ): UnmappedEntry[] {
   const all = [...store.unmapped.list()].filter((source) => feed === undefined || source.feed === feed);
   const byLook = groupBy(all, meterSpotter(config.feeds));
   const fitOf = searcher(search);
-  return bestFirst(byName ? all : [true, false].flatMap((look) => byLook.get(look) ?? []), (source) =>
+  return bestFirst(likelyFirst ? [true, false].flatMap((look) => byLook.get(look) ?? []) : all, (source) =>
     fitOf([source.device, source.key, source.topic], obisOf(source)),
   );
 }
@@ -104,7 +104,11 @@ export interface UnmappedPage extends Page<UnmappedRow & { likely_meter: boolean
 
 export function unmappedPage(context: Context, filters: UnmappedFilters & { page?: string }): UnmappedPage {
   const { feeds, timezone } = context.config;
-  const [all, looksLikeMeter, describe] = [unmappedSources(context, filters), meterSpotter(feeds), describer(context)];
+  const [all, looksLikeMeter, describe] = [
+    unmappedSources(context, { ...filters, likelyFirst: true }),
+    meterSpotter(feeds),
+    describer(context),
+  ];
   const page = pageOf(all, filters.page);
   const rows = page.rows.map((source) => ({ ...describe(source), likely_meter: looksLikeMeter(source) }));
   return { ...page, rows, likely_meters: all.filter(looksLikeMeter).length, timezone };
@@ -130,7 +134,10 @@ function describer(context: Context): (source: UnmappedEntry) => UnmappedRow {
 export function unmappedCsv(context: Context, filters: UnmappedFilters): string {
   const formats = new Map(context.config.feeds.map(({ name, format }) => [name, FORMATS[format]]));
   const lines = ["feed;topic;device;key;malo;obis;comment"];
-  for (const { feed, topic = "", device = "", key = "", reason, ...seen } of unmapped(context, filters)) {
+  for (const { feed, topic = "", device = "", key = "", reason, ...seen } of unmapped(context, {
+    ...filters,
+    likelyFirst: true,
+  })) {
     const format = formats.get(feed ?? "");
     const canBeMapped =
       format?.meterIn === "topic" ? topic !== "" : format !== undefined && device !== "" && key !== "";

@@ -1,3 +1,4 @@
+import { withLocalTimes } from "../common/text.js";
 import type { Seconds } from "../common/time.js";
 import type { Day } from "./dates.js";
 
@@ -50,6 +51,11 @@ export class Clock {
   moment(at: Seconds | string): string {
     const time = secondsOf(at);
     return `${this.day(time)} ${this.zonedTime(time)}`;
+  }
+
+  /** A message of the daemon's, with its times in this zone. */
+  localised(message: string): string {
+    return withLocalTimes(message, (instant) => this.moment(instant));
   }
 
   private parts(time: Seconds): Record<string, string> {

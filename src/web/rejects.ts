@@ -95,7 +95,7 @@ function entry(row: RejectRow, clock: Clock): HTMLElement {
   return h(
     "li",
     {},
-    h("p", {}, tag(row.code), " ", sentence(row.message)),
+    h("p", {}, tag(row.code), " ", sentence(clock.localised(row.message))),
     note(dotted(clock.moment(row.received_at), meter, feed && foreign(feed), topic && foreign(topic))),
     excerpt !== null && row.payload.length > SHORT_PAYLOAD
       ? [

@@ -15,10 +15,10 @@ const PROBLEM_PAGES = new Map([
 
 export function statusReport(status: StatusReport): Child {
   const clock = new Clock(status.timezone);
-  return [verdict(status), tiles(status, clock), h("div", { class: "columns" }, watchLists(status, clock))];
+  return [verdict(status, clock), tiles(status, clock), h("div", { class: "columns" }, watchLists(status, clock))];
 }
 
-function verdict({ ready, problems, dismissible }: StatusReport): HTMLElement {
+function verdict({ ready, problems, dismissible }: StatusReport, clock: Clock): HTMLElement {
   if (ready && problems.length === 0)
     return notice(
       "good",
@@ -30,7 +30,7 @@ function verdict({ ready, problems, dismissible }: StatusReport): HTMLElement {
     const closing = page && [" ", h("a", { href: page.href }, page.label)];
     const dismissal =
       dismissible.includes(code) && note("Once dealt with: ", h("code", {}, `messwertd status --dismiss ${code}`));
-    return h("li", {}, sentence(`${capitalised(message)}.`), closing, dismissal);
+    return h("li", {}, sentence(`${capitalised(clock.localised(message))}.`), closing, dismissal);
   });
   const title = ready ? `${count(problems.length, "thing needs", "things need")} attention` : "The daemon is not ready";
   return notice(ready ? "warning" : "error", title, h("ul", {}, items));

@@ -65,3 +65,16 @@ export function delivery(records, extra = {}) {
     ...extra,
   });
 }
+
+export function gatewayFeed(mappings) {
+  return {
+    name: "gateway",
+    format: "thingsboard-gateway",
+    topic: "v1/gateway/telemetry",
+    unit: "kWh",
+    ...AS_SENT,
+    mappings,
+  };
+}
+
+export const gatewayMessage = (byDevice) => ({ topic: "v1/gateway/telemetry", payload: JSON.stringify(byDevice) });

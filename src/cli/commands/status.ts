@@ -1,5 +1,5 @@
 import { EXIT_CONFIG, EXIT_FAILURE, Failure } from "../../common/errors.js";
-import { count, thousands } from "../../common/text.js";
+import { count, thousands, withLocalTimes } from "../../common/text.js";
 import { loadStorePath } from "../../config/load.js";
 import { findConfig } from "../../config/locate.js";
 import type { Context } from "../../reports/context.js";
@@ -96,7 +96,9 @@ function describe(context: Context, report: StatusReport): string[] {
       ? ["", "All is well."]
       : listed(
           "Needs attention",
-          problems.flatMap(({ message }) => `- ${message}`.split("\n")),
+          problems.flatMap(({ message }) =>
+            `- ${withLocalTimes(message, (instant) => localTime(context, instant) as string)}`.split("\n"),
+          ),
         )),
     ...listed(
       "Once you have dealt with it",

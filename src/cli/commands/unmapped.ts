@@ -24,7 +24,7 @@ export async function run(options: CommonOptions & UnmappedFilters & { csv?: boo
     );
   }
   if (options.csv) return writeAll(process.stdout, [unmappedCsv(context, options)]);
-  const found = await printRows(unmapped(context, { ...options, byName: options.json }), options.json, {
+  const found = await printRows(unmapped(context, { ...options, likelyFirst: !options.json }), options.json, {
     FEED: (source) => source.feed,
     SOURCE: (source) => clip(source.topic ?? `${source.device}  ${source.key}`, 120),
     COUNT: (source) => source.count,
