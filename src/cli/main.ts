@@ -7,6 +7,7 @@ import { printable } from "../common/text.js";
 const commander: typeof import("commander") = createRequire(import.meta.url)("commander");
 
 const TIME = "a date (midnight in the config's timezone), today, yesterday, or an instant with an offset";
+const AS_OF = "what the command would have given at this time";
 
 const program = new commander.Command("messwertd")
   .description("Stores smart-meter values from MQTT and webhooks in SQLite, and exports them as canonical JSON lines.")
@@ -58,6 +59,14 @@ withSeries(command("export", "write canonical lines, by MaLo and then time"))
   .option("--fill", "add a fehlend row for each gap")
   .option("--cursor-file <file>", "only what changed since this file's cursor, which is then advanced")
   .option("-o, --output <file>", "write to this file, which appears only when it is complete");
+withSeries(report("totals", "sum each series over a period, and say whether the sum is complete"))
+  .option("--month <month>", "the period, such as 2026-12, in place of --from and --to")
+  .option("--by <unit>", "one row for each day, month or year")
+  .option("--kind <kind>", "only messwert or zaehlerstand")
+  .option("--as-of <time>", AS_OF)
+  .option("--changed-since <time>", "only the totals that have changed since then, with the difference")
+  .option("--format <format>", "csv, or excel for semicolons and decimal commas")
+  .option("--fail", "exit with 1 if any is incomplete");
 report("status", "show whether all is well").option("--fail", "exit with 1 if anything needs attention");
 withSeries(report("gaps", "list missing quarter hours, and long pauses of registers"))
   .option("--kind <kind>", "only messwert or zaehlerstand")

@@ -1,7 +1,16 @@
 import { DateTime, IANAZone } from "luxon";
-import { getOrAdd } from "./collections.js";
+import { firstIndex, getOrAdd } from "./collections.js";
 import { quote } from "./text.js";
-import { DAY, floorTo, formatInstant, formatOffset, parseInstant, type Seconds, type Span } from "./time.js";
+import {
+  DAY,
+  floorTo,
+  formatInstant,
+  formatOffset,
+  parseInstant,
+  QUARTER_HOUR,
+  type Seconds,
+  type Span,
+} from "./time.js";
 
 export type ParsedTime = { ok: true; time: Seconds } | { ok: false; message: string };
 
@@ -19,6 +28,8 @@ const MONTHS = "j[aä]n feb m[aä]r|mrz apr ma[iy] jun jul aug sep o[ck]t nov de
 const DATE_AND_CLOCK = /^(.*?)(?:,?[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.0+)?)?)?$/;
 /** Naming a locale spares luxon a slow look at the system's. */
 const LOCALE = "en-US";
+/** Clocks do not change twice within this time. */
+const SHORTEST_OFFSET = 21 * DAY;
 const CALENDARS = new Map<string, Calendar>();
 
 /** Local days and dates as people write them, in one time zone. */
@@ -26,6 +37,7 @@ export class Calendar {
   private readonly parsed = new Map<string, ParsedTime>();
   private readonly offsetsByDay = new Map<Seconds, number>();
   private readonly daysByNumber = new Map<number, Span>();
+  private readonly changesBySpan = new Map<string, [Seconds, number][]>();
 
   constructor(readonly zone: string) {}
 
@@ -51,6 +63,14 @@ export class Calendar {
     return this.local(time).plus({ days: daysLater }).startOf("day").toSeconds();
   }
 
+  startOfNext(unit: "day" | "month" | "year", time: Seconds): Seconds {
+    return this.local(time)
+      .startOf(unit)
+      .plus({ [unit]: 1 })
+      .startOf(unit)
+      .toSeconds();
+  }
+
   dayOf(time: Seconds): Span {
     const number = Math.floor((time + this.offset(time)) / DAY);
     return getOrAdd(this.daysByNumber, number, () => ({ from: this.startOfDay(time), to: this.startOfDay(time, 1) }));
@@ -69,16 +89,36 @@ export class Calendar {
 
   /** Seconds east of UTC. Asking the zone is slow, so it is asked once a day unless the clocks change that day. */
   offset(time: Seconds): number {
-    const ask = (at: Seconds): number => IANAZone.create(this.zone).offset(at * 1000) * 60;
+    const ask = (at: Seconds): number => this.ask(at);
     const day = floorTo(time, DAY);
     const atStart = getOrAdd(this.offsetsByDay, day, () => ask(day));
     return atStart === getOrAdd(this.offsetsByDay, day + DAY, () => ask(day + DAY)) ? atStart : ask(time);
+  }
+
+  /** The offset at the start of a span, and each later one with the instant at which it begins. */
+  offsetChanges(span: Span): [since: Seconds, offset: number][] {
+    return getOrAdd(this.changesBySpan, `${span.from} ${span.to}`, () => {
+      let offset = this.ask(span.from);
+      const changes: [Seconds, number][] = [[span.from, offset]];
+      const steps = Array.from({ length: SHORTEST_OFFSET / QUARTER_HOUR }, (_, n) => (n + 1) * QUARTER_HOUR);
+      for (let time = span.from; time < span.to; time += SHORTEST_OFFSET) {
+        if (this.ask(time + SHORTEST_OFFSET) === offset) continue;
+        const since = time + (steps[firstIndex(steps, (step) => this.ask(time + step) !== offset)] as number);
+        offset = this.ask(since);
+        changes.push([since, offset]);
+      }
+      return changes;
+    });
   }
 
   /** `2026-03-29T01:45:00+01:00` */
   format(time: Seconds): string {
     const offset = this.offset(time);
     return formatInstant(time + offset).slice(0, -1) + formatOffset(offset);
+  }
+
+  private ask(time: Seconds): number {
+    return IANAZone.create(this.zone).offset(time * 1000) * 60;
   }
 
   private local(time: Seconds): DateTime {

@@ -2,6 +2,8 @@ import { UsageError } from "../common/errors.js";
 import { jsonLines } from "../common/output.js";
 import { quote } from "../common/text.js";
 import { Export, type ExportRequest } from "../export/export.js";
+import { TOTAL_FORMATS, totalLines } from "../export/totals-table.js";
+import { unmatchedFilters } from "../reports/caveats.js";
 import { type CompletenessFilters, completeness } from "../reports/completeness.js";
 import type { Context } from "../reports/context.js";
 import { curve } from "../reports/curve.js";
@@ -9,7 +11,9 @@ import { gaps } from "../reports/gaps.js";
 import { held } from "../reports/held.js";
 import { type HistoryFilters, history } from "../reports/history.js";
 import { type RejectFilters, rejectSummary, rejects } from "../reports/rejects.js";
+import { parseChoice, select } from "../reports/selection.js";
 import { status } from "../reports/status.js";
+import { type TotalFilters, totals } from "../reports/totals.js";
 import { type UnmappedFilters, unmapped, unmappedCsv } from "../reports/unmapped.js";
 import type { DaemonState } from "../store/meta.js";
 import { ROUTE_PARAMETERS, type Route } from "./routes.js";
@@ -24,6 +28,7 @@ export interface Answer {
 }
 
 type Parameters = ExportRequest &
+  TotalFilters &
   HistoryFilters &
   RejectFilters &
   UnmappedFilters &
@@ -46,6 +51,15 @@ export function answer(context: Context, daemon: DaemonState, route: Route, quer
       const name = `${kind}${malos?.length === 1 ? `-${malos[0]}` : ""}`;
       const [type, extension] = checked.format === "jsonl" ? [JSON_LINES, "jsonl"] : [CSV, "csv"];
       return { type, filename: `${name}.${extension}`, notes, body: checked.chunks() };
+    }
+    case "totals": {
+      const format = parseChoice("format", parameters.format, TOTAL_FORMATS) ?? "jsonl";
+      const withChanges = parameters.changedSince !== undefined;
+      const body = totalLines(totals(context, parameters), format, context.calendar, withChanges);
+      const notes = unmatchedFilters(context, select(context, parameters));
+      return format === "jsonl"
+        ? { type: JSON_LINES, notes, body }
+        : { type: CSV, filename: "totals.csv", notes, body };
     }
     case "status":
       return json(status(context, daemon));
@@ -76,12 +90,13 @@ function readParameters(route: Route, query: string): Parameters {
   for (const [name, value] of given) {
     if (!allowed.includes(name))
       throw new UsageError(`${quote(name)} is not a parameter of this route; it takes ${allowed.join(", ") || "none"}`);
-    if (name !== "malo" && name in parameters) throw new UsageError(`${name}: is given twice`);
+    const key = name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+    if (name !== "malo" && key in parameters) throw new UsageError(`${name}: is given twice`);
     if (FLAGS.includes(name) && !/^(true|1|false|0|)$/.test(value))
       throw new UsageError(`${name}: ${quote(value)} is neither true nor false`);
     // The + of an offset arrives as a space unless it was escaped.
     const text = value.replace(/(?<=T[\d:.]+) (?=\d\d(:?\d\d)?$)/, "+");
-    parameters[name] = name === "malo" ? given.getAll(name) : FLAGS.includes(name) ? !/^(false|0)$/.test(value) : text;
+    parameters[key] = name === "malo" ? given.getAll(name) : FLAGS.includes(name) ? !/^(false|0)$/.test(value) : text;
   }
   return parameters as Parameters;
 }

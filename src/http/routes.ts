@@ -3,6 +3,7 @@ const SERIES = ["malo", "obis", "from", "to"] as const;
 /** The routes under `/api/`, and the parameters that each takes. */
 export const ROUTE_PARAMETERS = {
   export: [...SERIES, "kind", "format", "fill"],
+  totals: [...SERIES, "kind", "month", "by", "as-of", "changed-since", "format"],
   status: [],
   gaps: [...SERIES, "kind"],
   held: [...SERIES, "kind"],

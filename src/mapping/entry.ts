@@ -31,6 +31,12 @@ export function isRow({ flags }: Row): boolean {
   return (verdict === ROW || verdict === RESET) && (flags & ROLE.mask) !== EDGE;
 }
 
+/** Whether a register's state can rest on it. Unlike a row, it may lie just outside its mapping's validity. */
+export function isGoodReading({ flags }: Row): boolean {
+  const verdict = flags & VERDICT.mask;
+  return verdict === ROW || verdict === RESET;
+}
+
 export function isCoarse({ flags }: Row): boolean {
   return VERDICT.of(flags) === "coarse";
 }
@@ -78,6 +84,17 @@ export function isSameValue(one: Row, other: Row): boolean {
 export function showsTheSame(one: Row, other: Row): boolean {
   if (!isSameValue(one, other) || isRow(one) !== isRow(other) || isCoarse(one) !== isCoarse(other)) return false;
   return !isCoarse(one) || INTERVAL.of(one.flags) === INTERVAL.of(other.flags);
+}
+
+/** Whether they also give a register the same total, which rests on its resets and edges too. */
+export function bearsTheSame(one: Row, other: Row): boolean {
+  if (!showsTheSame(one, other)) return false;
+  return ((one.flags ^ other.flags) & VERDICT.mask) === 0 || !(isGoodReading(one) || isGoodReading(other));
+}
+
+/** Whether a line or a total can rest on it, so that it must be kept when it is taken out. */
+export function bears(entry: Row): boolean {
+  return isGoodReading(entry) || isCoarse(entry);
 }
 
 /** Pairs the entries of two ordered lists by time and layer. */

@@ -113,13 +113,11 @@ export class Normaliser {
   }
 }
 
-/** Whether a register reading outside the validity is needed to derive the quarter hour at the validity's edge. */
+/** Whether a register reading outside the validity is needed for the register's state at the validity's edge. */
 function isEdge({ mapping, siblings }: ResolvedMapping, time: Seconds): boolean {
   const { valid, obis, kind } = mapping;
   if (kind !== "zaehlerstand" || time <= valid.from - QUARTER_HOUR || time >= valid.to + QUARTER_HOUR) return false;
-  const others = siblings.map((sibling) => sibling.mapping);
-  const isCovered = others.some((other) => other.obis === obis && contains(other.valid, time));
-  return !isCovered && others.some(({ derivedFrom }) => derivedFrom === obis);
+  return !siblings.some(({ mapping: other }) => other.obis === obis && contains(other.valid, time));
 }
 
 interface Described {

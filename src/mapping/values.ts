@@ -78,12 +78,6 @@ function toKwh(sent: string, scale: Decimal, decimals: number): string | Reject 
   return kwh.isZero() ? "0" : kwh.toFixed();
 }
 
-export function sumExactly(values: Iterable<string>): string {
-  let sum = new Exact(0);
-  for (const value of values) sum = sum.plus(value);
-  return sum.toFixed();
-}
-
 /** Rounds once, half to even, to the contract's decimals. */
 export function toCanonical(kwh: Decimal): string {
   const rounded = kwh.toDecimalPlaces(MAX_DECIMALS);

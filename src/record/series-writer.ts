@@ -6,7 +6,7 @@ import { flagsOf } from "../mapping/mapping-table.js";
 import { onlyRises } from "../mapping/obis.js";
 import type { FeedMapping, Mapping } from "../mapping/types.js";
 import { asDayTotal } from "../rows/day-total.js";
-import { deriveQuarterHours, RegisterCurve } from "../rows/derive.js";
+import { deriveQuarterHours, isOwnReading, RegisterCurve } from "../rows/derive.js";
 import { sizeOf } from "../rows/plausibility.js";
 import { type Redelivery, type Upserted, upsert } from "../rows/upsert.js";
 import type { BlockEnd } from "../store/blocks.js";
@@ -137,14 +137,7 @@ export class SeriesWriter implements Chain {
     for (const { mapping } of this.siblings) {
       const covered = sharedSpan(span, mapping.valid);
       if (mapping.derivedFrom !== this.name.obis || covered.from >= covered.to) continue;
-      // After a change of meter, the other one's readings must not become an end.
-      const isOwn = ({ time }: Entry): boolean =>
-        this.mappings.every(
-          ({ valid, device, key }) =>
-            !contains(valid, time) ||
-            (device === mapping.device && key === mapping.key) ||
-            contains(mapping.valid, time),
-        );
+      const isOwn = ({ time }: Entry): boolean => isOwnReading(time, mapping, this.mappings);
       const readings = [...window.entriesNear(widen(covered, HOUR))].filter(isOwn);
       const curve = new RegisterCurve(readings, mapping.toleranceSeconds, onlyRises(this.name.obis));
       commit

@@ -1,6 +1,6 @@
 import { firstIndex } from "../common/collections.js";
 import { contains, type Seconds, type Span } from "../common/time.js";
-import { compareEntries, counts, type Entry, isRow, isSameValue, pairEntries, showsTheSame } from "../mapping/entry.js";
+import { bears, bearsTheSame, compareEntries, type Entry, isRow, isSameValue, pairEntries } from "../mapping/entry.js";
 import { ROLE, type Role, VERDICT, type Verdict } from "../mapping/flags.js";
 import type { EntryList } from "../rows/upsert.js";
 import type { Block, BlockEnd } from "../store/blocks.js";
@@ -99,8 +99,8 @@ export class SeriesWindow {
     const before = entry.flags & VERDICT.mask ? { ...entry } : undefined;
     entry.flags = flags;
     block.isDirty = true;
-    if (!before || showsTheSame(before, entry)) return;
-    if (counts(before) && before.changeSequence < this.commit.firstSequence) block.superseded.push(before);
+    if (!before || bearsTheSame(before, entry)) return;
+    if (bears(before) && before.changeSequence < this.commit.firstSequence) block.superseded.push(before);
     entry.changeSequence = this.commit.lastSequence;
   }
 

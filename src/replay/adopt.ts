@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Feed, type FeedMapping, settingsOf } from "../mapping/types.js";
+import { meterStretches } from "../mapping/meters.js";
+import { type ConfiguredMapping, type Feed, type FeedMapping, settingsOf } from "../mapping/types.js";
 import { describeMapping } from "../store/mappings.js";
+import { followTimezone } from "../store/offsets.js";
 import type { Store } from "../store/store.js";
-import { type Edit, findEdits, groupEdits } from "./edits.js";
+import { type Edit, findEdits, groupEdits, mappingsByMalo } from "./edits.js";
 import { Locator } from "./locator.js";
 
 /**
@@ -10,10 +12,25 @@ import { Locator } from "./locator.js";
  * read them just as before. Call it in a write transaction.
  */
 export function adoptConfig(store: Store, feeds: Feed[]): void {
+  const waiting = adoptEdits(store, feeds);
+  for (const [malo, mappings] of mappingsByMalo(feeds)) if (!waiting.has(malo)) adoptMeters(store, malo, mappings);
+  if (feeds[0]) followTimezone(store.db, store.meta, feeds[0].timezone);
+}
+
+/** The meters change together with the mappings in force. Mappings that were read from the store name none. */
+export function adoptMeters(store: Store, malo: string, all: FeedMapping[]): void {
+  const mappings = all.map(({ mapping }) => mapping);
+  if (mappings.every((one): one is ConfiguredMapping => "meter" in one))
+    store.meters.set(malo, meterStretches(mappings));
+}
+
+/** Returns the MaLos whose edits must wait for a replay. */
+function adoptEdits(store: Store, feeds: Feed[]): Set<string> {
   const [known, configured] = [store.meta.get("feeds") ?? [], feeds.map(settingsOf)];
   const edits = findEdits(store, feeds);
   const areFeedsEdited = !isDeepStrictEqual(known, configured);
-  if (!areFeedsEdited && edits.length === 0) return;
+  const waiting = new Set(edits.map(({ malo }) => malo));
+  if (!areFeedsEdited && edits.length === 0) return waiting;
   const locator = new Locator(store);
   if (areFeedsEdited) {
     store.meta.set("feeds", configured);
@@ -21,7 +38,12 @@ export function adoptConfig(store: Store, feeds: Feed[]): void {
   }
   for (const group of groupEdits(edits))
     if (group.every((edit) => changesNothing(edit, locator)))
-      for (const { malo, after } of group) store.mappings.set(malo, after);
+      for (const { malo, after } of group) {
+        store.mappings.set(malo, after);
+        if (after.length === 0) store.meters.set(malo, []);
+        waiting.delete(malo);
+      }
+  return waiting;
 }
 
 /** Whether the index alone shows that an edit changes no entry. */

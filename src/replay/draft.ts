@@ -1,5 +1,5 @@
 import { ALL_TIME, appendSpan, overlap, type Seconds, type Span } from "../common/time.js";
-import { counts, type Entry, isSameValue, NO_VALUE, pairEntries, showsTheSame } from "../mapping/entry.js";
+import { bears, bearsTheSame, type Entry, isSameValue, NO_VALUE, pairEntries } from "../mapping/entry.js";
 import { ROLE, STATUS, VERDICT } from "../mapping/flags.js";
 import type { SeriesName } from "../mapping/types.js";
 import type { Series } from "../store/series.js";
@@ -88,14 +88,14 @@ export class Draft {
     const superseded: Entry[] = [];
     let [latest, isChanged] = [0, false];
     for (const [old, fresh] of pairEntries(stored, wanted)) {
-      if (old && fresh && showsTheSame(old, fresh)) {
+      if (old && fresh && bearsTheSame(old, fresh)) {
         fresh.changeSequence = old.changeSequence;
         latest = Math.max(latest, old.changeSequence);
         continue;
       }
       isChanged = true;
       if (fresh) fresh.changeSequence = atSwitch;
-      if (!old || !(counts(old) || (ROLE.of(old.flags) === "reading" && !(fresh && isSameValue(old, fresh))))) continue;
+      if (!old || !(bears(old) || (ROLE.of(old.flags) === "reading" && !(fresh && isSameValue(old, fresh))))) continue;
       superseded.push(old);
       const flags = VERDICT.set(STATUS.set(old.flags, "fehlend"), "unused");
       if (!fresh) superseded.push({ ...old, value: NO_VALUE, flags, changeSequence: atSwitch });

@@ -8,7 +8,7 @@ import { isBusy } from "../store/database.js";
 import { isDaemonRunning } from "../store/lock.js";
 import type { ClockReview } from "../store/meta.js";
 import type { Store } from "../store/store.js";
-import { noteOutdatedLists } from "./adopt.js";
+import { adoptMeters, noteOutdatedLists } from "./adopt.js";
 import { addCounts, compareMalo, type Difference, isDifferent, noCounts, pairSeries } from "./compare.js";
 import { Draft, removeEdition } from "./draft.js";
 import type { Edit } from "./edits.js";
@@ -183,7 +183,10 @@ export class Replay {
         store.series.switchTo(draft.edition, isChanged ? (this.mark as number) : 0);
         store.meta.add("rows", addedRows);
       }
-      for (const { malo, after } of group) store.mappings.set(malo, after);
+      for (const { malo, after } of group) {
+        store.mappings.set(malo, after);
+        adoptMeters(store, malo, after);
+      }
     }
     for (const { draft } of results)
       yield* removeEdition(store, (isAccepted ? draft.current : draft.edition).edition, !isAccepted);

@@ -13,6 +13,7 @@ import {
   toSeconds,
 } from "../common/time.js";
 import { counts, heldFor, isCoarse } from "../mapping/entry.js";
+import { byValidity } from "../mapping/meters.js";
 import { type ConfiguredMapping, type SeriesName, seriesKey } from "../mapping/types.js";
 import { type Amount, amountOf } from "../rows/amounts.js";
 import { MARK } from "../store/blocks.js";
@@ -44,16 +45,21 @@ export function mappedSeries(context: Context, selection: Selection): MappedSeri
     });
 }
 
+/** The mapped series, and after them those that are stored but have no mapping. */
+export function knownSeries(context: Context, selection: Selection): MappedSeries[] {
+  const mapped = mappedSeries(context, selection);
+  const isMapped = new Set(mapped.map(seriesKey));
+  const others = storedSeries(context, selection).filter((stored) => !isMapped.has(seriesKey(stored)));
+  return [...mapped, ...others.map((stored) => ({ ...stored, stored, mappings: [] }))];
+}
+
 /**
  * The quarter hours for which a value is due, in order. An open start of `span` means `valid_from`, else the first
  * value; it stays open if there is neither. An open end means now, less the time that a value may take.
  */
 export function dueStretches(context: Context, { stored, mappings }: MappedSeries, span: Span): Stretch[] {
   const stretches: Stretch[] = [];
-  // Of two mappings for one time, the one that takes today's messages comes first.
-  for (const mapping of mappings.toSorted(
-    (a, b) => a.valid.from - b.valid.from || b.received.to - a.received.to || 0,
-  )) {
+  for (const mapping of byValidity(mappings)) {
     let from = Math.max(span.from, mapping.valid.from);
     if (!Number.isFinite(from)) from = firstTime(context, stored) ?? from;
     const end = Number.isFinite(span.to)

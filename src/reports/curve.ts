@@ -1,18 +1,18 @@
 import type { Kind } from "../canonical/types.js";
 import { UsageError } from "../common/errors.js";
-import { ALL_TIME, DAY, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { ALL_TIME, DAY, QUARTER_HOUR, type Seconds, type Span, sharedSpan } from "../common/time.js";
 import { counts, isCoarse } from "../mapping/entry.js";
-import { seriesKey } from "../mapping/types.js";
-import { sumExactly } from "../mapping/values.js";
 import { findStale } from "../replay/stale.js";
 import { type Amount, amountOf } from "../rows/amounts.js";
 import type { Series } from "../store/series.js";
+import { formatKwh, Sum } from "../store/sums.js";
 import { countByDay } from "./completeness.js";
 import type { Context } from "./context.js";
-import { dueStretches, type MappedSeries, mappedSeries, missingStretches, storedRuns } from "./coverage.js";
+import { dueStretches, knownSeries, type MappedSeries, missingStretches, storedRuns } from "./coverage.js";
+import { Energy } from "./energy.js";
 import { type HeldRange, heldRanges } from "./held.js";
 import { versionsOf } from "./history.js";
-import { type Filters, matcher, select, storedSeries } from "./selection.js";
+import { type Filters, matcher, select } from "./selection.js";
 
 export interface CurveDay extends Span {
   date: string;
@@ -60,7 +60,7 @@ export function curve(context: Context, filters: Filters): Curve {
   if (malos?.length !== 1) throw new UsageError("malo: give exactly one");
   if (!(span.to - span.from <= MAX_DAYS * DAY))
     throw new UsageError(`from and to: give both, at most ${MAX_DAYS} days apart`);
-  const all = seriesOfMalo(context, malos);
+  const all = knownSeries(context, select(context, { malo: malos }));
   const matching = all.filter(matcher(selection));
   const series = matching.find(({ mappings }) => mappings.some(({ exported }) => exported)) ?? matching[0];
   if (!series) throw new UsageError(`malo: ${malos[0]} has no such series, neither in the config nor in the store`);
@@ -70,6 +70,13 @@ export function curve(context: Context, filters: Filters): Curve {
   const missing = stale ? [] : countByDay(context, series, span, localDays).missing;
   const days = localDays.map((day, i): CurveDay => ({ ...day, stored: 0, missing: missing[i] ?? 0, value: null }));
   const points = shown ? readPoints(context, shown, span, days) : { times: [], values: [], coarse: [], thinned: false };
+  const energy = shown?.kind === "messwert" ? new Energy(store, shown) : undefined;
+  const sumOver = (part: Span): string | null => {
+    const sum = new Sum();
+    energy?.addMesswerte(sum, sharedSpan(part, span));
+    return sum.quarterHours > 0 ? formatKwh(sum.total) : null;
+  };
+  if (energy) for (const day of days) day.value = sumOver(day);
   return {
     malo: series.malo,
     obis: series.obis,
@@ -85,20 +92,8 @@ export function curve(context: Context, filters: Filters): Curve {
     gaps: series.kind === "messwert" && !stale ? gapsWithin(context, series, span) : [],
     held: shown ? [...heldRanges(store, shown, span)] : [],
     days,
-    total:
-      series.kind === "messwert" && points.times.length + points.coarse.length > 0
-        ? sumExactly(days.flatMap(({ value }) => value ?? []))
-        : null,
+    total: sumOver(span),
   };
-}
-
-function seriesOfMalo(context: Context, malo: string[]): MappedSeries[] {
-  const selection = select(context, { malo });
-  const mapped = mappedSeries(context, selection);
-  const retired = storedSeries(context, selection).filter(
-    (stored) => !mapped.some((series) => seriesKey(series) === seriesKey(stored)),
-  );
-  return [...mapped, ...retired.map((stored) => ({ ...stored, stored, mappings: [] }))];
 }
 
 function gapsWithin(context: Context, series: MappedSeries, span: Span): Span[] {
@@ -107,7 +102,7 @@ function gapsWithin(context: Context, series: MappedSeries, span: Span): Span[] 
     .filter(({ from, to }) => from < to);
 }
 
-/** Also fills in each day's count and value. */
+/** Also fills in each day's count and last value. */
 function readPoints(
   context: Context,
   series: Series,
@@ -116,7 +111,6 @@ function readPoints(
 ): Pick<Curve, "times" | "values" | "coarse" | "thinned"> {
   const points = { times: [] as Seconds[], values: [] as string[], coarse: [] as Amount[], thinned: false };
   const closest = (span.to - span.from) / MAX_POINTS;
-  const addends = days.map((): string[] => []);
   let index = 0;
   for (const entry of context.store.blocks.entries(series, span)) {
     if (!counts(entry)) continue;
@@ -126,19 +120,16 @@ function readPoints(
     if (isCoarse(entry)) {
       const amount = amountOf(entry, context.calendar.dayOf(time));
       points.coarse.push(amount);
-      addends[index]?.push(amount.kwh);
       day.stored += (amount.to - amount.from) / QUARTER_HOUR;
       continue;
     }
     day.stored++;
     day.value = value;
-    if (series.kind === "messwert") addends[index]?.push(value);
     if (time - (points.times.at(-1) ?? Number.NEGATIVE_INFINITY) < closest) points.thinned = true;
     else {
       points.times.push(time);
       points.values.push(value);
     }
   }
-  for (const [i, values] of addends.entries()) if (values.length > 0) (days[i] as CurveDay).value = sumExactly(values);
   return points;
 }

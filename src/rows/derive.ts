@@ -1,7 +1,8 @@
 import { isCanonicalValue } from "../canonical/fields.js";
-import { ceilTo, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
-import type { Entry } from "../mapping/entry.js";
+import { ceilTo, contains, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { type Entry, isGoodReading } from "../mapping/entry.js";
 import { STATUS, type ValueFlags, VERDICT } from "../mapping/flags.js";
+import type { Mapping } from "../mapping/types.js";
 import { Exact, toCanonical } from "../mapping/values.js";
 import { computedFlags } from "./amounts.js";
 
@@ -26,7 +27,7 @@ export class RegisterCurve {
     private readonly toleranceSeconds: number,
     onlyRises: boolean,
   ) {
-    this.readings = entries.filter(({ flags }) => VERDICT.of(flags) === "row" || VERDICT.of(flags) === "reset");
+    this.readings = entries.filter(isGoodReading);
     let course = 0;
     for (const [index, { flags, value }] of this.readings.entries()) {
       // With plausibility switched off, a reset shows only as a fall.
@@ -50,6 +51,14 @@ export class RegisterCurve {
     const kwh = toCanonical(rise.div(after.time - before.time).plus(before.value));
     return { kwh, isInterpolated: true, course, sequence: Math.max(before.sequence, after.sequence) };
   }
+}
+
+type Source = Pick<Mapping, "device" | "key" | "valid">;
+
+/** After a change of meter, the other one's readings must not become an end. `all` are the register's mappings. */
+export function isOwnReading(time: Seconds, own: Source, all: Source[]): boolean {
+  if (contains(own.valid, time)) return true;
+  return all.every(({ valid, device, key }) => !contains(valid, time) || (device === own.device && key === own.key));
 }
 
 /** The quarter hours that start in a span. As only the ends are rounded, any run of them adds up to the advance exactly. */

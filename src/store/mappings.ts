@@ -2,6 +2,7 @@ import { getOrAdd } from "../common/collections.js";
 import { ALL_TIME, type Span } from "../common/time.js";
 import { type FeedMapping, type FeedSettings, feedKey, type Mapping } from "../mapping/types.js";
 import type { Database } from "./database.js";
+import type { FormerMappings } from "./former-mappings.js";
 
 /** The mappings by which one MaLo's messages are read. */
 export interface InForce {
@@ -52,7 +53,10 @@ export class MappingsInForce {
   private readonly feedsById = new Map<number, FeedSettings>();
   private readonly idsByFeed = new Map<string, number | undefined>();
 
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly former: FormerMappings,
+  ) {}
 
   forget(): void {
     this.feedsById.clear();
@@ -87,10 +91,16 @@ export class MappingsInForce {
   }
 
   set(malo: string, mappings: FeedMapping[], verified = true): void {
+    this.former.keep(malo);
     for (const { feed } of mappings)
       if (this.idOf(feed) === undefined) this.db.run("INSERT INTO feeds VALUES (NULL, ?)", feedKey(feed));
     const row: Row = [malo, this.version() + 1, Number(verified), this.encode(mappings)];
     this.db.run("INSERT OR REPLACE INTO mappings VALUES (?, ?, ?, ?)", ...row);
+  }
+
+  /** Reads a list that was stored earlier. */
+  read(malo: string, list: string): FeedMapping[] {
+    return this.decode([malo, 0, 1, list]).mappings;
   }
 
   private idOf(feed: FeedSettings): number | undefined {

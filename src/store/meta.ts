@@ -65,6 +65,8 @@ export interface MetaValues {
   broker_session: BrokerSession;
   session_lost: Loss;
   restored: Loss;
+  /** What the table of offsets covers. */
+  offsets: { zone: string; lastYear: number };
   clock_seen_at: Millis;
   clock_review: ClockReview;
   replay_marks: number;

@@ -94,6 +94,11 @@ export class RecordReader {
     };
   }
 
+  /** When the next message arrived. */
+  get receivedAt(): Millis {
+    return this.records.readUIntLE(this.offset + 8, 6);
+  }
+
   skip(): void {
     const at = this.endOfAddress(this.offset);
     this.offset = at + PAYLOAD_LENGTH_BYTES + this.records.readUInt32LE(at);

@@ -40,6 +40,15 @@ CREATE TABLE channel_devices (
   PRIMARY KEY (device, channel, bucket)
 ) STRICT, WITHOUT ROWID;
 
+-- When sequence numbers became visible, a run of commits to a row. The steps lead back from the last one, each by a
+-- number of messages and a number of milliseconds.
+CREATE TABLE commits (
+  last INTEGER PRIMARY KEY,
+  first_at INTEGER NOT NULL,
+  last_at INTEGER NOT NULL,
+  steps TEXT NOT NULL
+) STRICT;
+
 -- Time that passed after a sequence number without the daemon seeing it pass: downtime, or a clock being set.
 CREATE TABLE clock_gaps (sequence INTEGER PRIMARY KEY, millis INTEGER NOT NULL) STRICT;
 
@@ -52,6 +61,30 @@ CREATE TABLE mappings (
   list TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX mappings_by_version ON mappings (version);
+
+-- The meter of each stretch of a series. The stretches divide all time, so their outer ends are infinite.
+CREATE TABLE meters (
+  malo TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  obis TEXT NOT NULL,
+  start REAL NOT NULL,
+  end REAL NOT NULL,
+  meter TEXT NOT NULL,
+  expect_within_hours REAL NOT NULL,
+  PRIMARY KEY (malo, kind, obis, start)
+) STRICT, WITHOUT ROWID;
+
+-- A MaLo's mappings and meters as they were until an instant.
+CREATE TABLE former_mappings (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  malo TEXT NOT NULL,
+  until INTEGER,
+  list TEXT NOT NULL,
+  meters TEXT NOT NULL
+) STRICT;
+
+-- The config's time zone: its seconds east of UTC, from each change on.
+CREATE TABLE offsets (since INTEGER PRIMARY KEY, seconds INTEGER NOT NULL) STRICT;
 
 CREATE TABLE series (
   id INTEGER PRIMARY KEY,
@@ -144,13 +177,18 @@ CREATE TABLE unmapped (
 ) STRICT, WITHOUT ROWID;
 
 CREATE VIEW block_rows AS
-SELECT s.malo, s.kind, s.obis, e.value,
+SELECT *, date(unix_time + (SELECT seconds FROM offsets WHERE since <= unix_time ORDER BY since DESC LIMIT 1), 'unixepoch')
+  AS local_date
+FROM (SELECT s.malo, s.kind, s.obis, m.meter, m.start AS meter_start, m.end AS meter_end, e.value,
   b.start + iif(s.kind = 'messwert', 900, 1) *
     (coalesce(unicode(substr(b.slots, e.key + 1, 1)), unicode(b.slots) + e.key) - 32) AS unix_time,
   unicode(substr(b.flags, min(e.key + 1, length(b.flags)), 1)) - 32 AS flags
-FROM series s CROSS JOIN blocks b ON b.edition = s.edition
+FROM series s LEFT JOIN meters m ON m.malo = s.malo AND m.kind = s.kind AND m.obis = s.obis
+  CROSS JOIN blocks b ON b.edition = s.edition
   CROSS JOIN json_each('["' || replace(b.vals, ',', '","') || '"]') e
-WHERE b.count > 0;
+WHERE b.count > 0)
+WHERE (coalesce(meter_start, -9e999) = -9e999 OR unix_time >= meter_start)
+  AND (coalesce(meter_end, 9e999) = 9e999 OR unix_time < meter_end);
 
 CREATE VIEW messwerte AS
 SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS timestamp, 'PT15M' AS resolution, value,
@@ -158,11 +196,11 @@ SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS tim
   'fremd' AS herkunft,
   CASE (flags >> 2) & 3 WHEN 0 THEN 'haushalt' WHEN 1 THEN 'gewerbe' WHEN 2 THEN 'industrie' ELSE 'unbekannt' END AS profiltyp,
   iif(flags & 16, 'einspeisung', 'bezug') AS richtung,
-  (flags >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
+  (flags >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh, meter, local_date
 FROM block_rows WHERE kind = 'messwert';
 
 CREATE VIEW zaehlerstaende AS
 SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS timestamp, value,
-  (flags >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh
+  (flags >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh, meter, local_date
 FROM block_rows WHERE kind = 'zaehlerstand';
 `;

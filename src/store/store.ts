@@ -2,18 +2,23 @@ import { closeSync, existsSync, mkdirSync, openSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { Failure } from "../common/errors.js";
 import { PRIVATE_MODE, realPath } from "../common/files.js";
+import type { Millis } from "../common/time.js";
 import { Blocks } from "./blocks.js";
 import { Channels } from "./channels.js";
 import { ClockGaps } from "./clock-gaps.js";
+import { Commits } from "./commits.js";
 import { Database } from "./database.js";
 import { attempt, openStoreFile, type StoreFile } from "./file.js";
+import { FormerMappings } from "./former-mappings.js";
 import { Journal } from "./journal.js";
 import { MappingsInForce } from "./mappings.js";
 import { Meta } from "./meta.js";
+import { Meters } from "./meters.js";
 import { Rejects } from "./rejects.js";
 import { Revisions } from "./revisions.js";
 import { APPLICATION_ID, FORMAT_VERSION, SCHEMA } from "./schema.js";
 import { SeriesTable } from "./series.js";
+import { Sums } from "./sums.js";
 import { Unmapped } from "./unmapped.js";
 
 const WAL_LIMIT_BYTES = 16 * 1024 * 1024;
@@ -25,6 +30,10 @@ export class Store {
   readonly channels: Channels;
   readonly clockGaps: ClockGaps;
   readonly mappings: MappingsInForce;
+  readonly formerMappings: FormerMappings;
+  readonly meters: Meters;
+  readonly commits: Commits;
+  readonly sums: Sums;
   readonly series: SeriesTable;
   readonly blocks: Blocks;
   readonly revisions: Revisions;
@@ -32,6 +41,8 @@ export class Store {
   readonly unmapped: Unmapped;
   /** Changes whenever what was read in an earlier transaction may no longer hold. */
   generation = 0;
+  /** Tells when a transaction ends. */
+  clock: () => Millis = Date.now;
   private dataVersion: number | undefined;
 
   /** A scratch store has the path of the store that it stands in for. */
@@ -44,7 +55,11 @@ export class Store {
     this.journal = new Journal(db, this.meta);
     this.channels = new Channels(db, this.meta);
     this.clockGaps = new ClockGaps(db, this.meta);
-    this.mappings = new MappingsInForce(db);
+    this.formerMappings = new FormerMappings(db);
+    this.mappings = new MappingsInForce(db, this.formerMappings);
+    this.meters = new Meters(db, this.formerMappings);
+    this.commits = new Commits(db);
+    this.sums = new Sums(db);
     this.series = new SeriesTable(db);
     this.blocks = new Blocks(db, this.series);
     this.revisions = new Revisions(db, this.series);
@@ -96,10 +111,15 @@ export class Store {
     try {
       return this.db.write(() => {
         hasBegun = true;
-        return this.refreshed(work);
+        const result = this.refreshed(work);
+        const at = this.clock();
+        this.commits.add({ sequence: this.journal.head(), at });
+        this.formerMappings.close(at);
+        return result;
       });
     } catch (error) {
-      if (hasBegun) for (const table of [this, this.channels, this.mappings, this.series]) table.forget();
+      if (hasBegun)
+        for (const table of [this, this.channels, this.mappings, this.formerMappings, this.series]) table.forget();
       throw error;
     }
   }

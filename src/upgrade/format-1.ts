@@ -6,9 +6,12 @@ import { MappingTable } from "../mapping/mapping-table.js";
 import { type SeriesName, settingsOf } from "../mapping/types.js";
 import { recordAndJournal } from "../record/journalling.js";
 import { Recorder } from "../record/recorder.js";
+import { adoptMeters } from "../replay/adopt.js";
+import { mappingsByMalo } from "../replay/edits.js";
 import type { Database } from "../store/database.js";
 import type { MetaValues } from "../store/meta.js";
 import { blockSpan, STEP } from "../store/packing.js";
+import { RecordReader } from "../store/records.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import { convertRecords, convertValues, type OldValues } from "./format-1-encodings.js";
@@ -52,6 +55,9 @@ function convert(old: OldTables, store: Store, config: Config, onProgress: OnPro
     WHERE first_time IS NOT NULL ORDER BY recipe.id`);
   for (const [malo, mappings] of convertMappings(used, config.feeds, config.timezone))
     store.mappings.set(malo, mappings, false);
+  for (const [malo, mappings] of mappingsByMalo(config.feeds)) adoptMeters(store, malo, mappings);
+  // Format 1 did not keep when its mappings were edited.
+  store.formerMappings.clear();
   const lastReplay = convertJournal(old, store, config, onProgress);
   // A replay has let values from the future in, as far as the clock's gaps until then allowed.
   if (lastReplay)
@@ -89,9 +95,20 @@ function convertJournal(
         }),
       );
     }
-    recordAndJournal(store, recorder, Buffer.concat(chunks), lastReceived);
+    const records = Buffer.concat(chunks);
+    addArrivalsAsCommits(store, records);
+    recordAndJournal(store, recorder, records, lastReceived);
   }
   return lastReplay;
+}
+
+/** Format 1 did not keep when a message was committed, which was mostly a few milliseconds after it arrived. */
+function addArrivalsAsCommits(store: Store, records: Buffer): void {
+  for (let sequence = store.journal.head() + 1, reader = new RecordReader(records); !reader.done; sequence++) {
+    const at = reader.receivedAt;
+    reader.skip();
+    if (reader.done || reader.receivedAt !== at) store.commits.add({ sequence, at });
+  }
 }
 
 /** Format 1 had a block for each UTC day, so each gives to two local days. */

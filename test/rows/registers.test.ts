@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { sumExactly } from "../../src/mapping/values.js";
+import { Exact } from "../../src/mapping/values.js";
 import { gaps } from "../../src/reports/gaps.js";
 import { iso, malo, range, seeded, slot, T0 } from "../support/basics.js";
 import { cleanUp } from "../support/cleanup.js";
@@ -160,7 +160,7 @@ test("an end between readings is interpolated, and any span adds up to the advan
   const times = [0, 700, 1400, 2100, 2703, 3600];
   app.sendAll(times.map((time, n) => at(T0 + time, (100 + n / 3).toFixed(6))));
   expect(app.rows().map((row) => row.status)).toEqual(["ersatzwert", "ersatzwert", "ersatzwert", "vorlaeufig"]);
-  expect([valuesOf(app)[0], sumExactly(valuesOf(app))]).toEqual(["0.428571", "1.666667"]);
+  expect([valuesOf(app)[0], Exact.sum(...valuesOf(app)).toFixed()]).toEqual(["0.428571", "1.666667"]);
 });
 
 test("derive can be switched on for the past, and only replay --apply switches it off", async () => {

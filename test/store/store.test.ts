@@ -99,6 +99,8 @@ test("the views show register readings, and series that are not exported", () =>
       exported: 1,
       unix_time: T0 + 3599,
       kwh: 1e12,
+      meter: "AT0000000000000000000000000000000",
+      local_date: "2025-03-16",
     },
   ]);
   expect(app.sql("SELECT * FROM messwerte")).toMatchObject([

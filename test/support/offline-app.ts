@@ -8,6 +8,7 @@ import { contextOf } from "../../src/reports/context.js";
 import { held } from "../../src/reports/held.js";
 import { rejects } from "../../src/reports/rejects.js";
 import { status } from "../../src/reports/status.js";
+import { totals } from "../../src/reports/totals.js";
 import { Store } from "../../src/store/store.js";
 import { Writer } from "../../src/writer/writer.js";
 import { App } from "./app.js";
@@ -38,6 +39,7 @@ export class OfflineApp extends App {
   restart() {
     this.opened?.close();
     this.opened = Store.open(this.store, "write");
+    this.opened.clock = () => this.now ?? Date.now();
     this.writer = new Writer(this.opened, this.loaded.feeds);
     this.running = this.loaded;
   }
@@ -115,6 +117,10 @@ export class OfflineApp extends App {
     return Object.fromEntries(this.rows(request).map(({ timestamp, value }) => [timestamp, value]));
   }
 
+  totals(filters) {
+    return this.report((context) => totals(context, filters));
+  }
+
   rejects() {
     return this.report((context) => rejects(context, {}));
   }
@@ -129,6 +135,7 @@ export class OfflineApp extends App {
 
   async #besideWriter(work) {
     const store = Store.open(this.store, "write");
+    store.clock = this.opened.clock;
     try {
       return await work(store);
     } finally {

@@ -1,0 +1,57 @@
+import { DAY, type Millis } from "../common/time.js";
+import type { Database } from "./database.js";
+
+/** The newest message that a transaction stored, and when. */
+export interface Committed {
+  sequence: number;
+  at: Millis;
+}
+
+/** A row for each commit would double the disk that a trickle of messages takes. */
+const RUN_CHARACTERS = 400;
+const SELECT = "SELECT last, last_at, steps FROM commits";
+
+type Run = [last: number, lastAt: Millis, steps: string];
+
+/** When each sequence number became visible. A message's arrival does not tell: it may wait for its commit. */
+export class Commits {
+  constructor(private readonly db: Database) {}
+
+  /** It does nothing unless the sequence number is new. */
+  add({ sequence, at }: Committed): void {
+    if (sequence === 0) return;
+    const [[last, lastAt, steps] = [0, Number.NaN, ""]] = this.db.tuples<Run>(`${SELECT} ORDER BY last DESC LIMIT 1`);
+    if (sequence <= last) return;
+    // A clock that is set starts a new run, so that the times of each run rise.
+    if (steps.length < RUN_CHARACTERS && at >= lastAt && at - lastAt < DAY * 1000) {
+      const sql = "UPDATE commits SET last = ?, last_at = ?, steps = ? WHERE last = ?";
+      this.db.run(sql, sequence, at, `${sequence - last},${at - lastAt},${steps}`, last);
+    } else this.db.run("INSERT INTO commits VALUES (?, ?, ?, '')", sequence, at, at);
+  }
+
+  /** The newest sequence number that a reader saw at an instant. By the nearest time, as a clock may once have been wrong. */
+  sequenceAt(time: Millis): number {
+    const sql = `${SELECT} WHERE first_at <= @time ORDER BY min(last_at, @time) DESC, last DESC LIMIT 1`;
+    return unpack(this.db.tuples<Run>(sql, { time })).find(({ at }) => at <= time)?.sequence ?? 0;
+  }
+
+  /** The commit that stored a sequence number; undefined if there has been none yet. */
+  of(sequence: number): Committed | undefined {
+    const runs = this.db.tuples<Run>(`${SELECT} WHERE last >= ? ORDER BY last LIMIT 1`, sequence);
+    return unpack(runs).findLast((commit) => commit.sequence >= sequence);
+  }
+}
+
+/** Newest first. */
+function unpack([run]: Run[]): Committed[] {
+  if (!run) return [];
+  let [sequence, at] = run;
+  const commits = [{ sequence, at }];
+  const steps = run[2].split(",");
+  for (let i = 0; i + 1 < steps.length; i += 2) {
+    sequence -= Number(steps[i]);
+    at -= Number(steps[i + 1]);
+    commits.push({ sequence, at });
+  }
+  return commits;
+}
