@@ -9,12 +9,14 @@ import { Locator } from "./locator.js";
 
 /**
  * Puts in force what needs no message to be read: the feeds' settings, and the edits of MaLos that have no messages or
- * read them just as before. Call it in a write transaction.
+ * read them just as before. Returns the edits that are left. Call it in a write transaction.
  */
-export function adoptConfig(store: Store, feeds: Feed[]): void {
-  const waiting = adoptEdits(store, feeds);
+export function adoptConfig(store: Store, feeds: Feed[]): Edit[] {
+  const left = adoptEdits(store, feeds);
+  const waiting = new Set(left.map(({ malo }) => malo));
   for (const [malo, mappings] of mappingsByMalo(feeds)) if (!waiting.has(malo)) adoptMeters(store, malo, mappings);
   if (feeds[0]) followTimezone(store.db, store.meta, feeds[0].timezone);
+  return left;
 }
 
 /** The meters change together with the mappings in force. Mappings that were read from the store name none. */
@@ -24,26 +26,24 @@ export function adoptMeters(store: Store, malo: string, all: FeedMapping[]): voi
     store.meters.set(malo, meterStretches(mappings));
 }
 
-/** Returns the MaLos whose edits must wait for a replay. */
-function adoptEdits(store: Store, feeds: Feed[]): Set<string> {
+function adoptEdits(store: Store, feeds: Feed[]): Edit[] {
   const [known, configured] = [store.meta.get("feeds") ?? [], feeds.map(settingsOf)];
   const edits = findEdits(store, feeds);
   const areFeedsEdited = !isDeepStrictEqual(known, configured);
-  const waiting = new Set(edits.map(({ malo }) => malo));
-  if (!areFeedsEdited && edits.length === 0) return waiting;
+  if (!areFeedsEdited && edits.length === 0) return [];
   const locator = new Locator(store);
   if (areFeedsEdited) {
     store.meta.set("feeds", configured);
     noteOutdatedLists(store, [], locator.bucketsReadDifferently(known, configured));
   }
-  for (const group of groupEdits(edits))
-    if (group.every((edit) => changesNothing(edit, locator)))
-      for (const { malo, after } of group) {
-        store.mappings.set(malo, after);
-        if (after.length === 0) store.meters.set(malo, []);
-        waiting.delete(malo);
-      }
-  return waiting;
+  return groupEdits(edits).flatMap((group) => {
+    if (!group.every((edit) => changesNothing(edit, locator))) return group;
+    for (const { malo, after } of group) {
+      store.mappings.set(malo, after);
+      if (after.length === 0) store.meters.set(malo, []);
+    }
+    return [];
+  });
 }
 
 /** Whether the index alone shows that an edit changes no entry. */

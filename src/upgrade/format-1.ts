@@ -105,9 +105,9 @@ function convertJournal(
 /** Format 1 did not keep when a message was committed, which was mostly a few milliseconds after it arrived. */
 function addArrivalsAsCommits(store: Store, records: Buffer): void {
   for (let sequence = store.journal.head() + 1, reader = new RecordReader(records); !reader.done; sequence++) {
-    const at = reader.receivedAt;
+    const at = reader.arrivalAt(reader.offset);
     reader.skip();
-    if (reader.done || reader.receivedAt !== at) store.commits.add({ sequence, at });
+    if (reader.done || reader.arrivalAt(reader.offset) !== at) store.commits.add({ sequence, at });
   }
 }
 

@@ -1,0 +1,27 @@
+import type { IPublishPacket, Packet } from "mqtt-packet";
+
+const REQUEST = "v1/devices/me/rpc/request/";
+
+/** For the packets that change nothing here. ThingsBoard's clients wait for a SUBACK, though nothing is ever forwarded. */
+export function answerTo(packet: Packet): Packet | undefined {
+  const { messageId } = packet;
+  if (packet.cmd === "subscribe")
+    return { cmd: "suback", messageId, granted: packet.subscriptions.map(({ qos }) => Math.min(qos, 1)) };
+  if (packet.cmd === "unsubscribe") return { cmd: "unsuback", messageId, granted: packet.unsubscriptions.map(() => 0) };
+  return packet.cmd === "pingreq" ? { cmd: "pingresp" } : undefined;
+}
+
+/** ThingsBoard's gateway sends no telemetry until it has some answer to `getSessionLimits`; an error will do. */
+export function answerToRpc(topicBytes: Uint8Array, payload: Uint8Array): IPublishPacket | undefined {
+  if (topicBytes.length <= REQUEST.length || topicBytes.length > 100) return undefined;
+  const topic = Buffer.from(topicBytes).toString();
+  if (!topic.startsWith(REQUEST) || !Buffer.from(payload).includes("getSessionLimits")) return undefined;
+  return {
+    cmd: "publish",
+    topic: topic.replace("/request/", "/response/"),
+    payload: JSON.stringify({ error: "this server sets no session limits" }),
+    qos: 0,
+    dup: false,
+    retain: false,
+  };
+}
