@@ -81,3 +81,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The config on disk was refused, and the next restart will fail. Run messwertd check.
+      - alert: MesswertdMirrorBehind
+        expr: messwertd_mirror_lag_seconds > 900
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Values have not reached PostgreSQL. See journalctl -u messwertd-mirror.

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type { Command } from "commander";
-import { codeOf, describeError, EXIT_FAILURE, EXIT_USAGE, Failure } from "../common/errors.js";
+import { codeOf, describeError, EXIT_FAILURE, EXIT_USAGE, Failure, UsageError } from "../common/errors.js";
 import { packageVersion } from "../common/package.js";
 import { printable } from "../common/text.js";
 
@@ -34,7 +34,10 @@ function withMalos(added: Command): Command {
 
 function withSeries(added: Command): Command {
   return withMalos(added)
-    .option("--obis <code>", "only this OBIS code")
+    .option("--obis <code>", "only this OBIS code", (code: string, earlier: string | undefined) => {
+      if (earlier === undefined) return code;
+      throw new UsageError("--obis takes one code; leave it out for all, and with export add --all-obis");
+    })
     .option("--from <time>", `from this time on: ${TIME}`)
     .option("--to <time>", "up to, but not including, this time");
 }
@@ -56,9 +59,12 @@ command("init [file]", "write a commented config to start from (default: config.
 command("check", "load the config as run does").option("--connect", "also try the broker and the subscriptions");
 withSeries(command("export", "write canonical lines, by MaLo and then time"))
   .option("--kind <kind>", "messwert (default) or zaehlerstand")
-  .option("--format <format>", "jsonl (default), csv, or excel for semicolons and decimal commas")
+  .option("--format <format>", "jsonl (default), csv, excel for semicolons and decimal commas, parquet or proto")
+  .option("--all-obis", "every series, with the columns obis and meter; for csv, excel and parquet")
+  .option("--as-of <time>", AS_OF)
   .option("--fill", "add a fehlend row for each gap")
   .option("--cursor-file <file>", "only what changed since this file's cursor, which is then advanced")
+  .option("--deletions <file>", "with --cursor-file: list the rows that no longer belong to their MaLo in this file")
   .option("-o, --output <file>", "write to this file, which appears only when it is complete");
 withSeries(report("totals", "sum each series over a period, and say whether the sum is complete"))
   .option("--month <month>", "the period, such as 2026-12, in place of --from and --to")
@@ -93,6 +99,9 @@ withMalos(report("replay", "compare the rows of edited MaLos with what journal a
   .option("--apply", "make the rows equal to that, and reload the daemon")
   .option("--withdraw", "allow withdrawing the rows of a source that has lost all its mappings")
   .option("--all", "also the MaLos whose mappings were not edited");
+command("mirror", "make the tables in PostgreSQL equal to the SQL views")
+  .option("--follow", "keep them so")
+  .option("--start-over", "copy everything again, and take this store's series from any other store");
 command("backup <file>", "write a verified copy of the store, also while the daemon runs");
 command("restore <file>", "make a backup the store");
 command("validate [file]", "check canonical JSON lines (default: standard input)").option(

@@ -10,7 +10,8 @@ import { type Reader, readText, Section } from "./section.js";
 import type { Config } from "./types.js";
 import { parseYaml } from "./yaml.js";
 
-const ROOT_KEYS = ["store", "timezone", "max_payload_bytes", "broker", "listen", "webhook", "http", "feeds"];
+const ROOT_KEYS = ["store", "timezone", "max_payload_bytes", "broker", "listen", "webhook", "http", "mirror", "feeds"];
+const MIRROR_KEYS = ["url", "password", "password_file"];
 const DEFAULT_ZONE = "Europe/Berlin";
 const MIB = 1024 * 1024;
 
@@ -38,10 +39,14 @@ export function loadConfigWith<T>(file: string, readMore: (root: Section, feeds:
   const store = readStore(root) as string;
   const maxPayloadBytes = root.read("max_payload_bytes", integerFrom(1, 128 * MIB)) ?? 16 * MIB;
   const feeds = readFeeds(root, Calendar.of(zone));
+  const isMirrored = root.section("mirror", MIRROR_KEYS) !== undefined;
   const more = readMore(root, feeds);
   root.source.problems.throwIfAny();
   const files = changeTimes([file, ...feeds.flatMap(({ section }) => section.filePath("mappings_file") ?? [])]);
-  return [{ file, files, store, timezone: zone, maxPayloadBytes, feeds: feeds.map(({ feed }) => feed) }, more];
+  return [
+    { file, files, store, timezone: zone, maxPayloadBytes, isMirrored, feeds: feeds.map(({ feed }) => feed) },
+    more,
+  ];
 }
 
 function openConfig(file: string, keys: string[] | undefined): Section {

@@ -9,7 +9,14 @@ export interface Config {
   store: string;
   timezone: string;
   maxPayloadBytes: number;
+  isMirrored: boolean;
   feeds: Feed[];
+}
+
+export interface MirrorSettings {
+  /** The URL without user name, password and query, so that it can be logged. */
+  name: string;
+  url: string;
 }
 
 /** What only the daemon needs: addresses and secrets. */

@@ -1,11 +1,15 @@
 import type { Kind } from "../canonical/types.js";
-import { formatInstant, type Seconds, type Span } from "../common/time.js";
-import { type Entry, isRow, NO_VALUE, type Row } from "../mapping/entry.js";
+import { groupBy } from "../common/collections.js";
+import { contains, formatInstant, type Seconds, type Span } from "../common/time.js";
+import { type Entry, heldFor, isRow, NO_VALUE, type Row } from "../mapping/entry.js";
 import { isExported, STATUS } from "../mapping/flags.js";
+import type { Mapping } from "../mapping/types.js";
 import type { Context } from "../reports/context.js";
-import { type Selection, storedSeries } from "../reports/selection.js";
+import { mappedSeries } from "../reports/coverage.js";
+import { storedSeries } from "../reports/selection.js";
 import type { Series } from "../store/series.js";
-import type { MaloRows } from "./current.js";
+import type { Store } from "../store/store.js";
+import { type ExportSelection, type OwnedRows, ownerKey, wantsOnlyExported } from "./portions.js";
 
 /** Sequence numbers: the reader has every value up to `values`, and none that was withdrawn up to `withdrawals`. */
 export interface Since {
@@ -13,48 +17,94 @@ export interface Since {
   withdrawals: number;
 }
 
+/** A row that no longer belongs to its MaLo, so that it must not be estimated either. */
+export interface Deletion {
+  malo: string;
+  kind: Kind;
+  timestamp: string;
+  /** Only with `allObis`. */
+  obis?: string;
+}
+
 /** The lines that bring a reader up to date. */
 export function* changedRows(
   context: Context,
-  selection: Selection & { kind: Kind },
+  selection: ExportSelection,
   since: Since,
-  note: (text: string) => void,
-): Generator<MaloRows> {
+  onDeletion: (deletion: Deletion) => void,
+): Generator<OwnedRows> {
+  const { kind, allObis } = selection;
+  const onlyExported = wantsOnlyExported(selection);
   const wanted = selection.malos && new Set(selection.malos);
-  for (const { malo, spans } of context.store.revisions.changedAfter(since.values, selection.kind)) {
+  let mapped: Map<string, Mapping[]> | undefined;
+  const isMapped = (key: string, time: Seconds): boolean => {
+    mapped ??= groupBy(
+      mappedSeries(context, selection).flatMap(({ mappings }) => mappings),
+      (mapping) => ownerKey(mapping, selection),
+    );
+    return (
+      mapped.get(key)?.some(({ valid, exported }) => contains(valid, time) && (exported || !onlyExported)) ?? false
+    );
+  };
+  for (const { malo, spans } of context.store.revisions.changedAfter(since.values, kind)) {
     if (wanted && !wanted.has(malo)) continue;
-    const series = storedSeries(context, { ...selection, malos: [malo] });
-    const portions = function* (): Generator<Row[]> {
-      for (const span of spans) {
-        const rows = changedWithin(context, series, span, since, selection.obis === undefined);
-        if (selection.kind === "messwert") yield rows;
-        else {
+    const all = storedSeries(context, { ...selection, malos: [malo] });
+    for (const [key, series] of groupBy(all, (one) => ownerKey(one, selection))) {
+      const obis = allObis ? series[0]?.obis : undefined;
+      const portions = function* (): Generator<Row[]> {
+        for (const span of spans) {
+          const { rows, emptied } = changedWithin(context.store, series, span, since, onlyExported);
           // The contract has no way to say that a register reading is gone.
-          for (const { time, value } of rows)
-            if (value === NO_VALUE) note(`withdrawn: the register reading of ${malo} at ${formatInstant(time)}`);
-          yield rows.filter(({ value }) => value !== NO_VALUE);
+          for (const { time, wasRow, hasEntry } of emptied)
+            if (kind === "messwert" ? !hasEntry && !isMapped(key, time) : wasRow)
+              onDeletion({ malo, kind, timestamp: formatInstant(time), obis });
+          yield kind === "messwert" ? rows : rows.filter(({ value }) => value !== NO_VALUE);
         }
-      }
-    };
-    yield { malo, portions: portions() };
+      };
+      yield { owner: { malo, obis }, portions: portions() };
+    }
   }
+}
+
+/** A time that has lost a value and has no row now. */
+interface Emptied {
+  time: Seconds;
+  /** If not, the value was held, and the reader may have estimated it. */
+  wasRow: boolean;
+  /** Something that is no row is stored for it, such as a held value. */
+  hasEntry: boolean;
 }
 
 /**
  * A value that went from A to B and back is given again, and one that came and went is given as withdrawn: an export
  * that was killed halfway may have shown the state in between.
  */
-function changedWithin({ store }: Context, all: Series[], span: Span, since: Since, onlyExported: boolean): Row[] {
-  const isVisible = (entry: Entry): boolean => isRow(entry) && (!onlyExported || isExported(entry.flags));
+export function changedWithin(
+  store: Store,
+  all: Series[],
+  span: Span,
+  since: Since,
+  onlyExported: boolean,
+): { rows: Row[]; emptied: Emptied[] } {
+  const isWanted = ({ flags }: Entry): boolean => !onlyExported || isExported(flags);
   const gone = new Map<Seconds, Entry>();
   for (const series of all)
     for (const { entries } of store.revisions.within(series, span, since.withdrawals))
-      for (const entry of entries) if (isVisible(entry)) gone.set(entry.time, entry);
+      for (const entry of entries.filter(isWanted))
+        if (isRow(entry) || (heldFor(entry) && !gone.has(entry.time))) gone.set(entry.time, entry);
   const rows: Row[] = [];
+  const taken = new Set<Seconds>();
   for (const series of all)
-    for (const entry of store.blocks.entries(series, span))
-      if (isVisible(entry) && (gone.delete(entry.time) || entry.changeSequence > since.values)) rows.push(entry);
-  for (const { time, flags } of gone.values())
+    for (const entry of store.blocks.entries(series, span)) {
+      if (!isWanted(entry)) continue;
+      if (!isRow(entry)) taken.add(entry.time);
+      else if (gone.delete(entry.time) || entry.changeSequence > since.values) rows.push(entry);
+    }
+  const lost = [...gone.values()].sort((a, b) => a.time - b.time);
+  for (const { time, flags } of lost.filter(isRow))
     rows.push({ time, value: NO_VALUE, flags: STATUS.set(flags, "fehlend") });
-  return all.length > 1 || gone.size > 0 ? rows.sort((a, b) => a.time - b.time) : rows;
+  return {
+    rows: all.length > 1 || gone.size > 0 ? rows.sort((a, b) => a.time - b.time) : rows,
+    emptied: lost.map((entry) => ({ time: entry.time, wasRow: isRow(entry), hasEntry: taken.has(entry.time) })),
+  };
 }

@@ -2,36 +2,32 @@ import { groupBy } from "../common/collections.js";
 import { DAY, disjoint, QUARTER_HOUR, type Span, sharedSpan } from "../common/time.js";
 import { type Entry, isRow, NO_VALUE, type Row } from "../mapping/entry.js";
 import { isExported, lineFlags } from "../mapping/flags.js";
+import type { SeriesName } from "../mapping/types.js";
 import type { Context } from "../reports/context.js";
 import { findGaps, type MappedSeries, mappedSeries } from "../reports/coverage.js";
-import { type Selection, storedSeries } from "../reports/selection.js";
+import { storedSeries } from "../reports/selection.js";
 import type { Series } from "../store/series.js";
-import type { Portion } from "./line-writer.js";
-
-/** What to write for one MaLo, in the order of time. */
-export interface MaloRows {
-  malo: string;
-  portions: Iterable<Portion>;
-}
+import { type ExportSelection, type OwnedRows, ownerKey, type Portion, wantsOnlyExported } from "./portions.js";
 
 /** The rows as they are now; with `fill`, also a `fehlend` row for each quarter hour that has none. */
 export function* currentRows(
   context: Context,
-  selection: Selection,
+  selection: ExportSelection,
   fill: boolean,
   note: (text: string) => void,
-): Generator<MaloRows> {
+): Generator<OwnedRows> {
   const { blocks } = context.store;
   const { span } = selection;
-  const onlyExported = selection.obis === undefined;
-  const stored = groupBy(storedSeries(context, selection), ({ malo }) => malo);
-  const mapped = groupBy(fill ? mappedSeries(context, selection) : [], ({ malo }) => malo);
-  for (const malo of [...new Set([...stored.keys(), ...mapped.keys()])].sort()) {
-    const all = stored.get(malo) ?? [];
+  const onlyExported = wantsOnlyExported(selection);
+  const stored = groupBy(storedSeries(context, selection), (one) => ownerKey(one, selection));
+  const mapped = groupBy(fill ? mappedSeries(context, selection) : [], (one) => ownerKey(one, selection));
+  for (const key of [...new Set([...stored.keys(), ...mapped.keys()])].sort()) {
+    const all = stored.get(key) ?? [];
+    const { malo, obis } = [...all, ...(mapped.get(key) ?? [])][0] as SeriesName;
     const series = all.length > 1 && onlyExported ? all.filter((one) => blocks.hasExportedRows(one, span)) : all;
-    const gaps = (mapped.get(malo) ?? []).flatMap((one) => gapsOf(context, one, span, onlyExported, note));
+    const gaps = (mapped.get(key) ?? []).flatMap((one) => gapsOf(context, one, span, onlyExported, note));
     yield {
-      malo,
+      owner: { malo, obis: selection.allObis ? obis : undefined },
       portions:
         series.length > 1 ? merged(context, series, gaps, span, onlyExported) : filled(context, series[0], gaps, span),
     };

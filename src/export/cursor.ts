@@ -1,9 +1,9 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { codeOf, Failure } from "../common/errors.js";
 import { replaceFile } from "../common/files.js";
-import type { Selection } from "../reports/selection.js";
 import type { Store } from "../store/store.js";
 import type { Since } from "./changes.js";
+import type { ExportSelection } from "./portions.js";
 
 interface Cursor {
   store: string;
@@ -22,7 +22,7 @@ const START_OVER = "to start over with a full export, delete the file";
 export async function followCursor(
   file: string,
   store: Store,
-  selection: Selection,
+  selection: ExportSelection,
   deliver: (since: Since | undefined) => Promise<void>,
 ): Promise<void> {
   const mark = `${file}.started`;
@@ -37,17 +37,17 @@ export async function followCursor(
   rmSync(mark, { force: true });
 }
 
-function cursorAt(store: Store, sequence: number, { kind, obis, malos }: Selection): Cursor {
+function cursorAt(store: Store, sequence: number, { kind, obis, allObis, malos }: ExportSelection): Cursor {
   return {
     store: store.meta.get("store_id") as string,
     sequence,
     received_at: sequence > 0 ? store.journal.message(sequence).receivedAt : null,
-    filters: { kind: kind ?? null, obis: obis ?? null, malo: malos ?? null },
+    filters: { kind, obis: allObis ? "all" : (obis ?? null), malo: malos ?? null },
   };
 }
 
 /** The sequence number up to which the file's owner has everything; undefined if there is no file. */
-function readCursor(file: string, store: Store, selection: Selection): number | undefined {
+function readCursor(file: string, store: Store, selection: ExportSelection): number | undefined {
   let saved: Cursor | undefined;
   try {
     saved = JSON.parse(readFileSync(file, "utf8"));

@@ -1,55 +1,124 @@
-import type { Kind } from "../canonical/types.js";
+import { groupBy } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
-import { refuseStale, unmatchedFilters } from "../reports/caveats.js";
+import { ALL_TIME } from "../common/time.js";
+import { cutByMeter, meterStretches } from "../mapping/meters.js";
+import { selectAsOf } from "../reports/as-of.js";
+import { unmatchedFilters } from "../reports/caveats.js";
 import type { Context } from "../reports/context.js";
+import { mappedSeries } from "../reports/coverage.js";
 import { leftOutOfExport } from "../reports/held.js";
-import { type Filters, parseChoice, type Selection, select } from "../reports/selection.js";
+import { type Filters, parseChoice } from "../reports/selection.js";
 import { STEP } from "../store/packing.js";
-import { changedRows, type Since } from "./changes.js";
+import { changedRows, type Deletion, type Since } from "./changes.js";
 import { currentRows } from "./current.js";
 import { EXPORT_FORMATS, type ExportFormat, layoutOf } from "./formats.js";
 import { LineWriter } from "./line-writer.js";
+import {
+  cutPortion,
+  type ExportSelection,
+  type Owner,
+  ownerKey,
+  type Portion,
+  type RowWriter,
+  rowsOf,
+  wantsOnlyExported,
+} from "./portions.js";
+import { refuseTooManyForExcel } from "./spreadsheet.js";
 
 export interface ExportRequest extends Filters {
   format?: string;
   fill?: boolean;
+  allObis?: boolean;
+  asOf?: string;
 }
+
+/** For an export of what has changed. */
+export interface Changes {
+  since: Since;
+  onDeletion(deletion: Deletion): void;
+}
+
+const ignore = (): void => {};
 
 /** An export that has been checked, so that it does not fail after its first byte for a reason known before. */
 export class Export {
-  readonly selection: Selection & { kind: Kind };
+  readonly selection: ExportSelection;
   readonly format: ExportFormat;
+  private readonly context: Context;
 
   /** `note` takes remarks that cannot stand among the lines. */
   constructor(
-    private readonly context: Context,
+    present: Context,
     private readonly request: ExportRequest,
     private readonly note: (text: string) => void,
   ) {
-    const selection = select(context, request);
-    this.selection = { ...selection, kind: selection.kind ?? "messwert" };
-    this.format = parseChoice("format", request.format, EXPORT_FORMATS) ?? "jsonl";
-    if (request.fill && this.selection.kind !== "messwert")
+    const { fill, obis, allObis = false, kind = "messwert" } = request;
+    this.format = parseChoice("format", request.format, Object.keys(EXPORT_FORMATS) as ExportFormat[]) ?? "jsonl";
+    if (allObis && obis !== undefined) throw new UsageError("all-obis gives every code, so it does not go with obis");
+    if (allObis && !EXPORT_FORMATS[this.format].isTable)
+      throw new UsageError("all-obis needs the format csv, excel or parquet; a canonical line cannot name its code");
+    const { context, selection } = selectAsOf(present, { ...request, kind });
+    this.context = context;
+    this.selection = { ...selection, kind: selection.kind ?? "messwert", allObis };
+    if (fill && this.selection.kind !== "messwert")
       throw new UsageError("fill is for Messwerte; a register reading cannot be missing");
-    refuseStale(context, this.selection);
-    for (const text of [...unmatchedFilters(context, this.selection), ...leftOutOfExport(context, this.selection)])
-      note(text);
+    const leftOut = leftOutOfExport(context, this.selection, wantsOnlyExported(this.selection));
+    for (const text of [...unmatchedFilters(present, this.selection), ...leftOut]) note(text);
   }
 
-  /** Each chunk must be used up before the next is asked for. With `since`, only what has changed. */
-  *chunks(since?: Since): Generator<Buffer> {
-    const { context, selection, note } = this;
-    const { kind, obis } = selection;
-    const writer = new LineWriter(layoutOf(this.format, kind), context.calendar, STEP[kind], obis === undefined);
-    const rows = since
-      ? changedRows(context, selection, since, note)
-      : currentRows(context, selection, this.request.fill === true, note);
-    for (const { malo, portions } of rows) {
-      for (const portion of portions) {
-        writer.write(malo, portion);
-        if (writer.isFull) yield writer.take();
-      }
+  /** The bytes in any format. Each chunk must be used up before the next is asked for. */
+  async chunks(changes?: Changes): Promise<Iterable<Buffer>> {
+    const { format, selection } = this;
+    if (format === "proto") return this.written(new (await import("./proto.js")).ProtoWriter(selection), changes);
+    if (format !== "parquet") return this.lines(changes);
+    const { ParquetRows, refuseTooLarge } = await import("./parquet.js");
+    for (const [owner, portion] of this.rehearsal(changes)) refuseTooLarge(owner, portion, selection);
+    return this.written(new ParquetRows(selection), changes);
+  }
+
+  /** The same for the formats that are text, which need no library. */
+  lines(changes?: Changes): Iterable<Buffer> {
+    const { context, format, selection } = this;
+    if (format === "excel") refuseTooManyForExcel(this.rehearsal(changes), ([, one]) => rowsOf(one, selection).length);
+    const layout = layoutOf(
+      format === "csv" || format === "excel" ? format : "jsonl",
+      selection.kind,
+      selection.allObis,
+    );
+    const writer = new LineWriter(layout, context.calendar, STEP[selection.kind], wantsOnlyExported(selection));
+    return this.written(writer, changes);
+  }
+
+  private *written(writer: RowWriter, changes: Changes | undefined): Generator<Buffer> {
+    for (const [owner, portion] of this.portions(changes, this.note)) {
+      writer.write(owner, portion);
+      if (writer.isFull) yield writer.take(false);
     }
-    yield writer.take();
+    yield writer.take(true);
+  }
+
+  /** What would be written, for a format that cannot hold everything. */
+  private rehearsal(changes: Changes | undefined): Iterable<[Owner, Portion]> {
+    return this.portions(changes && { ...changes, onDeletion: ignore }, ignore);
+  }
+
+  private *portions(changes: Changes | undefined, note: (text: string) => void): Generator<[Owner, Portion]> {
+    const { context, selection } = this;
+    const all = changes
+      ? changedRows(context, selection, changes.since, changes.onDeletion)
+      : currentRows(context, selection, this.request.fill === true, note);
+    const mapped = groupBy(selection.allObis ? mappedSeries(context, selection) : [], (one) =>
+      ownerKey(one, selection),
+    );
+    for (const { owner, portions } of all) {
+      const { malo, obis } = owner;
+      const mappings = obis === undefined ? [] : (mapped.get(ownerKey({ malo, obis }, selection))?.[0]?.mappings ?? []);
+      const parts = cutByMeter(meterStretches(mappings), ALL_TIME).map((span) => ({
+        span,
+        owner: { ...owner, meter: span.meter },
+      }));
+      for (const portion of portions)
+        for (const part of parts) yield [part.owner, parts.length > 1 ? cutPortion(portion, part.span) : portion];
+    }
   }
 }

@@ -1,26 +1,25 @@
 import type { Calendar } from "../common/calendar.js";
 import { getOrAdd } from "../common/collections.js";
 import { ALL_TIME, DAY, floorTo, formatInstant, formatOffset, HOUR, type Seconds, type Span } from "../common/time.js";
-import type { Row } from "../mapping/entry.js";
 import { isExported, type ValueFlags } from "../mapping/flags.js";
 import { flagsAt, type PackedRows, packRows, slotAt } from "../store/packing.js";
 import { type Layout, SAMPLE } from "./formats.js";
+import type { Owner, Portion, RowWriter } from "./portions.js";
 
 /** Small enough to stay in the processor's cache between being filled and being written. */
 const FLUSH_BYTES = 256 * 1024;
-/** An hour of register readings is the largest block; no line reaches 256 bytes. */
+/** An hour of register readings is the largest block; no line reaches 256 bytes without its suffix. */
 const LARGEST_BLOCK_BYTES = HOUR * 256;
 const COMMA = 44;
 const POINT = 46;
 const ZERO = 48;
 
-/** The rows of at most one block, in order: plain, or as they are stored and cut to a span. */
-export type Portion = Row[] | { packed: PackedRows; within: Span };
-
 /** The bytes of a line before and after its value. MaLo, date and offset are filled in whenever they change. */
 interface Template {
   head: Buffer;
   tail: Buffer;
+  /** The tail without suffix and line break. */
+  end: string;
   maloAt: number;
   dateAt: number;
   malo: string;
@@ -29,12 +28,14 @@ interface Template {
 }
 
 /** Writes rows as lines, straight into a buffer: no string and no object is made for a row. */
-export class LineWriter {
-  private readonly bytes = Buffer.allocUnsafe(FLUSH_BYTES + LARGEST_BLOCK_BYTES);
+export class LineWriter implements RowWriter {
+  private bytes = Buffer.allocUnsafe(FLUSH_BYTES + LARGEST_BLOCK_BYTES);
   private length: number;
   private readonly templates: (Template | undefined)[] = new Array(128).fill(undefined);
   private readonly dates = new Map<Seconds, string>();
   private readonly decimalMark: number;
+  private owner: Owner | undefined;
+  private suffix = "";
 
   constructor(
     private readonly layout: Layout,
@@ -50,16 +51,26 @@ export class LineWriter {
     return this.length >= FLUSH_BYTES;
   }
 
-  /** The result is only valid until the next `write`. */
   take(): Buffer {
     const filled = this.bytes.subarray(0, this.length);
     this.length = 0;
     return filled;
   }
 
-  write(malo: string, portion: Portion): void {
+  write(owner: Owner, portion: Portion): void {
+    const { malo } = owner;
+    if (owner !== this.owner) this.useSuffix(this.layout.suffix(owner));
+    this.owner = owner;
     if (!Array.isArray(portion)) this.writePacked(malo, portion.packed, portion.within);
     else if (portion[0]) this.writePacked(malo, packRows(portion, portion[0].time, this.step), ALL_TIME);
+  }
+
+  private useSuffix(suffix: string): void {
+    if (suffix === this.suffix) return;
+    this.suffix = suffix;
+    for (const template of this.templates) if (template) template.tail = Buffer.from(`${template.end}${suffix}\n`);
+    const size = FLUSH_BYTES + LARGEST_BLOCK_BYTES + HOUR * Buffer.byteLength(suffix);
+    if (size > this.bytes.length) this.bytes = Buffer.concat([this.bytes.subarray(0, this.length)], size);
   }
 
   private writePacked(malo: string, block: PackedRows, { from, to }: Span): void {
@@ -117,9 +128,10 @@ export class LineWriter {
   }
 
   private makeTemplate(flags: ValueFlags): Template {
-    const [head = "", tail = ""] = `${this.layout.sampleLine(flags)}\n`.split(SAMPLE.value);
+    const [head = "", end = ""] = this.layout.sampleLine(flags).split(SAMPLE.value);
+    const tail = Buffer.from(`${end}${this.suffix}\n`);
     const places = { maloAt: head.indexOf(SAMPLE.malo), dateAt: head.indexOf(SAMPLE.time) };
-    const template = { head: Buffer.from(head), tail: Buffer.from(tail), ...places, malo: "", day: -1, offset: 0 };
+    const template = { head: Buffer.from(head), tail, end, ...places, malo: "", day: -1, offset: 0 };
     this.templates[flags] = template;
     return template;
   }

@@ -15,7 +15,7 @@ export function totalLines(
   withChanges: boolean,
 ): Iterable<string> {
   if (format === "jsonl") return jsonLines(rows);
-  if (format === "excel") refuseTooManyForExcel(ones(rows));
+  if (format === "excel") refuseTooManyForExcel(rows, () => 1);
   const { separator, decimalMark } = DIALECTS[format];
   const number = (kwh = ""): string => kwh.replace(".", decimalMark);
   const local = (instant: string | null): string => (instant ? calendar.format(parseInstant(instant) as number) : "");
@@ -44,8 +44,4 @@ export function totalLines(
     const readers = Object.values(columns);
     for (const total of rows) yield `${readers.map((read) => read(total)).join(separator)}\n`;
   })();
-}
-
-function* ones(rows: Iterable<unknown>): Generator<number> {
-  for (const _ of rows) yield 1;
 }

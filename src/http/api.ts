@@ -2,6 +2,7 @@ import { UsageError } from "../common/errors.js";
 import { jsonLines } from "../common/output.js";
 import { quote } from "../common/text.js";
 import { Export, type ExportRequest } from "../export/export.js";
+import { EXPORT_FORMATS } from "../export/formats.js";
 import { TOTAL_FORMATS, totalLines } from "../export/totals-table.js";
 import { unmatchedFilters } from "../reports/caveats.js";
 import { type CompletenessFilters, completeness } from "../reports/completeness.js";
@@ -34,12 +35,11 @@ type Parameters = ExportRequest &
   UnmappedFilters &
   CompletenessFilters & { summary?: boolean; csv?: boolean };
 
-const FLAGS = ["fill", "changed", "summary", "csv"];
-const JSON_LINES = "application/x-ndjson";
-const CSV = "text/csv; charset=utf-8";
+const FLAGS = ["fill", "all-obis", "changed", "summary", "csv"];
+const [JSON_LINES, CSV] = [EXPORT_FORMATS.jsonl.type, EXPORT_FORMATS.csv.type];
 
 /** Answers a request with the functions that the commands call. */
-export function answer(context: Context, daemon: DaemonState, route: Route, query: string): Answer {
+export async function answer(context: Context, daemon: DaemonState, route: Route, query: string): Promise<Answer> {
   const parameters = readParameters(route, query);
   const lines = (rows: Iterable<object>): Answer => ({ type: JSON_LINES, body: jsonLines(rows) });
   const json = (value: object): Answer => ({ type: "application/json", body: jsonLines([value]) });
@@ -49,8 +49,8 @@ export function answer(context: Context, daemon: DaemonState, route: Route, quer
       const checked = new Export(context, parameters, (text) => notes.push(text));
       const { malos, kind } = checked.selection;
       const name = `${kind}${malos?.length === 1 ? `-${malos[0]}` : ""}`;
-      const [type, extension] = checked.format === "jsonl" ? [JSON_LINES, "jsonl"] : [CSV, "csv"];
-      return { type, filename: `${name}.${extension}`, notes, body: checked.chunks() };
+      const { type, extension } = EXPORT_FORMATS[checked.format];
+      return { type, filename: `${name}.${extension}`, notes, body: await checked.chunks() };
     }
     case "totals": {
       const format = parseChoice("format", parameters.format, TOTAL_FORMATS) ?? "jsonl";

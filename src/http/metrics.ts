@@ -49,6 +49,7 @@ export async function renderMetrics(readings: Readings): Promise<{ type: string;
   gauge("unmapped_sources", "Sources that have sent something without a mapping.", storeMetrics?.unmapped);
   gauge("store_bytes", "Size of the store's file.", storeMetrics?.storeBytes);
   gauge("wal_bytes", "Size of the store's write-ahead log.", storeMetrics?.walBytes);
+  gauge("mirror_lag_seconds", "How long the oldest change that is not mirrored has waited.", storeMetrics?.mirrorLag);
   gauge("resident_memory_bytes", "Resident memory of the daemon.", process.memoryUsage.rss());
 
   counter("messages_total", "Messages received.", byInput(counters.received));

@@ -18,7 +18,7 @@ let body: Answer["body"] = [];
 try {
   const malos = parseMalos(new URLSearchParams(query).getAll("malo"));
   const context = await openContext(await currentConfig(deserialize(config)), malos, () => {});
-  ({ body, ...head } = answer(context, state, route, query));
+  ({ body, ...head } = await answer(context, state, route, query));
 } catch (error) {
   const status = error instanceof UsageError ? 400 : error instanceof StaleError ? 409 : 500;
   head = { status, error: messageOf(error) };

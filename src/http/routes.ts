@@ -2,7 +2,7 @@ const SERIES = ["malo", "obis", "from", "to"] as const;
 
 /** The routes under `/api/`, and the parameters that each takes. */
 export const ROUTE_PARAMETERS = {
-  export: [...SERIES, "kind", "format", "fill"],
+  export: [...SERIES, "kind", "format", "fill", "all-obis", "as-of"],
   totals: [...SERIES, "kind", "month", "by", "as-of", "changed-since", "format"],
   status: [],
   gaps: [...SERIES, "kind"],

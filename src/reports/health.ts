@@ -1,11 +1,13 @@
 import { compareText } from "../common/text.js";
 import { ALL_TIME, formatInstant, HOUR, type Millis, QUARTER_HOUR, toSeconds } from "../common/time.js";
+import type { Config } from "../config/types.js";
 import { isRow } from "../mapping/entry.js";
 import { VERDICT } from "../mapping/flags.js";
 import { INTERVAL_SECONDS } from "../mapping/intervals.js";
 import { type Feed, seriesKey } from "../mapping/types.js";
 import { MARK } from "../store/blocks.js";
 import { NEWS_FOR_MS } from "../store/meta.js";
+import { mirrorLag } from "../store/mirror-mark.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import { countHeld, type HeldCause, latestReason } from "./held.js";
@@ -18,6 +20,8 @@ export interface StoreMetrics {
   unmapped: number;
   storeBytes: number;
   walBytes: number;
+  /** In seconds; undefined if no mirror is configured. */
+  mirrorLag: number | undefined;
 }
 
 export interface SilentSeries {
@@ -45,7 +49,7 @@ export interface Reset {
   recent: boolean;
 }
 
-export function storeMetrics(store: Store, feeds: Feed[], now: Millis): StoreMetrics {
+export function storeMetrics(store: Store, { feeds, isMirrored }: Config, now: Millis): StoreMetrics {
   const stored = store.series.list();
   const { file, wal } = store.sizes();
   return {
@@ -55,6 +59,7 @@ export function storeMetrics(store: Store, feeds: Feed[], now: Millis): StoreMet
     unmapped: store.unmapped.count(),
     storeBytes: file,
     walBytes: wal,
+    mirrorLag: isMirrored ? mirrorLag(store, now) : undefined,
   };
 }
 

@@ -148,16 +148,16 @@ export function latestReason(
 }
 
 /** What an export leaves out although it is stored: held values, and coarse ones. */
-export function leftOutOfExport(context: Context, selection: Selection): string[] {
+export function leftOutOfExport(context: Context, selection: Selection, onlyExported: boolean): string[] {
   const { store } = context;
-  const { span, obis } = selection;
+  const { span } = selection;
   const all = storedSeries(context, selection).filter(
     (series) => store.blocks.marked(series, MARK.held | MARK.coarse).length > 0,
   );
   const found = all.flatMap((series) => {
     const values = countHeld(store, series, span);
     const reason = values > 0 && latestReason(store, series, span);
-    return reason && (reason.exported || obis) ? { malo: series.malo, values, ...reason } : [];
+    return reason && (reason.exported || !onlyExported) ? { malo: series.malo, values, ...reason } : [];
   });
   const notes = [...groupBy(found, ({ message }) => message)].map(([message, alike]) => {
     const values = count(
@@ -167,7 +167,7 @@ export function leftOutOfExport(context: Context, selection: Selection): string[
     return `held and not exported: ${values} of ${listMalos(alike)} (${alike[0]?.cause}): ${message}. messwertd held lists them.`;
   });
   const coarse = all.filter((series) => store.blocks.marked(series, MARK.coarse).some((block) => overlap(block, span)));
-  const noLines = "which are no canonical lines; messwertd history and the page show them";
+  const noLines = "which are no canonical lines; messwertd totals counts them";
   return coarse.length === 0
     ? notes
     : [...notes, `not exported: values of ${listMalos(coarse)} that span more than a quarter hour, ${noLines}.`];

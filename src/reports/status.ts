@@ -1,7 +1,8 @@
 import { count, listSome, quote } from "../common/text.js";
-import { DAY, formatMillis, HOUR, type Millis } from "../common/time.js";
+import { DAY, formatMillis, HOUR, type Millis, QUARTER_HOUR } from "../common/time.js";
 import { findStale } from "../replay/stale.js";
 import { type DaemonState, listenerUnsureSince, NEWS_FOR_MS, type Problem } from "../store/meta.js";
+import { mirrorLag } from "../store/mirror-mark.js";
 import { staleMessage } from "./caveats.js";
 import type { Context } from "./context.js";
 import {
@@ -139,6 +140,11 @@ function* daemonProblems(
 function* dataProblems(context: Context, { stale, silent, held, resets, totals }: StatusReport): Generator<Problem> {
   const { store, now } = context;
   if (stale.length > 0) yield { code: "stale", message: staleMessage(context, stale) };
+  if (context.config.isMirrored && mirrorLag(store, now) > QUARTER_HOUR)
+    yield {
+      code: "mirror_behind",
+      message: "values have waited over 15 minutes for the mirror; messwertd mirror, or its service's log, shows why",
+    };
   if (silent.length > 0) {
     yield {
       code: "silent",

@@ -2,7 +2,7 @@ import { MAX_DECIMALS } from "../canonical/fields.js";
 import { contains, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
 import { EXPORTED, STATUS, type ValueFlags } from "../mapping/flags.js";
 import type { Database } from "./database.js";
-import { flagsAt, LONGEST_BLOCK, type PackedRows, slotAt } from "./packing.js";
+import { flagsAt, LONGEST_BLOCK, type PackedRows, unpackRows } from "./packing.js";
 import type { Series } from "./series.js";
 
 /** Millionths of a kWh. A bigint, as a sum can have more digits than a double. */
@@ -84,6 +84,10 @@ export class Sums {
       });
   }
 
+  countRows({ edition }: Series): number {
+    return this.db.value<number>("SELECT total(count) FROM blocks WHERE edition = ?", edition) as number;
+  }
+
   /** The blocks that touch a span. */
   changes({ edition }: Series, { from, to }: Span): BlockChange[] {
     const sql = `SELECT start AS "from", start + seconds AS "to", change_sequence AS change ${TOUCHING}`;
@@ -116,7 +120,6 @@ function addAtOnce(sum: Sum, block: PackedRows): boolean {
 }
 
 function addOneByOne(sum: Sum, block: PackedRows, span: Span): void {
-  for (const [index, value] of block.vals.split(",").entries())
-    if (contains(span, block.start + slotAt(block, index) * QUARTER_HOUR))
-      sum.add(toMicroKwh(value), flagsAt(block, index), 1);
+  for (const { time, value, flags } of unpackRows(block, QUARTER_HOUR))
+    if (contains(span, time)) sum.add(toMicroKwh(value), flags, 1);
 }

@@ -127,7 +127,7 @@ export class WriterThread {
   }
 
   storeMetrics(now: Millis): StoreMetrics {
-    return this.store.read(() => storeMetrics(this.store, this.config.feeds, now));
+    return this.store.read(() => storeMetrics(this.store, this.config, now));
   }
 
   close(): void {

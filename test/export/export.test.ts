@@ -206,7 +206,7 @@ test("a withdrawn register reading is reported on stderr", async () => {
   await app.replay();
   const { stdout, stderr } = await next();
   expect(parseLines(stdout)).toEqual([{ malo: malo(1), timestamp: iso(T0), value: "1" }]);
-  expect(stderr).toBe(`withdrawn: the register reading of ${malo(0)} at ${iso(T0)}\n`);
+  expect(stderr).toMatch(new RegExp(`^withdrawn: 1 row .* the register reading of ${malo(0)} at ${iso(T0)}`));
 });
 
 test("a cursor is refused with other filters, with a time range, and by another store", async () => {

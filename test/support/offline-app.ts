@@ -103,9 +103,9 @@ export class OfflineApp extends App {
     }
   }
 
-  text(request = {}, after = undefined) {
-    const since = after === undefined ? undefined : { values: after, withdrawals: after };
-    return this.report((context) => Array.from(new Export(context, request, () => {}).chunks(since), String).join(""));
+  text(request = {}, after = undefined, onDeletion = () => {}) {
+    const changes = after === undefined ? undefined : { since: { values: after, withdrawals: after }, onDeletion };
+    return this.report((context) => Array.from(new Export(context, request, () => {}).lines(changes), String).join(""));
   }
 
   rows(request = {}, after = undefined) {

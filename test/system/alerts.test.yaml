@@ -5,6 +5,7 @@ tests:
     interval: 1m
     input_series:
       - { series: messwertd_ready, values: 1x180 }
+      - { series: messwertd_mirror_lag_seconds, values: 2x180 }
       - { series: messwertd_broker_connected, values: 1x180 }
       - { series: messwertd_store_writable, values: 1x180 }
       - { series: messwertd_session_lost_timestamp_seconds, values: 0x180 }
@@ -23,6 +24,7 @@ tests:
       - { series: messwertd_last_message_timestamp_seconds, values: 0x1900 }
       - { series: messwertd_series_silent, values: 2x1900 }
       - { series: messwertd_values_held, values: 1x1900 }
+      - { series: messwertd_mirror_lag_seconds, values: 0+60x1900 }
       - { series: 'messwertd_rejects_total{code="no_value"}', values: 0x1850 1x50 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -34,4 +36,5 @@ tests:
           - { labels: '{alertname="MesswertdNothingArrives"}', value: 1 }
           - { labels: '{alertname="MesswertdSeriesSilent"}', value: 1 }
           - { labels: '{alertname="MesswertdValuesHeld"}', value: 1 }
+          - { labels: '{alertname="MesswertdMirrorBehind"}', value: 1 }
           - { labels: '{alertname="MesswertdRejects"}', value: 1 }

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { count } from "../../common/text.js";
 import { loadDaemonConfig } from "../../config/connections.js";
 import { findConfig } from "../../config/locate.js";
+import { loadMirrorConfig } from "../../config/mirror.js";
 import type { Config } from "../../config/types.js";
 import { countMappings } from "../../mapping/types.js";
 import { findStale } from "../../replay/stale.js";
@@ -14,6 +15,7 @@ import { type CommonOptions, print } from "../print.js";
 
 export async function run(options: CommonOptions & { connect?: boolean }): Promise<void> {
   const [config, { broker }] = loadDaemonConfig(findConfig(options.config));
+  if (config.isMirrored) loadMirrorConfig(config.file);
   const mappings = countMappings(config.feeds);
   await print(
     `${config.file} is valid: ${count(config.feeds.length, "feed")}, ${count(mappings, "mapping")}`,

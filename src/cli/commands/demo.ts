@@ -46,7 +46,7 @@ async function printResult(config: string): Promise<void> {
     const to = new Date(Date.parse(first.timestamp) + LINES_SHOWN * 900_000).toISOString();
     await writeAll(
       process.stdout,
-      new Export(context, { malo: [first.malo], from: first.timestamp, to }, remark).chunks(),
+      new Export(context, { malo: [first.malo], from: first.timestamp, to }, remark).lines(),
     );
   }
   context.store.close();

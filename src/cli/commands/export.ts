@@ -6,29 +6,37 @@ import { realPath, replaceFile } from "../../common/files.js";
 import { keepHeapSmall } from "../../common/heap.js";
 import { writeAll } from "../../common/output.js";
 import { followCursor } from "../../export/cursor.js";
+import { withDeletions } from "../../export/deletions.js";
 import { Export, type ExportRequest } from "../../export/export.js";
 import type { Context } from "../../reports/context.js";
 import { isBackup } from "../../store/backup.js";
 import { type CommonOptions, remark } from "../print.js";
 import { contextFor } from "../reading.js";
 
-type Options = CommonOptions & ExportRequest & { cursorFile?: string; output?: string };
+type Options = CommonOptions & ExportRequest & { cursorFile?: string; output?: string; deletions?: string };
 
 export async function run(options: Options): Promise<void> {
   keepHeapSmall();
-  const { cursorFile, output } = options;
-  if (cursorFile !== undefined && (options.from !== undefined || options.to !== undefined || options.fill)) {
-    throw new UsageError("--cursor-file gives every change, so it does not go with --from, --to or --fill");
-  }
+  const { cursorFile, output, deletions } = options;
+  if (cursorFile !== undefined && (options.from ?? options.to ?? options.fill ?? options.asOf) !== undefined)
+    throw new UsageError("--cursor-file gives every change, so it does not go with --from, --to, --fill or --as-of");
+  if (cursorFile === undefined && deletions !== undefined)
+    throw new UsageError("--deletions lists what has gone since a cursor, so it needs --cursor-file");
   const context = await contextFor(options);
-  if (output !== undefined) refuseToOverwrite(context, output, cursorFile);
+  if (output !== undefined) refuseToOverwrite(context, "output", output, [cursorFile]);
+  if (deletions !== undefined) refuseToOverwrite(context, "deletions", deletions, [cursorFile, output]);
   const checked = new Export(context, options, remark);
-  if (options.format === undefined && /\.csv$/i.test(output ?? ""))
-    remark(`${output} gets JSON lines; for CSV, add --format csv`);
-  if (cursorFile === undefined) return deliver(checked.chunks(), output);
+  const [, named] = /\.(csv|parquet)$/.exec(output?.toLowerCase() ?? "") ?? [];
+  if (options.format === undefined && named)
+    remark(`${output} gets JSON lines; for that format, add --format ${named}`);
+  if (/parquet|proto/.test(checked.format) && (output ?? "-") === "-" && process.stdout.isTTY)
+    throw new UsageError(`${checked.format} is no text for a terminal; add --output FILE`);
+  if (cursorFile === undefined) return deliver(await checked.chunks(), output);
   await followCursor(cursorFile, context.store, checked.selection, async (since) => {
     try {
-      await deliver(checked.chunks(since), output);
+      await withDeletions(deletions, remark, async (onDeletion) =>
+        deliver(await checked.chunks(since && { since, onDeletion }), output),
+      );
     } catch (error) {
       throw codeOf(error) === "EPIPE"
         ? new Failure("the reader left before the end, so the cursor was not advanced")
@@ -52,10 +60,17 @@ async function deliver(chunks: Iterable<Buffer>, output: string | undefined): Pr
     : replaceFile(output, writeTo);
 }
 
-function refuseToOverwrite({ config }: Context, output: string, cursorFile: string | undefined): void {
+function refuseToOverwrite({ config }: Context, flag: string, file: string, others: (string | undefined)[]): void {
+  if (flag === "deletions" && (file === "-" || statSync(file, { throwIfNoEntry: false })?.isFile() === false))
+    throw new UsageError(`${flag}: ${file} is not a plain file, which it must be to appear only when complete`);
   const real = (path: string): string => realPath(resolve(path));
   const precious = ["", "-wal", "-shm", ".lock"].map((suffix) => real(config.store) + suffix);
-  if ([...precious, real(config.file), cursorFile && real(cursorFile)].includes(real(output)) || isBackup(output)) {
-    throw new UsageError(`output: ${output} is the store, a backup, the config or the cursor file; name another file`);
+  if (
+    [...precious, real(config.file), ...others.map((other) => other && real(other))].includes(real(file)) ||
+    isBackup(file)
+  ) {
+    throw new UsageError(
+      `${flag}: ${file} is the store, a backup, the config or another flag's file; name another file`,
+    );
   }
 }

@@ -1,0 +1,96 @@
+import { KINDS } from "../canonical/types.js";
+import { Calendar } from "../common/calendar.js";
+import { ALL_TIME, type Span } from "../common/time.js";
+import { changedWithin } from "../export/changes.js";
+import type { Row } from "../mapping/entry.js";
+import type { SeriesName } from "../mapping/types.js";
+import type { Committed } from "../store/commits.js";
+import { STEP, unpackRows } from "../store/packing.js";
+import type { Series } from "../store/series.js";
+import type { Store } from "../store/store.js";
+import type { MirroredSeries } from "./tables.js";
+
+const BLOCKS_AT_ONCE = 128;
+
+/**
+ * The store, as the mirror reads it: in short transactions, none of which waits for the database. So what is read can
+ * be newer than the position that goes with it, and then comes once more with the next pass.
+ */
+export class Source {
+  readonly calendar: Calendar;
+
+  constructor(private readonly store: Store) {
+    this.calendar = Calendar.of(store.meta.get("offsets")?.zone ?? "UTC");
+  }
+
+  newestCommit(): Committed {
+    const { store } = this;
+    return store.read(() => store.commits.of(store.journal.head())) ?? { sequence: 0, at: 0 };
+  }
+
+  has({ sequence, at }: Committed): boolean {
+    return sequence === 0 || this.store.commits.of(sequence)?.at === at;
+  }
+
+  /** Differs whenever any series' label may. */
+  labelsVersion(): string {
+    return `${this.calendar.zone} ${this.store.formerMappings.version()}`;
+  }
+
+  /** Where anything has changed, by MaLo and then kind. */
+  changedAfter(sequence: number): Map<string, Record<string, Span[]>> {
+    const changed = new Map<string, Record<string, Span[]>>();
+    this.store.read(() => {
+      for (const kind of KINDS)
+        for (const { malo, spans } of this.store.revisions.changedAfter(sequence, kind))
+          changed.set(malo, { ...changed.get(malo), [kind]: spans });
+    });
+    return changed;
+  }
+
+  /** The series that have rows. Without `malos`, of all. */
+  series(malos: string[] | undefined): MirroredSeries[] {
+    const { store } = this;
+    return store.series.list(malos).flatMap(({ malo, kind, obis }) =>
+      this.withCurrent({ malo, kind, obis }, (series) => {
+        if (!store.blocks.before(series, ALL_TIME.to, true)) return [];
+        const meters = store.meters.of(malo).filter((one) => one.kind === kind && one.obis === obis);
+        const label = JSON.stringify([this.calendar.zone, meters.map(({ from, meter }) => [from, meter])]);
+        return [{ malo, kind, obis, meters, label }];
+      }),
+    );
+  }
+
+  countRows(name: MirroredSeries): number {
+    return this.withCurrent(name, (series) => [this.store.sums.countRows(series)])[0] ?? 0;
+  }
+
+  /** In order. A row that has gone has no value. */
+  changedRows(name: MirroredSeries, span: Span, after: number): Row[] {
+    const since = { values: after, withdrawals: after };
+    return this.withCurrent(name, (series) => changedWithin(this.store, [series], span, since, false).rows);
+  }
+
+  /** In order, some at a time. */
+  *allRows(name: MirroredSeries): Generator<Row[]> {
+    for (let { from } = ALL_TIME; ; ) {
+      const blocks = this.withCurrent(name, (series) => {
+        const found: Row[][] = [];
+        for (const packed of this.store.blocks.packedRows(series, { ...ALL_TIME, from }))
+          if (found.push(unpackRows(packed, STEP[name.kind])) === BLOCKS_AT_ONCE) break;
+        return found;
+      });
+      for (const rows of blocks) yield rows.filter(({ time }) => time >= from);
+      if (blocks.length < BLOCKS_AT_ONCE) return;
+      from = ((blocks.at(-1) as Row[]).at(-1) as Row).time + 1;
+    }
+  }
+
+  /** A replay can switch a series to a new edition between any two reads. */
+  private withCurrent<T>(name: SeriesName, read: (series: Series) => T[]): T[] {
+    return this.store.read(() => {
+      const series = this.store.series.find(name);
+      return series ? read(series) : [];
+    });
+  }
+}
