@@ -1,13 +1,13 @@
 import { groupBy } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
 import { compareText } from "../common/text.js";
-import { ALL_TIME, formatInstant, formatMillis, QUARTER_HOUR, type Span } from "../common/time.js";
+import { ALL_TIME, formatInstant, formatMillis, overlap, QUARTER_HOUR, type Span } from "../common/time.js";
 import { cutByMeter, meterStretches } from "../mapping/meters.js";
 import { seriesKey, type ValueStatus } from "../mapping/types.js";
 import { type BlockChange, formatKwh, Sum, toMicroKwh } from "../store/sums.js";
 import { parsePast, type Selected, selectAsOf, selectPast } from "./as-of.js";
 import type { Context } from "./context.js";
-import { dueStretches, knownSeries, type MappedSeries, type Stretch } from "./coverage.js";
+import { dueStretches, knownSeries, type MappedSeries, type Stretch, storedRuns } from "./coverage.js";
 import { Energy, type RegisterSource } from "./energy.js";
 import { periodsOf, withMonth } from "./periods.js";
 import type { Filters } from "./selection.js";
@@ -84,7 +84,7 @@ function totalsOf(context: Context, series: MappedSeries | undefined, periods: S
   const { malo, obis, kind, stored, mappings } = series;
   const whole = { from: (periods[0] as Span).from, to: (periods.at(-1) as Span).to };
   const isMapped = mappings.length > 0;
-  if (!isMapped && (!stored || context.store.blocks.spans(stored, whole).length === 0)) return [];
+  if (!isMapped && !storedRuns(context, stored, whole).some((run) => overlap(run, whole))) return [];
   const energy = stored && new Energy(context.store, stored);
   const meters = meterStretches(mappings);
   return periods.flatMap((period) =>

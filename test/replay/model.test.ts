@@ -7,6 +7,7 @@ import { unmapped } from "../../src/reports/unmapped.js";
 import { iso, malo, range, seeded, slot } from "../support/basics.js";
 import { cleanUp, onCleanup } from "../support/cleanup.js";
 import { OfflineApp } from "../support/offline-app.js";
+import { BillingChecks } from "./billing-checks.js";
 import { MALOS, randomConfig, randomMessages, simpleRows } from "./scenarios.js";
 
 const SEEDS = Number(process.env.MODEL_SEEDS ?? 12);
@@ -52,6 +53,7 @@ class Run {
   constructor(random, isSimple) {
     Object.assign(this, { random, isSimple });
     this.app = new OfflineApp(this.nextConfig());
+    this.billing = new BillingChecks(this.app, seeded(14));
   }
 
   nextConfig() {
@@ -133,6 +135,7 @@ class Run {
         .some(({ feeds }) => storedOf(this.expected(feeds), other) === storedOf(app, other));
       expect(isOneConfig || storedOf(app, other) === "[[],[]]", "the views follow one config").toBe(true);
     } else if (this.random(2)) this.follow(fresh);
+    this.billing.check(fresh, stale.length > 0);
     return stale.length > 0;
   }
 
