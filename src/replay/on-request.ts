@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../common/errors.js";
 import { count, listSome } from "../common/text.js";
 import { toSeconds } from "../common/time.js";
 import { MAX_AHEAD } from "../mapping/stamps.js";
 import type { Feed, FeedMapping } from "../mapping/types.js";
 import { isDaemonRunning } from "../store/lock.js";
-import type { DaemonState } from "../store/meta.js";
+import { requestReload } from "../store/reload-request.js";
 import type { Store } from "../store/store.js";
 import { adoptConfig } from "./adopt.js";
 import { exclusively, planWithLeftWork } from "./catch-up.js";
@@ -33,8 +32,6 @@ export interface ReplayResult {
   orphaned: string[];
   rejects: { before: number; after: number };
 }
-
-const RELOAD_PATIENCE_MS = 60_000;
 
 /** The `replay` command: it compares the rows with what journal and config give, and with `apply` makes them so. */
 export function replayOnRequest(store: Store, feeds: Feed[], request: ReplayRequest): Promise<ReplayResult> {
@@ -117,16 +114,10 @@ function losesSource({ before }: Edit, group: Edit[], locator: Locator): boolean
 /** The daemon's inputs must follow the file too, and it must not undo our work by its old config. */
 async function reloadDaemon(store: Store, feeds: Feed[]): Promise<void> {
   const wanted = fingerprint(feeds);
-  const daemon = (): DaemonState | undefined => store.meta.get("daemon");
-  if (daemon()?.config === wanted) return;
-  const request = store.write(() => store.meta.add("reload_request", 1));
-  for (const deadline = Date.now() + RELOAD_PATIENCE_MS; (daemon()?.reloadRequest ?? 0) < request; await sleep(10)) {
-    if (!isDaemonRunning(store.path)) return void store.write(() => adoptConfig(store, feeds));
-    if (Date.now() > deadline) throw new Failure("the daemon does not answer the request to reload; look at its log");
-  }
-  if (daemon()?.config === wanted) return;
-  const cause = daemon()?.problems.find(({ code }) => code === "reload_failed")?.message;
-  throw new Failure(
-    `nothing was changed, as ${cause ?? "the daemon reads another config file than this command; name that one with --config"}`,
-  );
+  if (store.meta.get("daemon")?.config === wanted) return;
+  const outcome = await requestReload(store);
+  if (!outcome) return void store.write(() => adoptConfig(store, feeds));
+  if (outcome.config === wanted) return;
+  const otherFile = "the daemon reads another config file than this command; name that one with --config";
+  throw new Failure(`nothing was changed, as ${outcome.refusal ?? otherFile}`);
 }

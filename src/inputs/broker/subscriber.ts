@@ -12,7 +12,7 @@ import { explain, explainEnd, hungUp, refusesLogin, SESSION_TAKEN_OVER } from ".
 import type { Link, ProtocolVersion } from "./link.js";
 import { IntakeReceiver, type Subscription, senderLookup } from "./receiver.js";
 import { cappedSession, smallWindow } from "./risks.js";
-import { type SessionHost, SessionKeeper } from "./session-keeper.js";
+import { type SessionHost, Subscriptions } from "./subscriptions.js";
 
 export interface SubscriberHost extends SessionHost {
   /** The id to use if the config names none. */
@@ -172,7 +172,7 @@ export class Subscriber implements Subscription {
       code: "broker_subscribing",
       message: "connected to the broker, and waiting for it to confirm the subscriptions",
     });
-    const keeper = new SessionKeeper(link, this.host, log);
+    const subscriptions = new Subscriptions(link, this.host, log);
     let isOpen = true;
     void link.closed.then(() => {
       isOpen = false;
@@ -182,7 +182,7 @@ export class Subscriber implements Subscription {
       const woken = new Promise<void>((resolve) => {
         this.resubscribe = resolve;
       });
-      const complete = await this.subscribe(keeper).catch(() => false);
+      const complete = await this.subscribe(subscriptions).catch(() => false);
       const retry = complete ? undefined : setTimeout(this.resubscribe, pauseAfter(round + 3)).unref();
       await woken;
       clearTimeout(retry);
@@ -192,8 +192,8 @@ export class Subscriber implements Subscription {
     return cause;
   }
 
-  private async subscribe(keeper: SessionKeeper): Promise<boolean> {
-    const refusals = await keeper.subscribe(
+  private async subscribe(subscriptions: Subscriptions): Promise<boolean> {
+    const refusals = await subscriptions.subscribe(
       this.settings.topics.map(({ pattern }) => new TopicPattern(pattern).filter),
     );
     if (refusals.length > 0) this.report("subscription_refused", "cannot subscribe", refusals.join("; "));

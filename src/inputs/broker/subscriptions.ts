@@ -12,7 +12,7 @@ export interface SessionHost {
 }
 
 /** Gives our session on the broker the wanted subscriptions and no others, and keeps the store's record of it. */
-export class SessionKeeper {
+export class Subscriptions {
   /** On this connection. */
   private readonly granted = new Set<string>();
   /** The subscriptions may have been made under the other MQTT version, or without Retain As Published. */
