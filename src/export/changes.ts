@@ -1,11 +1,10 @@
 import type { Kind } from "../canonical/types.js";
 import { groupBy } from "../common/collections.js";
-import { contains, formatInstant, type Seconds, type Span } from "../common/time.js";
-import { type Entry, heldFor, isRow, NO_VALUE, type Row } from "../mapping/entry.js";
+import { contains, formatInstant, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { type Entry, isRow, isWithdrawal, NO_VALUE, type Row } from "../mapping/entry.js";
 import { isExported, STATUS } from "../mapping/flags.js";
-import type { Mapping } from "../mapping/types.js";
+import { type Mapping, mappingsOfSeries } from "../mapping/types.js";
 import type { Context } from "../reports/context.js";
-import { mappedSeries } from "../reports/coverage.js";
 import { storedSeries } from "../reports/selection.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
@@ -36,27 +35,22 @@ export function* changedRows(
   const { kind, allObis } = selection;
   const onlyExported = wantsOnlyExported(selection);
   const wanted = selection.malos && new Set(selection.malos);
-  let mapped: Map<string, Mapping[]> | undefined;
-  const isMapped = (key: string, time: Seconds): boolean => {
-    mapped ??= groupBy(
-      mappedSeries(context, selection).flatMap(({ mappings }) => mappings),
-      (mapping) => ownerKey(mapping, selection),
-    );
-    return (
-      mapped.get(key)?.some(({ valid, exported }) => contains(valid, time) && (exported || !onlyExported)) ?? false
-    );
-  };
   for (const { malo, spans } of context.store.revisions.changedAfter(since.values, kind)) {
     if (wanted && !wanted.has(malo)) continue;
     const all = storedSeries(context, { ...selection, malos: [malo] });
-    for (const [key, series] of groupBy(all, (one) => ownerKey(one, selection))) {
+    for (const series of groupBy(all, (one) => ownerKey(one, selection)).values()) {
+      let mappings: Mapping[] | undefined;
+      const isMapped = (time: Seconds): boolean => {
+        mappings ??= series.flatMap((one) => mappingsOfSeries(context.store.mappings.get(malo).mappings, one));
+        return mappings.some(({ valid, exported }) => contains(valid, time) && (exported || !onlyExported));
+      };
       const obis = allObis ? series[0]?.obis : undefined;
       const portions = function* (): Generator<Row[]> {
         for (const span of spans) {
           const { rows, emptied } = changedWithin(context.store, series, span, since, onlyExported);
           // The contract has no way to say that a register reading is gone.
           for (const { time, wasRow, hasEntry } of emptied)
-            if (kind === "messwert" ? !hasEntry && !isMapped(key, time) : wasRow)
+            if (kind === "messwert" ? !hasEntry && !isMapped(time) : wasRow)
               onDeletion({ malo, kind, timestamp: formatInstant(time), obis });
           yield kind === "messwert" ? rows : rows.filter(({ value }) => value !== NO_VALUE);
         }
@@ -69,7 +63,7 @@ export function* changedRows(
 /** A time that has lost a value and has no row now. */
 interface Emptied {
   time: Seconds;
-  /** If not, the value was held, and the reader may have estimated it. */
+  /** If not, the row had gone earlier, and the reader may have estimated it. */
   wasRow: boolean;
   /** Something that is no row is stored for it, such as a held value. */
   hasEntry: boolean;
@@ -91,7 +85,8 @@ export function changedWithin(
   for (const series of all)
     for (const { entries } of store.revisions.within(series, span, since.withdrawals))
       for (const entry of entries.filter(isWanted))
-        if (isRow(entry) || (heldFor(entry) && !gone.has(entry.time))) gone.set(entry.time, entry);
+        if (isRow(entry) || (isWithdrawal(entry) && entry.time % QUARTER_HOUR === 0 && !gone.has(entry.time)))
+          gone.set(entry.time, entry);
   const rows: Row[] = [];
   const taken = new Set<Seconds>();
   for (const series of all)

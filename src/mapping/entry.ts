@@ -1,5 +1,14 @@
 import { QUARTER_HOUR, type Seconds } from "../common/time.js";
-import { type HeldVerdict, INTERVAL, LINE_FLAGS, ROLE, STATED_INTERVAL, type ValueFlags, VERDICT } from "./flags.js";
+import {
+  type HeldVerdict,
+  INTERVAL,
+  LINE_FLAGS,
+  ROLE,
+  STATED_INTERVAL,
+  STATUS,
+  type ValueFlags,
+  VERDICT,
+} from "./flags.js";
 import { rasterOf } from "./intervals.js";
 
 /** Stands for a value that was withdrawn or is missing. */
@@ -51,6 +60,20 @@ export function counts(entry: Row): boolean {
 
 export function heldFor({ flags }: Row): HeldVerdict | undefined {
   return (flags & VERDICT.mask) > UNUSED ? (VERDICT.of(flags) as HeldVerdict) : undefined;
+}
+
+/** What stands in the history where a replay took a value out. */
+export function withdrawalOf(entry: Entry, changeSequence: number): Entry {
+  return {
+    ...entry,
+    value: NO_VALUE,
+    flags: VERDICT.set(STATUS.set(entry.flags, "fehlend"), "unused"),
+    changeSequence,
+  };
+}
+
+export function isWithdrawal({ flags }: Row): boolean {
+  return STATUS.of(flags) === "fehlend";
 }
 
 /** The raster that the entry's time lies on. */

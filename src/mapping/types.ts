@@ -94,6 +94,10 @@ export function seriesKey({ malo, obis, kind }: SeriesName): string {
   return `${malo} ${kind} ${obis}`;
 }
 
+export function mappingsOfSeries(all: FeedMapping[], name: SeriesName): Mapping[] {
+  return all.map(({ mapping }) => mapping).filter((mapping) => seriesKey(mapping) === seriesKey(name));
+}
+
 /** A source as its user would name it: by topic if that names the meter, else by device and key. */
 export interface UnmappedSource {
   /** Empty if no feed claims the message. */

@@ -5,6 +5,7 @@ import { describeMapping } from "../store/mappings.js";
 import { followTimezone } from "../store/offsets.js";
 import type { Store } from "../store/store.js";
 import { type Edit, findEdits, groupEdits, mappingsByMalo } from "./edits.js";
+import { hasLeavingGaps } from "./leaving.js";
 import { Locator } from "./locator.js";
 
 /**
@@ -37,7 +38,7 @@ function adoptEdits(store: Store, feeds: Feed[]): Edit[] {
     noteOutdatedLists(store, [], locator.bucketsReadDifferently(known, configured));
   }
   return groupEdits(edits).flatMap((group) => {
-    if (!group.every((edit) => changesNothing(edit, locator))) return group;
+    if (!group.every((edit) => changesNothing(edit, locator) && !hasLeavingGaps(store, edit))) return group;
     for (const { malo, after } of group) {
       store.mappings.set(malo, after);
       if (after.length === 0) store.meters.set(malo, []);

@@ -1,6 +1,6 @@
 import { ALL_TIME, appendSpan, overlap, type Seconds, type Span } from "../common/time.js";
-import { bears, bearsTheSame, type Entry, isSameValue, NO_VALUE, pairEntries } from "../mapping/entry.js";
-import { ROLE, STATUS, VERDICT } from "../mapping/flags.js";
+import { bears, bearsTheSame, type Entry, isSameValue, pairEntries, withdrawalOf } from "../mapping/entry.js";
+import { ROLE } from "../mapping/flags.js";
 import type { SeriesName } from "../mapping/types.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
@@ -13,6 +13,8 @@ import {
   type Stretch,
   stretches,
 } from "./compare.js";
+import type { Edit } from "./edits.js";
+import { leavingGaps } from "./leaving.js";
 
 interface Written extends Counts {
   span: Span;
@@ -49,7 +51,7 @@ export class Draft {
   }
 
   /** Writes again what intake has changed meanwhile, and returns the whole difference. The switch must follow at once. */
-  finish(): Omit<Written, "span"> {
+  finish(edit: Edit): Omit<Written, "span"> {
     const { store, scratch, edition } = this;
     const pair = this.pair();
     const changed = [
@@ -69,6 +71,10 @@ export class Draft {
       for (const stretch of stretches(store, scratch, pair, span))
         if (!this.written.has(stretch.span.from)) this.write(stretch);
     const total = { ...noCounts(), addedRows: 0, isChanged: false };
+    for (const [span, gaps] of leavingGaps(store, this.current, edit, -edition.edition)) {
+      store.revisions.add(edition, span, gaps, -edition.edition);
+      total.isChanged = true;
+    }
     for (const one of this.written.values()) {
       addCounts(total, one);
       total.addedRows += one.addedRows;
@@ -97,8 +103,7 @@ export class Draft {
       if (fresh) fresh.changeSequence = atSwitch;
       if (!old || !(bears(old) || (ROLE.of(old.flags) === "reading" && !(fresh && isSameValue(old, fresh))))) continue;
       superseded.push(old);
-      const flags = VERDICT.set(STATUS.set(old.flags, "fehlend"), "unused");
-      if (!fresh) superseded.push({ ...old, value: NO_VALUE, flags, changeSequence: atSwitch });
+      if (!fresh) superseded.push(withdrawalOf(old, atSwitch));
     }
     this.store.blocks.save(
       this.edition,

@@ -167,7 +167,11 @@ export class Replay {
         ?.name;
     for (let name = undrafted(); name; name = undrafted())
       yield* getOrAdd(drafts, seriesKey(name), () => new Draft(store, scratch, name)).writeAll();
-    const results = [...drafts.values()].map((draft) => ({ draft, ...draft.finish() }));
+    const edits = new Map(group.map((edit) => [edit.malo, edit]));
+    const results = [...drafts.values()].map((draft) => ({
+      draft,
+      ...draft.finish(edits.get(draft.current.malo) as Edit),
+    }));
     const differences = group.map(({ malo }) => {
       const difference = { malo, ...noCounts() };
       for (const result of results) if (result.draft.current.malo === malo) addCounts(difference, result);

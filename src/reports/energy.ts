@@ -25,7 +25,7 @@ export class Energy {
     this.marked = store.blocks.marked(series, series.kind === "messwert" ? MARK.coarse : MARK.reset);
   }
 
-  /** Adds the rows and coarse values that lie wholly within a span. Returns the blocks that it has read. */
+  /** Adds the rows and coarse values that lie wholly within a span. */
   addMesswerte(sum: Sum, span: Span): BlockChange[] {
     for (const day of this.marked.filter((one) => overlap(one, span)))
       for (const entry of this.store.blocks.entries(this.series, day)) {
@@ -40,7 +40,7 @@ export class Energy {
    * Adds a register's advance between the ends of a span. Where an end is unknown or a reset lies between, it adds
    * what is known: of each course, the advance from its first known quarter hour to its last.
    */
-  addAdvance(sum: Sum, span: Span, source: RegisterSource, all: RegisterSource[]): BlockChange[] {
+  addAdvance(sum: Sum, span: Span, source: RegisterSource, all: RegisterSource[]): void {
     const rises = onlyRises(this.series.obis);
     const around = widen(span, HOUR);
     const statesAt = (times: Seconds[], ...spans: Span[]): Known[] => {
@@ -70,26 +70,28 @@ export class Energy {
       const flags = STATUS.set(0, start.isInterpolated || end.isInterpolated ? "ersatzwert" : source.status);
       sum.add(toMicroKwh(end.kwh) - toMicroKwh(start.kwh), flags, (end.time - start.time) / QUARTER_HOUR);
     }
-    return this.store.sums.changes(this.series, reachOf(this.series, span));
   }
 
-  /** The last commit that added, changed or took out a value that bears on a span. `blocks` are those that touch it. */
-  lastChange(span: Span, blocks: BlockChange[]): Committed | undefined {
+  /** The last commit that added, changed or took out a value that bears on a span. `known` is what `addMesswerte` gave. */
+  lastChange(span: Span, known: BlockChange[]): Committed | undefined {
     const { store, series } = this;
     const reach = reachOf(series, span);
     let last: Committed | undefined;
     const note = (sequence: number): void => {
       if (sequence > (last?.sequence ?? 0)) last = store.commits.of(sequence);
     };
-    const changeOf = ({ change }: BlockChange): number => store.series.resolve(change) ?? 0;
-    // A block also changes when a value is only sent again, so its entries must tell.
-    for (const block of blocks.toSorted((a, b) => changeOf(b) - changeOf(a))) {
-      if (changeOf(block) <= (last?.sequence ?? 0)) break;
+    const read = (block: BlockChange): void => {
+      if (block.change <= (last?.sequence ?? 0)) return;
       let latest = 0;
       for (const entry of store.blocks.entries(series, sharedSpan(block, reach)))
         if (bears(entry)) latest = Math.max(latest, entry.changeSequence);
       note(latest);
-    }
+    };
+    // A block also changes when a value is only sent again, so its entries must tell.
+    const [newest] = known.toSorted((a, b) => b.change - a.change);
+    if (newest) read(newest);
+    if (!newest || newest.change > (last?.sequence ?? 0))
+      for (const block of store.sums.changes(series, reach, last?.sequence ?? 0)) read(block);
     for (const { sequence, entries } of store.revisions.within(series, reach, last?.sequence))
       if (entries.some(bears)) note(sequence);
     return last;

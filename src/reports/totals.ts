@@ -95,7 +95,7 @@ function totalsOf(context: Context, series: MappedSeries | undefined, periods: S
       for (const part of isMapped ? cutByDue(span, due, kind === "messwert") : [{ ...span, mapping: UNMAPPED }]) {
         const coveredBefore = sum.quarterHours;
         if (energy && kind === "messwert") blocks.push(energy.addMesswerte(sum, part));
-        else if (energy && part.mapping) blocks.push(energy.addAdvance(sum, part, part.mapping, mappings));
+        else if (energy && part.mapping) energy.addAdvance(sum, part, part.mapping, mappings);
         const covered = sum.quarterHours - coveredBefore;
         const length = part.mapping ? (part.to - part.from) / QUARTER_HOUR : covered;
         [expected, missing] = [expected + length, missing + length - covered];

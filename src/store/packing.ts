@@ -9,6 +9,8 @@ import { type Expectation, readDetails, writeDetails } from "./details.js";
 export const STEP: Record<Kind, Seconds> = { messwert: QUARTER_HOUR, zaehlerstand: 1 };
 /** No block is longer. */
 export const LONGEST_BLOCK = 26 * HOUR;
+/** An SQL condition for the blocks or revisions that touch the span from `@from` to `@to`. */
+export const TOUCHES_SPAN = `start > @from - ${LONGEST_BLOCK} AND start + seconds > @from AND start < @to`;
 /** Added to a slot or to flags to make a character that SQLite takes as text. */
 const CHARACTER_BASE = 32;
 

@@ -1,8 +1,8 @@
 import { groupBy } from "../common/collections.js";
 import { disjoint, overlap, type Span } from "../common/time.js";
 import { compareEntries, type Entry, layerOf } from "../mapping/entry.js";
-import { blockSpan, LONGEST_BLOCK } from "./packing.js";
-import type { Series } from "./series.js";
+import { blockSpan, TOUCHES_SPAN } from "./packing.js";
+import { CHANGE, type Series } from "./series.js";
 import { Store } from "./store.js";
 
 /** Which part of a store's past is wanted. */
@@ -12,10 +12,6 @@ export interface PastExtent {
   span: Span;
   timezone: string;
 }
-
-const TOUCHING = `start > @from - ${LONGEST_BLOCK} AND start + seconds > @from AND start < @to`;
-const CHANGE =
-  "iif(change_sequence < 0, (SELECT switched_at FROM editions WHERE id = -change_sequence), change_sequence)";
 
 /**
  * A scratch store with some series as they were at a sequence number, so that every report can read the past as it
@@ -37,11 +33,11 @@ export function pastStore(store: Store, { sequence, series, span, timezone }: Pa
     for (const one of series) {
       const parameters = { ...span, id: one.id, edition: one.edition, sequence };
       copy("series", "id = @id", parameters);
-      copy("blocks", `edition = @edition AND ${TOUCHING} AND ${CHANGE} <= @sequence`, parameters);
-      copy("revisions", `series = @id AND ${TOUCHING} AND ${CHANGE} <= @sequence`, parameters);
+      copy("blocks", `edition = @edition AND ${TOUCHES_SPAN} AND ${CHANGE} <= @sequence`, parameters);
+      copy("revisions", `series = @id AND ${TOUCHES_SPAN} AND ${CHANGE} <= @sequence`, parameters);
       const changed = `SELECT start AS "from", start + seconds AS "to" FROM blocks
-          WHERE edition = @edition AND ${TOUCHING} AND ${CHANGE} > @sequence
-        UNION SELECT start, start + seconds FROM revisions WHERE series = @id AND ${TOUCHING} AND ${CHANGE} > @sequence`;
+          WHERE edition = @edition AND ${TOUCHES_SPAN} AND ${CHANGE} > @sequence
+        UNION SELECT start, start + seconds FROM revisions WHERE series = @id AND ${TOUCHES_SPAN} AND ${CHANGE} > @sequence`;
       rebuilt.push([one, disjoint(store.db.all<Span>(changed, parameters))]);
     }
     // Only now, as a new block must not take the id of one that is still to be copied.

@@ -8,6 +8,10 @@ export interface Series extends SeriesName {
   edition: number;
 }
 
+/** What `resolve` gives, as SQL. */
+export const CHANGE =
+  "iif(change_sequence < 0, (SELECT switched_at FROM editions WHERE id = -change_sequence), change_sequence)";
+
 const SELECT = "SELECT id, malo, kind, obis, edition FROM series";
 
 export class SeriesTable {

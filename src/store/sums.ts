@@ -1,9 +1,9 @@
 import { MAX_DECIMALS } from "../canonical/fields.js";
-import { contains, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
 import { EXPORTED, STATUS, type ValueFlags } from "../mapping/flags.js";
 import type { Database } from "./database.js";
-import { flagsAt, LONGEST_BLOCK, type PackedRows, unpackRows } from "./packing.js";
-import type { Series } from "./series.js";
+import { flagsAt, TOUCHES_SPAN, unpackRows } from "./packing.js";
+import { CHANGE, type Series } from "./series.js";
 
 /** Millionths of a kWh. A bigint, as a sum can have more digits than a double. */
 export type MicroKwh = bigint;
@@ -11,7 +11,7 @@ export type MicroKwh = bigint;
 const MICRO = 10 ** MAX_DECIMALS;
 /** What a value's digits are worth, by how many of them are decimals. */
 const WEIGHTS = Array.from({ length: MAX_DECIMALS + 1 }, (_, decimals) => 10 ** (MAX_DECIMALS - decimals));
-/** A double adds whole numbers exactly while both are below this. */
+/** A double holds every whole number below this, with room to spare. */
 const EXACT_BELOW = 2 ** 52;
 const [COMMA, MINUS, POINT, ZERO] = [44, 45, 46, 48];
 
@@ -50,36 +50,43 @@ export class Sum {
   }
 }
 
-/** A block's span, and a stored change that none of its entries is newer than. */
+/** A block's span, and a sequence number that none of its entries is newer than. */
 export interface BlockChange extends Span {
   change: number;
 }
 
-type Stored = [
+type Group = [
+  change: number,
   start: Seconds,
   seconds: number,
-  change: number,
   count: number,
   slots: string,
   flags: string,
-  vals: string,
+  vals: Buffer,
 ];
 
-const TOUCHING = `FROM blocks WHERE edition = ? AND start > ? - ${LONGEST_BLOCK} AND start + seconds > ? AND start < ?`;
+const TOUCHING = `FROM blocks WHERE edition = @edition AND ${TOUCHES_SPAN}`;
+/**
+ * Fetching a row costs more than adding up its values, so whole blocks with equal flags come as one. The columns
+ * without an aggregate are those of the group's newest block.
+ */
+const GROUPS = `SELECT max(${CHANGE}), start, seconds, sum(count), slots, flags, CAST(group_concat(nullif(vals, '')) AS BLOB)
+  ${TOUCHING} GROUP BY iif(length(flags) = 1 AND start >= @from AND start + seconds <= @to, flags, start)`;
 
-/** Sums rows as they are stored, without making a string or an object for any. */
+/** Sums rows as they are stored, mostly without making a string or an object for any. */
 export class Sums {
   constructor(private readonly db: Database) {}
 
-  /** Adds a series' quarter hours within a span, and returns the blocks that it has read. */
-  addRows(sum: Sum, { edition }: Series, span: Span): BlockChange[] {
-    const sql = `SELECT start, seconds, change_sequence, count, slots, flags, vals ${TOUCHING}`;
+  /** Adds a series' quarter hours within a span. Returns a few of its blocks, among them the one that changed last. */
+  addRows(sum: Sum, { edition }: Series, { from, to }: Span): BlockChange[] {
     return this.db
-      .tuples<Stored>(sql, edition, span.from, span.from, span.to)
-      .map(([start, seconds, change, count, slots, flags, vals]) => {
-        const isWhole = flags.length === 1 && start >= span.from && start + seconds <= span.to;
-        if (count > 0 && !(isWhole && addAtOnce(sum, { start, count, slots, flags, vals })))
-          addOneByOne(sum, { start, count, slots, flags, vals }, span);
+      .tuples<Group>(GROUPS, { edition, from, to })
+      .map(([change, start, seconds, count, slots, flags, vals]) => {
+        const isWhole = flags.length === 1 && start >= from && start + seconds <= to;
+        if (count > 0 && isWhole) sum.add(sumOf(vals), flagsAt({ flags }, 0), count);
+        else if (count > 0)
+          for (const row of unpackRows({ start, count, slots, flags, vals: String(vals) }, QUARTER_HOUR))
+            if (row.time >= from && row.time < to) sum.add(toMicroKwh(row.value), row.flags, 1);
         return { from: start, to: start + seconds, change };
       });
   }
@@ -88,38 +95,34 @@ export class Sums {
     return this.db.value<number>("SELECT total(count) FROM blocks WHERE edition = ?", edition) as number;
   }
 
-  /** The blocks that touch a span. */
-  changes({ edition }: Series, { from, to }: Span): BlockChange[] {
-    const sql = `SELECT start AS "from", start + seconds AS "to", change_sequence AS change ${TOUCHING}`;
-    return this.db.all(sql, edition, from, from, to);
+  /** The blocks that touch a span and have changed after a sequence number, the latest change first. */
+  changes({ edition }: Series, { from, to }: Span, after: number): BlockChange[] {
+    const sql = `SELECT start AS "from", start + seconds AS "to", ${CHANGE} AS change ${TOUCHING}
+      AND change > @after ORDER BY change DESC`;
+    return this.db.all(sql, { edition, from, to, after });
   }
 }
 
-/** For rows with equal flags. Returns false, and adds nothing, if the numbers are too large for a double. */
-function addAtOnce(sum: Sum, block: PackedRows): boolean {
-  const { vals } = block;
-  let [positive, negative] = [0, 0];
-  for (let at = 0; at < vals.length; at++) {
-    const isNegative = vals.charCodeAt(at) === MINUS;
-    if (isNegative) at++;
+/** Of values that are separated by commas. It adds in a double for as long as that is exact. */
+function sumOf(vals: Buffer): MicroKwh {
+  const { length } = vals;
+  let exact = 0n;
+  let recent = 0;
+  for (let at = 0; at < length; at++) {
+    const first = at;
     let digits = 0;
     let point = -1;
-    for (; at < vals.length; at++) {
-      const code = vals.charCodeAt(at);
+    for (; at < length; at++) {
+      const code = vals[at] as number;
       if (code >= ZERO) digits = digits * 10 + (code - ZERO);
       else if (code === POINT) point = at;
       else if (code === COMMA) break;
     }
     const amount = digits * (WEIGHTS[point < 0 ? 0 : at - point - 1] as number);
-    if (isNegative) negative += amount;
-    else positive += amount;
+    if (amount + Math.abs(recent) >= EXACT_BELOW) {
+      exact += BigInt(recent) + toMicroKwh(vals.toString("latin1", first, at));
+      recent = 0;
+    } else recent += vals[first] === MINUS ? -amount : amount;
   }
-  if (positive >= EXACT_BELOW || negative >= EXACT_BELOW) return false;
-  sum.add(BigInt(positive - negative), flagsAt(block, 0), block.count);
-  return true;
-}
-
-function addOneByOne(sum: Sum, block: PackedRows, span: Span): void {
-  for (const { time, value, flags } of unpackRows(block, QUARTER_HOUR))
-    if (contains(span, time)) sum.add(toMicroKwh(value), flags, 1);
+  return exact + BigInt(recent);
 }

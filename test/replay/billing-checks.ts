@@ -107,8 +107,8 @@ export class BillingChecks {
 
   isDue({ malo, timestamp }) {
     const time = Date.parse(timestamp) / 1000;
-    return this.app.loaded.feeds
-      .flatMap(({ mappings }) => mappings)
-      .some((one) => one.malo === malo && one.kind === "messwert" && time >= one.valid.from && time < one.valid.to);
+    return this.app.opened.mappings
+      .get(malo)
+      .mappings.some(({ mapping: { kind, valid } }) => kind === "messwert" && time >= valid.from && time < valid.to);
   }
 }
