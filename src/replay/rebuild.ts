@@ -1,4 +1,5 @@
 import type { Millis } from "../common/time.js";
+import type { Message } from "../formats/message.js";
 import type { MappingTable } from "../mapping/mapping-table.js";
 import { Recorder } from "../record/recorder.js";
 import { latestArrivals } from "../store/clock-gaps.js";
@@ -34,14 +35,11 @@ export class Rebuild {
     if (found.length === 0) return;
     this.scratch.write(() =>
       this.recorder.record((take) => {
+        let message: Message | undefined;
         for (const located of found) {
-          const message = messageAt(located);
-          take(
-            message,
-            located.sequence,
-            this.latestArrival(located.sequence, message.receivedAt),
-            () => located.bucket,
-          );
+          const { sequence, bucket } = located;
+          message = messageAt(located, message);
+          take(message, sequence, this.latestArrival(sequence, message.receivedAt), () => bucket);
         }
       }),
     );

@@ -41,8 +41,9 @@ export interface JournalFilter {
   allAfter?: number;
 }
 
-export function messageAt({ records, offset }: Located): Message {
-  return new RecordReader(records, offset).next();
+/** Fills the same object again, if one is given. */
+export function messageAt({ records, offset }: Located, reused?: Message): Message {
+  return new RecordReader(records, offset).next(reused);
 }
 
 /** Every message ever taken, numbered from 1 in the order of arrival, and kept by source. */

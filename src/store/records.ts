@@ -1,6 +1,6 @@
 import { codeTable } from "../common/collections.js";
 import type { Millis } from "../common/time.js";
-import { type Envelope, type Message, PLAIN_ENVELOPE, type Retain } from "../formats/message.js";
+import { type Envelope, type Message, type Retain } from "../formats/message.js";
 
 /*
  * The journal's record format. Inputs write messages in it straight away, so that the same bytes cross to the writer
@@ -58,6 +58,23 @@ function writeName(target: Buffer, offset: number, name: string): number {
   return target.writeUInt16LE(length, offset) + length;
 }
 
+/** Written out, because V8 gives each object that is spread and then extended a shape of its own, which is slow to use. */
+function blankMessage(): Message {
+  return {
+    input: "replay",
+    qos: 0,
+    retain: "no",
+    duplicate: false,
+    connection: 0,
+    truncated: false,
+    feed: "",
+    sender: "",
+    receivedAt: 0,
+    topic: "",
+    payload: "",
+  };
+}
+
 export class RecordReader {
   constructor(
     private readonly records: Buffer,
@@ -72,7 +89,7 @@ export class RecordReader {
    * Fills the same object again, if one is given. Bytes that are not UTF-8 are read as U+FFFD, so that a badly encoded
    * name does not cost its neighbours.
    */
-  next(message: Message = { ...PLAIN_ENVELOPE, input: "replay", receivedAt: 0, topic: "", payload: "" }): Message {
+  next(message = blankMessage()): Message {
     const { records, offset } = this;
     const flags = records[offset + 7] as number;
     message.receivedAt = this.arrivalAt(offset);
