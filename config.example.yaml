@@ -19,6 +19,10 @@ broker:
 http:
   address: 127.0.0.1:9583
 
+# mirror: # for messwertd mirror
+#   url: postgres://messwertd@127.0.0.1:5432/meters
+#   password_file: mirror.pass
+
 feeds:
   - name: energiedaten
     format: enerchart # one value per message: {"val": 310.0, "ts": 1742079600}

@@ -1,6 +1,6 @@
 import { codeTable } from "../common/collections.js";
 import type { Millis } from "../common/time.js";
-import { type Envelope, type Message, type Retain } from "../formats/message.js";
+import type { Envelope, Message, Retain } from "../formats/message.js";
 
 /*
  * The journal's record format. Inputs write messages in it straight away, so that the same bytes cross to the writer

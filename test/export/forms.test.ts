@@ -5,6 +5,7 @@ import { parquetMetadata, parquetReadObjects } from "hyparquet";
 import protobuf from "protobufjs";
 import { describe, expect, test } from "vitest";
 import { iso, malo, parseLines, ROOT, range, slot } from "../support/basics.js";
+import { blocks } from "../support/docs.js";
 import { delivery, enerchartFeed, record, topicOf, value, webhookFeed } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
 
@@ -198,6 +199,9 @@ test("the views' local date cuts months as totals does, on both sides of a chang
   const totals = app.totals({ from: "2025-03-16", to: "2025-11-11", by: "day" });
   expect(days.map(({ n, kwh }) => [n, String(kwh)])).toEqual(totals.map(({ expected, kwh }) => [expected, kwh]));
   expect(days.filter(({ n }) => n !== 96).map(({ local_date }) => local_date)).toEqual(["2025-03-30", "2025-10-26"]);
+  const grafana = blocks("docs/data.md", "sql")[0].replace("68283561554", malo(0));
+  const query = grafana.replace("$__from", String(slot(1) * 1000)).replace("$__to", String(slot(97) * 1000));
+  expect(app.sql(query)).toEqual([{ time: slot(96), kwh: days[1].kwh }]);
 });
 
 test("the API gives the same bytes in each format, of the past too", async () => {

@@ -4,6 +4,7 @@ import { Exact } from "../../src/mapping/values.js";
 import { curve } from "../../src/reports/curve.js";
 import { iso, malo, parseLines, range, slot } from "../support/basics.js";
 import { cleanUp } from "../support/cleanup.js";
+import { blocks, shellIn } from "../support/docs.js";
 import { delivery, enerchartFeed, record, topicOf, value, webhookFeed } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
 
@@ -172,6 +173,16 @@ describe("the past", () => {
     expect(sound.map((n) => commits.of(n + 1).at)).toEqual(sound.map((n) => LATER + n * 1000));
   });
 
+  test("a time that a restored backup does not reach is refused", async () => {
+    const app = billed();
+    await app.run("backup", "copy.db");
+    const asOf = new Date().toISOString();
+    await app.run("restore", "copy.db");
+    app.now = undefined;
+    expect(() => app.totals({ ...DAY_ONE, asOf })).toThrow("a backup was restored");
+    expect(app.totals({ ...DAY_ONE, asOf: at(50) })[0].kwh).toBe("96");
+  });
+
   test("what was due, and the meter's name, are those of that time; a removed series is a difference", async () => {
     const app = billed();
     const bill = app.totals(DAY_ONE);
@@ -183,6 +194,22 @@ describe("the past", () => {
       { malo: malo(1), kwh: "0", difference: "-95", expected: 0 },
     ]);
   });
+});
+
+test("the how-to page bills a month, and shows a later correction", async () => {
+  const app = new OfflineApp([enerchartFeed()]);
+  app.now = LATER;
+  app.send(value(0, 1.5));
+  const [, bill, correct] = blocks("docs/how-to.md", "sh").filter((script) => script.includes("--month"));
+  const shell = shellIn(app);
+  await shell(bill);
+  app.now = undefined;
+  app.send(value(0, 1.25));
+  expect((await shell(correct)).stdout).toMatch(/ 1\.25 +1\.5 +-0\.25 /);
+  expect([app.read("totals-2025-03.csv"), app.read("as-billed.jsonl")]).toEqual([
+    expect.stringContaining(";1,5;"),
+    expect.stringContaining('"1.5"'),
+  ]);
 });
 
 describe("the command", () => {

@@ -157,3 +157,21 @@ test("what format 1 had missed comes in by itself, and what it had mixed waits f
   await app.lines("replay", "--apply", "--json");
   expect(await app.values()).toEqual(["7", "0.31", "0.32", "7", "5"]);
 });
+
+test("a converted store knows its past: each version of a value shows from its arrival on", async () => {
+  const { app } = await setUp(STORE);
+  await app.start();
+  const versions = await app.lines("history", "--json", "--changed", "--kind", "messwert");
+  const index = versions.findIndex(
+    (one, i) =>
+      versions[i + 1]?.timestamp === one.timestamp &&
+      !one.replayed_at &&
+      !versions[i + 1].replayed_at &&
+      one.received_at < versions[i + 1].received_at,
+  );
+  for (const { malo, obis, timestamp, value, received_at } of [versions[index], versions[index + 1]]) {
+    const span = ["--from", timestamp, "--to", new Date(Date.parse(timestamp) + 900_000).toISOString()];
+    const totals = await app.lines("totals", "--json", "--malo", malo, "--obis", obis, ...span, "--as-of", received_at);
+    expect(totals).toMatchObject([{ kwh: value, complete: true, changed_at: received_at }]);
+  }
+});
