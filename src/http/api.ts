@@ -2,15 +2,21 @@ import { UsageError } from "../common/errors.js";
 import { jsonLines } from "../common/output.js";
 import { quote } from "../common/text.js";
 import { Export, type ExportRequest } from "../export/export.js";
+import { EXPORT_FORMATS } from "../export/formats.js";
+import { TOTAL_FORMATS, totalLines } from "../export/totals-table.js";
+import { unmatchedFilters } from "../reports/caveats.js";
 import { type CompletenessFilters, completeness } from "../reports/completeness.js";
 import type { Context } from "../reports/context.js";
 import { curve } from "../reports/curve.js";
+import { fleetTotals } from "../reports/fleet-totals.js";
 import { gaps } from "../reports/gaps.js";
 import { held } from "../reports/held.js";
 import { type HistoryFilters, history } from "../reports/history.js";
+import { withMonth } from "../reports/periods.js";
 import { type RejectFilters, rejectSummary, rejects, rejectsPage } from "../reports/rejects.js";
-import type { Selection } from "../reports/selection.js";
+import { parseChoice, type Selection, select } from "../reports/selection.js";
 import { status } from "../reports/status.js";
+import { type TotalFilters, totals } from "../reports/totals.js";
 import { type UnmappedFilters, unmapped, unmappedCsv, unmappedPage } from "../reports/unmapped.js";
 import type { DaemonState } from "../store/meta.js";
 import { ROUTE_PARAMETERS, type Route } from "./routes.js";
@@ -25,17 +31,17 @@ export interface Answer {
 }
 
 type Parameters = ExportRequest &
+  TotalFilters &
   HistoryFilters &
   RejectFilters &
   UnmappedFilters &
   CompletenessFilters & { summary?: boolean; csv?: boolean };
 
-const FLAGS = ["fill", "changed", "summary", "csv", "yesterday"];
-const JSON_LINES = "application/x-ndjson";
-const CSV = "text/csv; charset=utf-8";
+const FLAGS = ["fill", "all-obis", "changed", "summary", "csv", "yesterday"];
+const [JSON_LINES, CSV] = [EXPORT_FORMATS.jsonl.type, EXPORT_FORMATS.csv.type];
 
 /** Answers a request with the functions that the commands call. */
-export function answer(context: Context, daemon: DaemonState, route: Route, query: string): Answer {
+export async function answer(context: Context, daemon: DaemonState, route: Route, query: string): Promise<Answer> {
   const parameters = readParameters(route, query);
   const lines = (rows: Iterable<object>): Answer => ({ type: JSON_LINES, body: jsonLines(rows) });
   const json = (value: object): Answer => ({ type: "application/json", body: jsonLines([value]) });
@@ -43,9 +49,18 @@ export function answer(context: Context, daemon: DaemonState, route: Route, quer
     case "export": {
       const notes: string[] = [];
       const checked = new Export(context, parameters, (text) => notes.push(text));
-      const name = filenameOf(context, `${checked.selection.kind}`, checked.selection, checked.format);
-      const [type, extension] = checked.format === "jsonl" ? [JSON_LINES, "jsonl"] : [CSV, "csv"];
-      return { type, filename: `${name}.${extension}`, notes, body: checked.chunks() };
+      const name = filenameOf(context, checked.selection.kind as string, checked.selection, checked.format);
+      const { type, extension } = EXPORT_FORMATS[checked.format];
+      return { type, filename: `${name}.${extension}`, notes, body: await checked.chunks() };
+    }
+    case "totals": {
+      const format = parseChoice("format", parameters.format, TOTAL_FORMATS) ?? "jsonl";
+      const withChanges = parameters.changedSince !== undefined;
+      const body = totalLines(totals(context, parameters), format, context.calendar, withChanges);
+      const selection = select(context, withMonth(parameters));
+      const { type, extension } = EXPORT_FORMATS[format];
+      const filename = `${filenameOf(context, "totals", selection, format)}.${extension}`;
+      return { type, filename, notes: unmatchedFilters(context, selection), body };
     }
     case "status":
       return json(status(context, daemon));
@@ -67,6 +82,8 @@ export function answer(context: Context, daemon: DaemonState, route: Route, quer
       return json(rejectsPage(context, parameters));
     case "unmapped-page":
       return json(unmappedPage(context, parameters));
+    case "totals-page":
+      return json(fleetTotals(context, parameters));
     case "curve":
       return json(curve(context, parameters));
   }
@@ -91,12 +108,13 @@ function readParameters(route: Route, query: string): Parameters {
   for (const [name, value] of given) {
     if (!allowed.includes(name))
       throw new UsageError(`${quote(name)} is not a parameter of this route; it takes ${allowed.join(", ") || "none"}`);
-    if (name !== "malo" && name in parameters) throw new UsageError(`${name}: is given twice`);
+    const key = name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+    if (name !== "malo" && key in parameters) throw new UsageError(`${name}: is given twice`);
     if (FLAGS.includes(name) && !/^(true|1|false|0|)$/.test(value))
       throw new UsageError(`${name}: ${quote(value)} is neither true nor false`);
     // The + of an offset arrives as a space unless it was escaped.
     const text = value.replace(/(?<=T[\d:.]+) (?=\d\d(:?\d\d)?$)/, "+");
-    parameters[name] = name === "malo" ? given.getAll(name) : FLAGS.includes(name) ? !/^(false|0)$/.test(value) : text;
+    parameters[key] = name === "malo" ? given.getAll(name) : FLAGS.includes(name) ? !/^(false|0)$/.test(value) : text;
   }
   return parameters as Parameters;
 }

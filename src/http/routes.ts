@@ -3,7 +3,8 @@ const REJECTS = ["malo", "from", "to", "code", "feed"] as const;
 
 /** The routes under `/api/`, and the parameters that each takes. */
 export const ROUTE_PARAMETERS = {
-  export: [...SERIES, "kind", "format", "fill"],
+  export: [...SERIES, "kind", "format", "fill", "all-obis", "as-of"],
+  totals: [...SERIES, "kind", "month", "by", "as-of", "changed-since", "format"],
   status: [],
   gaps: [...SERIES, "kind"],
   held: [...SERIES, "kind"],
@@ -12,6 +13,7 @@ export const ROUTE_PARAMETERS = {
   unmapped: ["feed", "search", "limit", "offset", "csv"],
   completeness: ["to", "days", "yesterday", "search", "page"],
   "rejects-page": [...REJECTS, "page"],
+  "totals-page": ["month", "search", "page"],
   "unmapped-page": ["search", "page"],
   curve: [...SERIES, "kind"],
 } as const;

@@ -1,21 +1,23 @@
 import type { Kind } from "../canonical/types.js";
 import { UsageError } from "../common/errors.js";
-import { ALL_TIME, DAY, overlap, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { ALL_TIME, DAY, QUARTER_HOUR, type Seconds, type Span, sharedSpan } from "../common/time.js";
 import { counts, isCoarse } from "../mapping/entry.js";
 import { VERDICT } from "../mapping/flags.js";
-import { seriesKey } from "../mapping/types.js";
-import { sumExactly } from "../mapping/values.js";
 import { findStale } from "../replay/stale.js";
 import { type Amount, amountOf } from "../rows/amounts.js";
 import type { Series } from "../store/series.js";
+import { formatKwh, Sum } from "../store/sums.js";
 import { perDay, sourcesOf } from "./completeness.js";
 import type { Context } from "./context.js";
-import { type MappedSeries, mappedSeries } from "./coverage.js";
+import { knownSeries, type MappedSeries } from "./coverage.js";
+import { Energy } from "./energy.js";
+import { type ExportedTotals, exportOf, isExported, mostExported } from "./exported.js";
 import { type HeldRange, heldRanges } from "./held.js";
 import { versionsOf } from "./history.js";
 import { lacksOf, storeBegan } from "./lacks.js";
 import { rejectSummary } from "./rejects.js";
-import { type Filters, matcher, select, storedSeries } from "./selection.js";
+import { type Filters, matcher, select } from "./selection.js";
+import { amountsOf, type Total } from "./totals.js";
 
 export interface CurveDay extends Span {
   date: string;
@@ -36,6 +38,8 @@ export interface Curve extends Span {
   others: { obis: string; kind: Kind; exported: boolean }[];
   /** It is what `export` gives for this MaLo, in at least a part of the span. */
   exported: boolean;
+  /** Set if another series of its kind is exported in the span. */
+  export: ExportedTotals | null;
   /** If so, no values are given: they are not what the config says. */
   stale: boolean;
   last_time: Seconds | null;
@@ -58,6 +62,7 @@ export interface Curve extends Span {
   days: CurveDay[];
   /** The exact sum of all Messwerte. */
   total: string | null;
+  kwh_by_status: Total["kwh_by_status"];
 }
 
 const MAX_DAYS = 367;
@@ -71,7 +76,7 @@ export function curve(context: Context, filters: Filters): Curve {
   if (malos?.length !== 1) throw new UsageError("malo: give exactly one");
   if (!(span.to - span.from <= MAX_DAYS * DAY))
     throw new UsageError(`from and to: give both, at most ${MAX_DAYS} days apart`);
-  const all = seriesOfMalo(context, malos);
+  const all = knownSeries(context, select(context, { malo: malos }));
   const matching = all.filter(matcher(selection));
   const series = mostExported(matching, span);
   if (!series) throw new UsageError(`malo: ${malos[0]} has no such series, neither in the config nor in the store`);
@@ -90,6 +95,15 @@ export function curve(context: Context, filters: Filters): Curve {
   const points = shown
     ? readPoints(context, shown, span, days, new Set(corrected))
     : { times: [], values: [], coarse: [], resets: [], thinned: false };
+  const energy = shown?.kind === "messwert" ? new Energy(store, shown) : undefined;
+  const sumOver = (part: Span): Sum => {
+    const sum = new Sum();
+    energy?.addMesswerte(sum, sharedSpan(part, span));
+    return sum;
+  };
+  const kwhOf = (sum: Sum): string | null => (sum.quarterHours > 0 ? formatKwh(sum.total) : null);
+  if (energy) for (const day of days) day.value = kwhOf(sumOver(day));
+  const whole = sumOver(span);
   return {
     malo: series.malo,
     obis: series.obis,
@@ -101,6 +115,7 @@ export function curve(context: Context, filters: Filters): Curve {
       .filter((other) => other !== series)
       .map((other) => ({ obis: other.obis, kind: other.kind, exported: isExported(other, span) })),
     exported: isExported(series, span),
+    export: stale ? null : exportOf(context, series, all, span),
     stale,
     last_time: last,
     absence: last === null ? absenceOf(context, series) : null,
@@ -110,34 +125,9 @@ export function curve(context: Context, filters: Filters): Curve {
     awaited: lacks.awaited,
     held: shown ? [...heldRanges(store, shown, span)] : [],
     days,
-    total:
-      series.kind === "messwert" && points.times.length + points.coarse.length > 0
-        ? sumExactly(days.flatMap(({ value }) => value ?? []))
-        : null,
+    total: kwhOf(whole),
+    kwh_by_status: amountsOf(whole).kwh_by_status,
   };
-}
-
-function seriesOfMalo(context: Context, malo: string[]): MappedSeries[] {
-  const selection = select(context, { malo });
-  const mapped = mappedSeries(context, selection);
-  const retired = storedSeries(context, selection).filter(
-    (stored) => !mapped.some((series) => seriesKey(series) === seriesKey(stored)),
-  );
-  return [...mapped, ...retired.map((stored) => ({ ...stored, stored, mappings: [] }))];
-}
-
-function isExported({ mappings }: MappedSeries, span: Span): boolean {
-  return mappings.some(({ exported, valid }) => exported && overlap(valid, span));
-}
-
-/** Messwerte before registers; of those, one that is exported in the span, and the one that is so the longest. */
-function mostExported(all: MappedSeries[], span: Span): MappedSeries | undefined {
-  const until = ({ mappings }: MappedSeries): Seconds =>
-    Math.max(0, ...mappings.map(({ exported, valid }) => (exported ? valid.to : 0)));
-  const current = all.filter((series) => isExported(series, span));
-  return (current.length > 0 ? current : all).toSorted(
-    (a, b) => Number(b.kind === "messwert") - Number(a.kind === "messwert") || until(b) - until(a) || 0,
-  )[0];
 }
 
 function absenceOf(context: Context, { malo, stored }: MappedSeries): Curve["absence"] {
@@ -145,7 +135,7 @@ function absenceOf(context: Context, { malo, stored }: MappedSeries): Curve["abs
   return rejectSummary(context, { malo: [malo] }).length > 0 ? "refused" : null;
 }
 
-/** Also fills in each day's count and value. */
+/** Also fills in each day's count and last value. */
 function readPoints(
   context: Context,
   series: Series,
@@ -161,7 +151,6 @@ function readPoints(
     thinned: false,
   };
   const closest = (span.to - span.from) / MAX_POINTS;
-  const addends = days.map((): string[] => []);
   let index = 0;
   for (const entry of context.store.blocks.entries(series, span)) {
     if (!counts(entry)) continue;
@@ -171,14 +160,12 @@ function readPoints(
     if (isCoarse(entry)) {
       const amount = amountOf(entry, context.calendar.dayOf(time));
       points.coarse.push(amount);
-      addends[index]?.push(amount.kwh);
       day.stored += (amount.to - amount.from) / QUARTER_HOUR;
       continue;
     }
     day.stored++;
     if (VERDICT.of(entry.flags) === "reset") points.resets.push(time);
     day.value = value;
-    if (series.kind === "messwert") addends[index]?.push(value);
     if (time - (points.times.at(-1) ?? Number.NEGATIVE_INFINITY) < closest && !corrected.has(time))
       points.thinned = true;
     else {
@@ -186,6 +173,5 @@ function readPoints(
       points.values.push(value);
     }
   }
-  for (const [i, values] of addends.entries()) if (values.length > 0) (days[i] as CurveDay).value = sumExactly(values);
   return points;
 }

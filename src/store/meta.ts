@@ -90,6 +90,8 @@ export interface MetaValues {
   qos_0: { topic: string; at: Millis };
   /** By the code of a notice: what it was about when a person dismissed it. */
   dismissed: Record<string, [subject: string, spans: Span[]][]>;
+  /** What the table of offsets covers. */
+  offsets: { zone: string; lastYear: number };
   clock_seen_at: Millis;
   clock_review: ClockReview;
   replay_marks: number;

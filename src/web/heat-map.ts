@@ -5,7 +5,7 @@ import { type Child, fill, h } from "./dom.js";
 import { steerByArrowKeys } from "./grid-keys.js";
 import { foreign } from "./text.js";
 import { meterUrl } from "./urls.js";
-import { legend, note } from "./widgets.js";
+import { lacking, legend, note } from "./widgets.js";
 
 const STATES = {
   complete: "Complete",
@@ -91,7 +91,7 @@ function seriesRow(row: CompletenessRow, { dates, quarter_hours: lengths }: Comp
 
 function lack({ missing_total: missing, behind, has_values: hasValues }: CompletenessRow): Child {
   const remark = hasValues ? behind > 0 && `${thousands(behind)} behind` : "no value";
-  return [missing > 0 ? h("strong", { class: "lacking" }, thousands(missing)) : !remark && "–", remark && note(remark)];
+  return [missing > 0 ? lacking(thousands(missing)) : !remark && "–", remark && note(remark)];
 }
 
 function judge(row: CompletenessRow, index: number, quarterHours: number): [State, string] {

@@ -7,9 +7,9 @@ import { type Day, type Period, periodAround, periodName } from "./dates.js";
 import { type Child, h } from "./dom.js";
 import { downloads } from "./download.js";
 import { coarseCard, daysCard, gapsCard, heldCard, valuesCard } from "./meter-tables.js";
-import { sentence } from "./text.js";
+import { byStatus, sentence } from "./text.js";
 import { meterUrl, withQuery } from "./urls.js";
-import { linkButton, note, notice, tile } from "./widgets.js";
+import { lacking, linkButton, note, notice, tile } from "./widgets.js";
 
 export function meterReport(curve: Curve, period: Period, date: Day, signal: AbortSignal): Child {
   if (curve.stale) return staleNotice();
@@ -38,20 +38,23 @@ export function meterReport(curve: Curve, period: Period, date: Day, signal: Abo
 }
 
 /** Energy is shown as the server wrote it: a float would lose digits. */
-function tiles({ kind, total, days, corrected, from, to, last_time: last }: Curve, clock: Clock): HTMLElement {
+function tiles(
+  { kind, total, kwh_by_status, days, corrected, from, to, last_time: last }: Curve,
+  clock: Clock,
+): HTMLElement {
   const sum = (field: "stored" | "missing" | "awaited"): number => days.reduce((all, day) => all + day[field], 0);
   const energy = (value: string | null | undefined): Child => [value, h("small", {}, " kWh")];
   const lastRead = days.findLast(({ value }) => value !== null);
   const length = (to - from) / QUARTER_HOUR;
-  const lacking = length - sum("stored");
+  const absent = length - sum("stored");
   const verdict =
-    lacking === 0
+    absent === 0
       ? "complete, exact sum"
-      : h("strong", { class: "lacking" }, `${count(lacking, "quarter hour has", "quarter hours have")} no value`);
+      : lacking(`${count(absent, "quarter hour has", "quarter hours have")} no value`);
   const byKind =
     kind === "messwert"
       ? [
-          tile("Energy", energy(total), verdict),
+          tile("Energy", energy(total), [verdict, note(byStatus(kwh_by_status))]),
           tile("Values", thousands(sum("stored")), `of ${thousands(length)} quarter hours`),
           tile(
             "Missing",

@@ -7,11 +7,9 @@ import { originOf, versionsAt } from "./origins.js";
 import { Region } from "./region.js";
 import { sentence } from "./text.js";
 import { meterUrl, withQuery } from "./urls.js";
-import { type Column, card, dotted, note, table, tag } from "./widgets.js";
+import { card, dotted, lacking, note, numeric, table, tag } from "./widgets.js";
 
 const MAX_ROWS = 300;
-
-const numeric = (name: string): Column => ({ name, numeric: true });
 
 export function daysCard(curve: Curve): HTMLElement {
   const isRegister = curve.kind === "zaehlerstand";
@@ -21,9 +19,7 @@ export function daysCard(curve: Curve): HTMLElement {
     h("a", { href: meterUrl(curve, "day", date) }, longDay(date)),
     [!isRegister && value !== null && stored * QUARTER_HOUR < to - from && [tag("partial"), " "], value ?? "–"],
     thousands(stored),
-    ...(isRegister
-      ? []
-      : [missing > 0 ? h("strong", { class: "lacking" }, String(missing)) : "–", String(awaited || "–")]),
+    ...(isRegister ? [] : [missing > 0 ? lacking(String(missing)) : "–", String(awaited || "–")]),
   ]);
   return card(title, table(title, [{ name: "Day" }, ...["kWh", ...counts].map(numeric)], rows));
 }

@@ -3,6 +3,7 @@ import { getJson, Trouble } from "./api.js";
 import { Clock } from "./clock.js";
 import { type Day, isDay, PERIODS, type Period, periodAround, periodName } from "./dates.js";
 import { announce, type Child, fill, h } from "./dom.js";
+import { exportedNotice } from "./exported.js";
 import { meterReport } from "./meter-report.js";
 import { PeriodPicker } from "./period-picker.js";
 import { Region } from "./region.js";
@@ -29,7 +30,10 @@ export function meterView(malo: string, lifetime: AbortSignal): View {
         const curve = await getJson<Curve>("curve", { ...series, ...periodAround(period, date) }, signal);
         fill(heading, pageHeading(title, origin(curve), otherSeries(curve, period, date)));
         announce(periodName(period, date));
-        return meterReport(curve, period, date, signal);
+        return [
+          exportedNotice(curve, period, date, new Clock(curve.timezone)),
+          meterReport(curve, period, date, signal),
+        ];
       }),
   };
 }

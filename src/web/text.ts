@@ -27,6 +27,12 @@ export function sentence(message: string): Child {
   return parts.map((part, index) => (index % 2 === 1 ? h("code", {}, part) : part));
 }
 
+/** The kWh of each status that has any, or just the status if all have the same. */
+export function byStatus(kwh: Record<string, string>): string {
+  const present = Object.entries(kwh).filter(([, amount]) => amount !== "0");
+  return present.map(([status, amount]) => (present.length === 1 ? status : `${amount} ${status}`)).join(", ");
+}
+
 /** `3 min ago` */
 export function age(millis: number): string {
   const [seconds, minutes] = [Math.floor(millis / 1000), Math.floor(millis / 60_000)];

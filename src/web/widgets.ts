@@ -8,6 +8,14 @@ export interface Column {
   numeric?: boolean;
 }
 
+export function numeric(name: string): Column {
+  return { name, numeric: true };
+}
+
+export function lacking(text: string): HTMLElement {
+  return h("strong", { class: "lacking" }, text);
+}
+
 export function pageHeading(title: string, lead: Child, action?: Child): HTMLElement {
   return h(
     "div",
