@@ -49,7 +49,7 @@ feeds:
         # valid_to: 2030-01-01 # the first instant that is no longer covered; this is how to retire a meter
         # received_from: 2026-01-01 # the same by arrival, for a sender that changed its unit
         # received_to: 2030-01-01
-        # expect_within_hours: 48 # how late a value may be before it is a gap
+        # expect_within_hours: 48 # how long after the last value the next is awaited
         # export: true # only one OBIS code of a MaLo can be exported
     # mappings_file: meters.csv # more mappings from a spreadsheet, with these fields as columns
 

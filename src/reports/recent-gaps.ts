@@ -1,4 +1,4 @@
-import { cutTo, formatInstant, type Seconds, type Span, toSeconds } from "../common/time.js";
+import { cutTo, formatInstant, type Seconds, toSeconds } from "../common/time.js";
 import { seriesKey } from "../mapping/types.js";
 import type { Context } from "./context.js";
 import { mappedSeries } from "./coverage.js";
@@ -17,10 +17,6 @@ export interface SeriesWithGaps {
   last_gap: string;
 }
 
-export function watchedSpan({ calendar, now }: Context): Span {
-  return { from: calendar.startOfDay(toSeconds(now), 1 - GAPS_WATCHED_DAYS), to: toSeconds(now) };
-}
-
 /** The worst first. What follows the last value of a silent series is told as its silence. */
 export function recentGaps(
   context: Context,
@@ -29,7 +25,8 @@ export function recentGaps(
   lastBySeries: Map<string, Seconds>,
   dismissals: Dismissals,
 ): SeriesWithGaps[] {
-  const span = watchedSpan(context);
+  const now = toSeconds(context.now);
+  const span = { from: context.calendar.startOfDay(now, 1 - GAPS_WATCHED_DAYS), to: now };
   const lacksOf = surveyor(context, span);
   const isSilent = new Set(silent.map(({ malo, obis }) => `${malo} ${obis}`));
   return mappedSeries(context, select(context, {}))

@@ -15,7 +15,7 @@ import {
   type SilentSeries,
   silentSeries,
 } from "./health.js";
-import { GAPS_WATCHED_DAYS, recentGaps, type SeriesWithGaps, watchedSpan } from "./recent-gaps.js";
+import { GAPS_WATCHED_DAYS, recentGaps, type SeriesWithGaps } from "./recent-gaps.js";
 import { meterSpotter } from "./unmapped.js";
 
 export interface StatusReport {
@@ -175,10 +175,9 @@ function* dataProblems(
     };
   }
   if (gaps.length > 0) {
-    const from = context.calendar.format(watchedSpan(context).from).slice(0, 10);
     yield {
       code: "gaps",
-      message: `${count(gaps.length, "series has", "series have")} gaps in the last ${GAPS_WATCHED_DAYS} days; messwertd gaps --from ${from} lists what to ask the sender for`,
+      message: `${count(gaps.length, "series has", "series have")} gaps in the last ${GAPS_WATCHED_DAYS} days; messwertd gaps lists what to ask the sender for`,
     };
   }
   if (held.length > 0) {

@@ -59,7 +59,7 @@ function tiles(
           tile(
             "Missing",
             thousands(sum("missing")),
-            sum("awaited") > 0 ? `and ${thousands(sum("awaited"))} still awaited` : "due, but not received or held",
+            sum("awaited") > 0 ? `and ${thousands(sum("awaited"))} still awaited` : "due, but absent or held",
           ),
         ]
       : [

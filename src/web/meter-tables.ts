@@ -14,12 +14,14 @@ const MAX_ROWS = 300;
 export function daysCard(curve: Curve): HTMLElement {
   const isRegister = curve.kind === "zaehlerstand";
   const title = isRegister ? "Last reading of each day" : "Daily sums";
-  const counts = isRegister ? ["Readings"] : ["Values", "Missing", "Awaited"];
+  const counts = isRegister ? ["Readings"] : ["Values", "Missing"];
   const rows = curve.days.map(({ date, from, to, value, stored, missing, awaited }) => [
     h("a", { href: meterUrl(curve, "day", date) }, longDay(date)),
     [!isRegister && value !== null && stored * QUARTER_HOUR < to - from && [tag("partial"), " "], value ?? "–"],
     thousands(stored),
-    ...(isRegister ? [] : [missing > 0 ? lacking(String(missing)) : "–", String(awaited || "–")]),
+    ...(isRegister
+      ? []
+      : [[missing > 0 ? lacking(String(missing)) : awaited === 0 && "–", awaited > 0 && note(`${awaited} awaited`)]]),
   ]);
   return card(title, table(title, [{ name: "Day" }, ...["kWh", ...counts].map(numeric)], rows));
 }

@@ -20,8 +20,8 @@ export class Region {
   private readonly content = h("div", { class: "stack" }, loading());
   private readonly age = h("span", {});
   private readonly again = h("button", { class: "plain", type: "button" }, "Refresh");
-  private readonly footer = h("p", { class: "note age", hidden: true }, this.age, " · ", this.again);
-  readonly element = h("div", { class: "region", tabindex: -1 }, this.content, this.footer);
+  private readonly byline = h("p", { class: "note age", hidden: true }, this.age, " · ", this.again);
+  readonly element = h("div", { class: "region", tabindex: -1 }, this.byline, this.content);
 
   constructor(private readonly upkeep: Upkeep = {}) {
     this.again.tabIndex = upkeep.everyMs ? -1 : 0;
@@ -59,7 +59,7 @@ export class Region {
     isRefresh: boolean,
     retry: () => void,
   ): Promise<void> {
-    const { element, content, footer, upkeep } = this;
+    const { element, content, byline, upkeep } = this;
     const focusedWithin = (): Element | null =>
       content.contains(document.activeElement) ? document.activeElement : null;
     let focused: Element | null = null;
@@ -69,7 +69,7 @@ export class Region {
       // Else the page would jump.
       element.style.minHeight = `${element.offsetHeight}px`;
       fill(content, loading());
-      footer.hidden = true;
+      byline.hidden = true;
     };
     const clearing = isRefresh ? undefined : setTimeout(clear, OLD_CONTENT_STAYS_MS);
     element.ariaBusy = String(!isRefresh);
@@ -81,7 +81,7 @@ export class Region {
     if (signal.aborted) return;
     if (document.activeElement !== document.body) focused = focusedWithin();
     (upkeep.inPlace && answer.isGood ? patch : fill)(content, answer.shown);
-    footer.hidden = !answer.isGood || upkeep.nested === true;
+    byline.hidden = !answer.isGood || upkeep.nested === true;
     element.ariaBusy = "false";
     element.style.minHeight = "";
     if (!focused || focused.isConnected) return;

@@ -28,12 +28,12 @@ function verdict({ ready, problems, dismissible }: StatusReport, clock: Clock): 
   const items = problems.map(({ code, message }) => {
     const page = PROBLEM_PAGES.get(code);
     const closing = page && [" ", h("a", { href: page.href }, page.label)];
-    const dismissal =
-      dismissible.includes(code) && note("Once dealt with: ", h("code", {}, `messwertd status --dismiss ${code}`));
-    return h("li", {}, sentence(`${capitalised(clock.localised(message))}.`), closing, dismissal);
+    return h("li", {}, sentence(`${capitalised(clock.localised(message))}.`), closing);
   });
+  const command = h("code", {}, `messwertd status --dismiss ${dismissible.join(" ")}`);
+  const dismissal = dismissible.length > 0 && note("Dismiss those that you have dealt with: ", command);
   const title = ready ? `${count(problems.length, "thing needs", "things need")} attention` : "The daemon is not ready";
-  return notice(ready ? "warning" : "error", title, h("ul", {}, items));
+  return notice(ready ? "warning" : "error", title, h("ul", {}, items), dismissal);
 }
 
 function tiles(status: StatusReport, clock: Clock): HTMLElement {

@@ -4,7 +4,7 @@ import { type Child, h } from "./dom.js";
 
 /** A fixed list, so that foreign text quoted in a sentence cannot pass for a command of its own making. */
 const COMMAND =
-  /(systemctl start messwertd|messwertd (?:replay(?: --apply)?|gaps(?: --from [\d-]{10})?|held|history|rejects|reload|check|status|unmapped|run)\b|--apply\b)/;
+  /(systemctl start messwertd|messwertd (?:replay(?: --apply)?|gaps|held|history|rejects|reload|check|status|unmapped|run)\b|--apply\b)/;
 
 export const KIND_NAMES: Record<Kind, string> = { messwert: "Messwerte", zaehlerstand: "Zaehlerstaende" };
 

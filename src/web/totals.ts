@@ -62,7 +62,14 @@ function sums({ sums: all }: FleetTotals): Child {
     ],
   ]);
   const title = "The fleet's exported energy";
-  return rows.length > 0 && card(title, table(title, [{ name: "OBIS code" }, numeric("kWh")], rows));
+  return (
+    rows.length > 0 &&
+    card(
+      title,
+      table(title, [{ name: "OBIS code" }, numeric("kWh")], rows),
+      rows.length > 1 && note("Do not add these up: a register and its meter's Messwerte measure the same energy."),
+    )
+  );
 }
 
 function listing({ rows, total, page, pages, timezone }: FleetTotals, from: Day, to: Day): HTMLElement {

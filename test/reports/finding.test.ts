@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { completeness } from "../../src/reports/completeness.js";
+import { curve } from "../../src/reports/curve.js";
 import { rejectsPage } from "../../src/reports/rejects.js";
 import { unmappedPage } from "../../src/reports/unmapped.js";
 import { malo, range, slot } from "../support/basics.js";
@@ -71,4 +72,14 @@ test("a reject shows what was refused, however far into its message that lies", 
     ["bad_timestamp", "ts 5: 8"],
     ["not_json", expect.stringContaining('"energy":7;25')],
   ]);
+});
+
+test("a register's corrected reading stays in a curve that is thinned, so that its mark lies on the line", () => {
+  const app = new OfflineApp([gatewayFeed([hall(0, "1-1:1.8.0")])]);
+  const reading = (minute, energy) =>
+    gatewayMessage({ "hall-0": [{ ts: (slot(0) + 60 * minute) * 1000, values: { energy } }] });
+  app.send(...range(10).map((minute) => reading(minute, minute)));
+  app.send(reading(3, 3.5));
+  const year = app.report((context) => curve(context, { malo: [malo(100)], from: "2025-01-01", to: "2026-01-01" }));
+  expect(year).toMatchObject({ thinned: true, corrected: [slot(0) + 180], values: ["0", "3.5"] });
 });

@@ -23,10 +23,10 @@ export function useBrowser() {
 }
 
 /** A daemon that has stored these messages, and a tab. Any script error, CSP breach or foreign request fails the test. */
-export async function serve({ feeds = [enerchartFeed()], messages = [], ...browserOptions } = {}) {
+export async function serve({ feeds = [enerchartFeed()], messages = [], config = {}, ...browserOptions } = {}) {
   const broker = await startAedes();
   const http = { address: "127.0.0.1:0" };
-  const app = new App({ timezone: "Europe/Berlin", broker: { url: broker.url }, http, feeds });
+  const app = new App({ timezone: "Europe/Berlin", broker: { url: broker.url }, http, feeds, ...config });
   const daemon = await app.start();
   const send = async (more) => {
     const expected = app.journalled() + more.length;
@@ -78,7 +78,7 @@ export function isPainted(page, colour, share) {
   );
 }
 
-export async function download(page, name) {
-  const [file] = await Promise.all([page.waitForEvent("download"), link(page, name).click()]);
-  return readFileSync(await file.path(), "utf8");
+export async function download(page, name, within = "main") {
+  const [file] = await Promise.all([page.waitForEvent("download"), link(page.locator(within), name).click()]);
+  return { name: file.suggestedFilename(), content: readFileSync(await file.path(), "utf8") };
 }

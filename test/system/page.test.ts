@@ -99,7 +99,7 @@ describe("the overview", () => {
   });
 
   test("works by keyboard, with the heat map as one tab stop", async () => {
-    const { page, open } = await serve({ feeds: [enerchartFeed(3)] });
+    const { page, open } = await serve({ feeds: [enerchartFeed(3)], messages: range(3).map((n) => value(-960, 1, n)) });
     await open("/?to=2025-03-17");
     const press = async (...keys) => {
       for (const key of keys) await page.keyboard.press(key);
@@ -134,7 +134,7 @@ describe("a meter", () => {
     expect((await paintedAt("accent")).slice(1)).toEqual([true, false]);
     await link(page, "Month").click();
     await eventually(() => tile(page, "Energy")).toBe("123456789021.073456 kWh");
-    expect((await rows(page, "Daily sums"))[15]).toEqual(["Sun 16 Mar 2025", "8.95", "88", "8"]);
+    expect((await rows(page, "Daily sums"))[15]).toEqual(["Sun 16 Mar 2025", "partial 8.95", "88", "8"]);
   });
 
   test("has days of 92 and 100 quarter hours in the config's zone, not the browser's", async () => {
@@ -147,7 +147,7 @@ describe("a meter", () => {
     expect((await times()).slice(7, 9)).toEqual(["01:45 CET", "03:00 CEST"]);
     await page.getByLabel("Date").fill("2025-10-26");
     await eventually(() => tile(page, "Energy")).toBe("100 kWh");
-    expect((await times()).slice(11, 13)).toEqual(["02:45 CEST", "02:00 CET"]);
+    await eventually(async () => (await times()).slice(11, 13)).toEqual(["02:45 CEST", "02:00 CET"]);
     const { width } = await page.locator(".u-over").boundingBox();
     await page.locator(".u-over").hover({ position: { x: width * 0.125, y: 50 } });
     await eventually(() => text(page)).toContain("2025-10-26 02:00 CET: 1 kWh");
@@ -181,7 +181,7 @@ describe("a meter", () => {
     for (const [format, label] of Object.entries({ jsonl: "JSON lines", csv: "CSV", excel: "CSV for German Excel" })) {
       const { stdout } = await app.run("export", ...selection, "--format", format);
       expect(stdout).toMatch(/0[.,]25/);
-      expect(await download(page, label)).toBe(stdout);
+      expect((await download(page, label)).content).toBe(stdout);
     }
   });
 
@@ -193,17 +193,17 @@ describe("a meter", () => {
     const messages = [value(0, 1), { topic: GATEWAY.topic, payload: JSON.stringify({ Bakery: readings }) }];
     const { page, open } = await serve({ feeds: [enerchartFeed(), GATEWAY], messages });
     await open(DAY);
-    await link(page, "Zaehlerstaende 1-0:1.8.0").click();
+    await link(page, "Zaehlerstaende 1-0:1.8.0 (exported)").click();
     await eventually(() => rows(page, "Readings")).toEqual([
-      ["00:00 CET", "5000.5"],
-      ["06:00:30 CET", "5001.5"],
-      ["12:00 CET", "5002.5"],
+      ["00:00 CET", "5000.5", "gateway"],
+      ["06:00:30 CET", "5001.5", "gateway"],
+      ["12:00 CET", "5002.5", "gateway"],
     ]);
-    expect(await download(page, "CSV")).toContain("5001.5");
+    expect((await download(page, "CSV")).content).toContain("5001.5");
     await link(page, "Week").click();
     await eventually(() => text(page)).toContain("Last reading of each day");
     expect(await tile(page, "Last reading")).toBe("5002.5 kWh");
-    expect(await text(page)).not.toMatch(/Energy|Missing|too many readings/);
+    expect(await text(page)).not.toMatch(/Energy|too many readings/);
   });
 
   test("says why it shows nothing once it is stale", async () => {
@@ -240,7 +240,7 @@ describe("rejects and unmapped sources", () => {
     expect(await payloads()).toEqual(messages.map(({ payload }) => payload).reverse());
     await link(page, "bad_value").click();
     await eventually(payloads).toEqual([messages[1].payload, messages[0].payload]);
-    expect(query(page)).toEqual({ code: "bad_value" });
+    expect(query(page)).toEqual({ code: "bad_value", feed: "energiedaten" });
   });
 
   test("unmapped sources are paged, and their CSV is the command's", async () => {
@@ -248,7 +248,7 @@ describe("rejects and unmapped sources", () => {
     await open("/unmapped");
     await link(page, "Next page").click();
     await eventually(() => page.locator(".entries strong").allTextContents()).toEqual([topicOf(51), topicOf(52)]);
-    expect(await download(page, "Download as CSV")).toBe((await app.run("unmapped", "--csv")).stdout);
+    expect((await download(page, "CSV")).content).toBe((await app.run("unmapped", "--csv")).stdout);
   });
 });
 
@@ -272,6 +272,7 @@ describe("every view", () => {
       ["/", MARKUP],
       [`/?search=${encodeURIComponent(HOSTILE)}`, spelt],
       [`${METER}?kind=zaehlerstand`, MARKUP],
+      ["/totals", MARKUP],
       ["/rejects", spelt],
       ["/unmapped", `${spelt} · __proto__`],
     ]) {
@@ -284,7 +285,15 @@ describe("every view", () => {
 
   test("fits a phone without scrolling sideways", async () => {
     const { page, open } = await serve({ ...hostileSite, viewport: { width: 375, height: 700 } });
-    for (const path of ["/", DAY, `${DAY}&period=year`, `${METER}?kind=zaehlerstand`, "/rejects", "/unmapped"]) {
+    for (const path of [
+      "/",
+      DAY,
+      `${DAY}&period=year`,
+      `${METER}?kind=zaehlerstand`,
+      "/totals",
+      "/rejects",
+      "/unmapped",
+    ]) {
       await open(path);
       expect(await page.evaluate(() => document.documentElement.scrollWidth), path).toBeLessThanOrEqual(375);
     }
@@ -312,10 +321,11 @@ describe("every view", () => {
       [`${METER}?period=__proto__`, "is not one of day, week, month, year"],
       ["/rejects?code=typo", '"typo" is not one of'],
       ["/unmapped?page=0", "is not a whole number"],
+      ["/totals?month=May", "is not a month"],
     ]) {
       await open(path);
       expect(await page.getByRole("alert").innerText()).toContain(cause);
     }
-    expect(faults.splice(0)).toEqual(Array(2).fill(expect.stringContaining("status of 400")));
+    expect(faults.splice(0)).toEqual(Array(4).fill(expect.stringContaining("status of 400")));
   });
 });
