@@ -25,10 +25,10 @@ function command(usage: string, description: string): Command {
 }
 
 function withMalos(added: Command): Command {
-  return added.option("--malo <id>", "only this MaLo; may be repeated", (malo: string, earlier: string[] = []) => [
-    ...earlier,
-    malo,
-  ]);
+  const collect = (given: string, earlier: string[] = []): string[] => [...earlier, given];
+  return added
+    .option("--malo <id>", "only this MaLo; may be repeated", collect)
+    .option("--meter <name>", "the MaLos of this metering point number or device; may be repeated", collect);
 }
 
 function withSeries(added: Command): Command {
@@ -79,11 +79,41 @@ report("rejects", "list what was refused, and why")
   .option("--limit <count>", "only this many of the newest (default: 50 in a table, all as JSON)");
 report("unmapped", "list sources that have no mapping")
   .option("--csv", "rows to complete and use as mappings_file")
+  .option("--make-malos", "with --csv: make up an unused MaLo for each source")
   .option("--feed <name>", "only this feed");
 withMalos(report("replay", "compare the rows of edited MaLos with what journal and config give"))
   .option("--apply", "make the rows equal to that, and reload the daemon")
   .option("--withdraw", "allow withdrawing the rows of a source that has lost all its mappings")
   .option("--all", "also the MaLos whose mappings were not edited");
+withMalos(report("import [files...]", "read canonical lines, our own tables or a portal's load profile into the store"))
+  .option("--replace", "also replace stored values; without it, only empty places are filled")
+  .option("--dry-run", "say what would be stored, and store nothing")
+  .option("--note <text>", "a remark for imports and history")
+  .option("--undo <number>", "take this import back")
+  .option("--obis <code>", "the series that the values belong to")
+  .option("--column <column>", "the column of the values: its heading, or its number from 1")
+  .option("--unit <unit>", "Wh, kWh or MWh; or W, kW or MW for mean power")
+  .option("--stamped <end>", "start or end: which end of its interval a time names")
+  .option("--factor <number>", "multiply the values by this")
+  .option("--status <status>", "for values whose quality the file does not give in known words")
+  .option("--decimal <mark>", "comma or point, if no number in the file tells")
+  .option("--encoding <name>", "utf-8 (default), utf-16le or windows-1252");
+report("imports", "list past imports");
+withMalos(command("set", "put a value right by hand"))
+  .requiredOption("--at <time>", "the start of the quarter hour, or the time of the register reading")
+  .requiredOption("--value <kwh>", "in kWh; no factor is applied")
+  .requiredOption("--reason <text>", "why; history shows it")
+  .option("--status <status>", "ersatzwert (default), wahr or vorlaeufig")
+  .option("--obis <code>", "the series, if not the exported one")
+  .option("--kind <kind>", "messwert or zaehlerstand, if the MaLo has both");
+withSeries(command("withdraw", "turn wrong values into a gap"))
+  .option("--at <time>", "one value, in place of --from and --to")
+  .requiredOption("--reason <text>", "why; history shows it")
+  .option("--kind <kind>", "messwert or zaehlerstand, if the MaLo has both");
+withMalos(command("pull", "fetch values from the REST API now, once"))
+  .option("--from <time>", `fetch again from this time on: ${TIME}`)
+  .option("--to <time>", "up to this time (default: now)")
+  .option("--feed <name>", "only this feed");
 command("backup <file>", "write a verified copy of the store, also while the daemon runs");
 command("restore <file>", "make a backup the store");
 command("validate [file]", "check canonical JSON lines (default: standard input)").option(

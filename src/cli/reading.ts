@@ -1,12 +1,13 @@
 import { loadConfig } from "../config/load.js";
 import { findConfig } from "../config/locate.js";
 import { type Context, openContext } from "../reports/context.js";
-import { parseMalos } from "../reports/selection.js";
+import { type MeterFilters, selectedMalos } from "../reports/selection.js";
 import { type CommonOptions, remark } from "./print.js";
 
 /** The config without its secrets, and one snapshot of the store. */
-export function contextFor(options: CommonOptions & { malo?: string[] }): Promise<Context> {
-  return openContext(loadConfig(findConfig(options.config)), parseMalos(options.malo), remark);
+export function contextFor(options: CommonOptions & MeterFilters): Promise<Context> {
+  const config = loadConfig(findConfig(options.config));
+  return openContext(config, selectedMalos(config, options), remark);
 }
 
 /** An instant of a report in local time, for a table. It can be given back as `--from` or `--at`. */

@@ -102,7 +102,7 @@ export class Calendar {
 }
 
 /** Year, month and day, or why the text has none. */
-function splitDate(written: string): [number, number, number] | string {
+export function splitDate(written: string): [number, number, number] | string {
   const text = written.replace(/\.?[ -]?(\p{L}{3,9})\.?[ -]?/u, (part, name: string) => {
     const month = MONTHS.findIndex((names) => names.test(name)) + 1;
     return month > 0 ? `.${month}.` : part;

@@ -4,6 +4,7 @@ import type { Input } from "../formats/message.js";
 import type { FeedSection } from "./feeds.js";
 import { loadConfigWith } from "./load.js";
 import { Invalid } from "./problems.js";
+import { readPull } from "./pull.js";
 import { integerFrom, oneOf, yesOrNo } from "./readers.js";
 import { readCredentials, readSecret, readTls, readTokens } from "./secrets.js";
 import type { Reader, Section } from "./section.js";
@@ -38,6 +39,7 @@ export function loadDaemonConfig(file: string): [Config, Connections] {
       listen: readListen(root, of("listen")),
       webhook: readWebhook(root, of("webhook")),
       http: readHttp(root),
+      pull: readPull(feeds),
     };
     const owners = new Map<string, string>();
     for (const name of ["listen", "webhook", "http"] as const) {

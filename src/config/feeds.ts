@@ -21,6 +21,7 @@ const KEYS_BY_INPUT: Record<Input, string[]> = {
   broker: ["topic", "device"],
   listen: ["tokens", "tokens_file"],
   webhook: ["path", "auth"],
+  pull: ["url", "api_key", "api_key_file", "every_minutes", "requests_per_hour", "timeout_seconds"],
 };
 const FEED_KEYS = [
   "name",
@@ -59,7 +60,7 @@ function readFeed(root: Section, section: Section, timezone: string): FeedSectio
       `the ${format} format does not come through ${input}; set input: ${inputs.join(" or ")}`,
     );
   }
-  if (!root.has(input))
+  if (input !== "pull" && !root.has(input))
     section.problem(
       "input",
       `the feed uses ${input}, which is not configured; add a ${input}: section at the top level`,
@@ -132,20 +133,21 @@ function readMappings(
     }
   };
   for (const row of section.sections("mappings", MAPPING_KEYS)) add(row);
-  const file = section.filePath("mappings_file");
-  const text = section.fileContent("mappings_file");
-  if (file === undefined || text === undefined) return placed;
-  const sharers = all
-    .filter((other) => other.section.filePath("mappings_file") === file)
-    .map((other) => other.feed.name);
-  readMappingsFile(text, file, section.source.problems, (row) => {
-    const owner = row.text("feed") ?? feed.name;
-    if (owner === feed.name) add(row);
-    else if (!sharers.includes(owner))
-      row.problem(
-        "feed",
-        `no feed named ${quote(owner)} has this file as its mappings_file; add it there, or remove the row`,
-      );
-  });
+  for (const file of section.filePaths("mappings_file")) {
+    const text = section.contentOf("mappings_file", file);
+    const sharers = all
+      .filter((other) => other.section.filePaths("mappings_file").includes(file))
+      .map((other) => other.feed.name);
+    if (text === undefined) continue;
+    readMappingsFile(text, file, section.source.problems, (row) => {
+      const owner = row.text("feed") ?? feed.name;
+      if (owner === feed.name) add(row);
+      else if (!sharers.includes(owner))
+        row.problem(
+          "feed",
+          `no feed named ${quote(owner)} has this file as its mappings_file; add it there, or remove the row`,
+        );
+    });
+  }
   return placed;
 }

@@ -40,7 +40,7 @@ export function loadConfigWith<T>(file: string, readMore: (root: Section, feeds:
   const feeds = readFeeds(root, Calendar.of(zone));
   const more = readMore(root, feeds);
   root.source.problems.throwIfAny();
-  const files = changeTimes([file, ...feeds.flatMap(({ section }) => section.filePath("mappings_file") ?? [])]);
+  const files = changeTimes([file, ...feeds.flatMap(({ section }) => section.filePaths("mappings_file"))]);
   return [{ file, files, store, timezone: zone, maxPayloadBytes, feeds: feeds.map(({ feed }) => feed) }, more];
 }
 

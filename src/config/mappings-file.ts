@@ -9,11 +9,18 @@ import type { Tree } from "./tree.js";
 const COLUMNS = [...MAPPING_KEYS, "feed"];
 const COLUMN_BY_LETTERS = new Map([
   ...COLUMNS.map((name): [string, string] => [letters(name), name]),
-  ["maloid", "malo"],
+  ...Object.entries({
+    malo: "maloid marktlokation marktlokationsid",
+    meter: "zählpunkt zaehlpunkt zählpunktnummer zaehlpunktnummer zählpunktbezeichnung zaehlpunktbezeichnung",
+    factor: "wandlerfaktor",
+    valid_from: "lieferbeginn",
+    last_day: "lieferende",
+    unit: "einheit",
+  }).flatMap(([name, headings]) => headings.split(" ").map((heading): [string, string] => [heading, name])),
 ]);
 /** Headings that cannot stand for anything that changes a value. */
 const COMMENT_COLUMN =
-  /^(#|comment|remark|note|description|name|customer|address|kommentar|bemerkung|anmerkung|notiz|beschreibung|bezeichnung|kunde|adresse)/i;
+  /^(#|comment|remark|note|description|name|customer|address|kommentar|bemerkung|anmerkung|notiz|beschreibung|bezeichnung|kunde|adresse|anschrift|stra(ß|ss|\ufffd)e|street|hausn|plz|postleitzahl|postcode|zip|(ort|stadt|city|land)$|vorname|nachname|firma|telefon|e-?mail|zählern|zaehlern)/i;
 const DELIMITERS = [";", ",", "\t", "|"];
 const MAX_TITLE_LINES = 100;
 
@@ -25,7 +32,7 @@ export function readMappingsFile(text: string, file: string, problems: Problems,
       text.includes("\0") || text.startsWith("PK")
         ? 'save it as "CSV UTF-8"'
         : "add one, such as topic;malo or device;key;malo";
-    problems.add({ file, line: 1 }, `no header row with a malo column and a topic or key column; ${remedy}`);
+    problems.add({ file, line: 1 }, `no header row with a malo column and a topic, key or Zählpunkt column; ${remedy}`);
     return;
   }
   const source: Source = { file, dialect: header.delimiter === ";" ? "semicolon csv" : "csv", problems };
@@ -61,12 +68,17 @@ export function readMappingsFile(text: string, file: string, problems: Problems,
 }
 
 function letters(name: string): string {
-  return name.toLowerCase().replace(/[\s"_-]/g, "");
+  // In Windows-1252, the ä of Zählpunkt is no UTF-8.
+  return name
+    .normalize()
+    .toLowerCase()
+    .replace(/[\s"_-]/g, "")
+    .replace(/^z\ufffdhl/, "zähl");
 }
 
 function isHeader(cells: string[]): boolean {
   const names = cells.map((cell) => COLUMN_BY_LETTERS.get(letters(cell)));
-  return names.includes("malo") && (names.includes("topic") || names.includes("key") || names.includes("device"));
+  return names.includes("malo") && ["topic", "key", "device", "meter"].some((name) => names.includes(name));
 }
 
 function isFiller(cells: string[]): boolean {
@@ -91,7 +103,7 @@ function readHeader(cells: string[], { file, problems }: Source, line: number): 
     if (cell === "") return undefined;
     const name = COLUMN_BY_LETTERS.get(letters(cell));
     // Ignoring a misspelt factor column would make every value wrong.
-    if (!name && !COMMENT_COLUMN.test(cell)) {
+    if (!name && !COMMENT_COLUMN.test(letters(cell))) {
       problems.add(
         { file, line },
         `unknown column ${quote(cell)} (start its heading with # to have it ignored); ${suggest(cell, COLUMNS)}`,

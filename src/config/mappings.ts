@@ -6,6 +6,7 @@ import type { Format } from "../formats/format.js";
 import { FORMATS } from "../formats/index.js";
 import type { TopicPattern } from "../formats/topic-pattern.js";
 import { INTERVALS } from "../mapping/intervals.js";
+import { meteringPointIn } from "../mapping/metering-point.js";
 import { derivedCode, impliedObis } from "../mapping/obis.js";
 import type { ConfiguredMapping, Feed, Mapping } from "../mapping/types.js";
 import { unitsFor } from "../mapping/units.js";
@@ -27,7 +28,7 @@ export const SHARED_KEYS = [
 ];
 export const MAPPING_KEYS = [
   ...["topic", "device", "key", "malo", "obis", "kind", "richtung", "export", "derive", "meter"],
-  ...["valid_from", "valid_to", "received_from", "received_to"],
+  ...["valid_from", "valid_to", "last_day", "received_from", "received_to"],
   ...SHARED_KEYS,
 ];
 
@@ -57,9 +58,7 @@ const DEFAULTS: Shared = {
   plausibility: true,
   maxKw: undefined,
 };
-const METERING_POINT = /(?<![A-Z\d])(?:AT|DE)\d{6}[A-Z\d]{25}(?![A-Z\d])/;
 const readProfiltyp = read.oneOf(PROFILTYPEN);
-const readStatus = read.oneOf(["wahr", "vorlaeufig", "ersatzwert"] as const);
 const readStamped = read.oneOf(["start", "end", "arrival"] as const);
 const readTolerance = read.integerFrom(0, QUARTER_HOUR / 2 - 1);
 const readHours = read.numberFrom(0, 100_000);
@@ -87,7 +86,8 @@ export class MappingReader {
   /** The mapping, and with `derive` one more for its quarter hours. None if anything about it had to be reported. */
   read(section: Section): ConfiguredMapping[] {
     const problemsBefore = section.source.problems.count;
-    const [device, key] = this.readSource(section);
+    const meter = section.read("meter", (text) => meteringPointIn(text.toUpperCase()) ?? text);
+    const [device, key] = this.readSource(section, meter);
     const malo = section.required(
       "malo",
       read.malo,
@@ -121,9 +121,9 @@ export class MappingReader {
       section.problem("derive", "needs a register with a code such as 1-0:1.8.0; remove it");
     if (section.has("stamped") && shared.stamped === "arrival" && kind === "messwert")
       section.problem("stamped", "arrival is only for a register, as a quarter hour needs its own time; remove it");
-    const valid = this.readSpan(section, "valid_from", "valid_to");
+    const valid = this.readSpan(section, "valid_from", section.has("last_day") ? "last_day" : "valid_to");
+    if (section.has("last_day")) section.forbid(["valid_to"], "last_day is set as well");
     const received = this.readSpan(section, "received_from", "received_to");
-    const meter = section.text("meter");
     const exported = section.read("export", read.yesOrNo) ?? true;
     if (
       section.source.problems.count > problemsBefore ||
@@ -145,7 +145,7 @@ export class MappingReader {
       received,
       exported,
       derivedFrom: undefined,
-      meter: meter ?? METERING_POINT.exec(device)?.[0] ?? device,
+      meter: meter ?? meteringPointIn(device) ?? device,
       profiltyp: shared.profiltyp,
       unit: shared.unit,
       factor: shared.factor,
@@ -167,19 +167,22 @@ export class MappingReader {
     return [register, { ...mapping, ...derived, derivedFrom: obis.code }];
   }
 
-  private readSource(section: Section): [string | undefined, string | undefined] {
+  private readSource(section: Section, meter: string | undefined): [string | undefined, string | undefined] {
     const { format, device } = this.feed;
     if (this.format.meterIn !== "topic") {
       section.forbid(["topic"], `a mapping of the ${format} format names a device and a key`);
       return [
-        device && !section.has("device")
-          ? device
+        (device || meter) && !section.has("device")
+          ? device || meter
           : section.requiredText("device", "name the device as its sender does"),
         section.requiredText("key", "name the key that holds the value"),
       ];
     }
     section.forbid(["device", "key"], `a mapping of the ${format} format names a topic`);
-    const topic = section.requiredText("topic", "name the meter's whole topic");
+    const topic =
+      meter && !section.has("topic")
+        ? this.topicOf(section, meter)
+        : section.requiredText("topic", "name the meter's whole topic");
     if (topic && /[+#]/.test(topic))
       section.problem("topic", "a mapping names one topic, without + or #; add a mapping for each meter");
     else if (topic && this.pattern && !this.pattern.match(topic)) {
@@ -191,6 +194,27 @@ export class MappingReader {
     return [topic, ""];
   }
 
+  /** EnerChart's own topic for a metering point: its number and the direction fill what the feed's topic leaves open. */
+  private topicOf(section: Section, meter: string): string | undefined {
+    if (!meteringPointIn(meter))
+      return section.problem(
+        "meter",
+        `${quote(meter)} is not a metering point number of 33 characters; correct it, or name the topic`,
+      );
+    const richtung = section.read("richtung", readRichtung) ?? section.read("obis", read.obis)?.richtung;
+    const open = [meter, richtung === "einspeisung" ? "feed_in" : "consumption"];
+    const levels = this.feed.topic
+      .split("/")
+      .flatMap((level) =>
+        level === "#" ? open.splice(0) : level === "+" || level === "{device}" ? (open.shift() ?? level) : level,
+      );
+    if (open.length < 2 && !/[+{]/.test(levels.join())) return levels.join("/");
+    return section.problem(
+      "topic",
+      `is missing, and the feed's ${this.feed.topic} does not show where the metering point goes; name the whole topic`,
+    );
+  }
+
   private readShared(section: Section, inherited: Shared): Shared {
     if (this.format.describesValues) section.forbid(["stamped"], "each record of this format states its own start");
     const stamped = section.read("stamped", readStamped);
@@ -200,7 +224,7 @@ export class MappingReader {
       profiltyp: section.read("profiltyp", readProfiltyp) ?? inherited.profiltyp,
       unit: section.read("unit", read.unit) ?? inherited.unit,
       factor: section.read("factor", read.factor) ?? inherited.factor,
-      status: section.read("status", readStatus) ?? inherited.status,
+      status: section.read("status", read.status) ?? inherited.status,
       stamped: stamped ?? inherited.stamped,
       toleranceSeconds: section.read("tolerance_seconds", readTolerance) ?? inherited.toleranceSeconds,
       expectWithinHours: section.read("expect_within_hours", readHours) ?? inherited.expectWithinHours,
@@ -229,10 +253,15 @@ export class MappingReader {
     const readTime = read.timeIn(this.calendar);
     const span = {
       from: section.read(fromKey, readTime) ?? ALL_TIME.from,
-      to: section.read(toKey, readTime) ?? ALL_TIME.to,
+      to: section.read(toKey, toKey === "last_day" ? read.endOfDayIn(this.calendar) : readTime) ?? ALL_TIME.to,
     };
     if (span.from >= span.to)
-      section.problem(toKey, `must be later than ${fromKey}; it is the first instant that is no longer covered`);
+      section.problem(
+        toKey,
+        toKey === "last_day"
+          ? `must not be before ${fromKey}`
+          : `must be later than ${fromKey}; it is the first instant that is no longer covered`,
+      );
     return span;
   }
 }

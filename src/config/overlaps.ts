@@ -2,12 +2,13 @@ import { groupBy } from "../common/collections.js";
 import { quote } from "../common/text.js";
 import { overlap } from "../common/time.js";
 import { rasterOf } from "../mapping/intervals.js";
-import type { Mapping } from "../mapping/types.js";
+import { meteringPointIn } from "../mapping/metering-point.js";
+import type { ConfiguredMapping } from "../mapping/types.js";
 import { formatPlace, type Place, type Problems } from "./problems.js";
 
 export interface PlacedMapping extends Place {
   feed: string;
-  mapping: Mapping;
+  mapping: ConfiguredMapping;
 }
 
 const BY_TIME = "remove one, or separate them with valid_from and valid_to";
@@ -19,10 +20,11 @@ export function checkOverlaps(all: PlacedMapping[], problems: Problems): void {
   const report = (
     one: PlacedMapping,
     other: PlacedMapping,
-    describe: (mapping: Mapping, place: string) => string,
+    describe: (mapping: ConfiguredMapping, place: string, other: ConfiguredMapping) => string,
   ): void => {
     const [first, second] = one.file === other.file && one.line < other.line ? [one, other] : [other, one];
-    if (!reported.has(formatPlace(second))) problems.add(second, describe(second.mapping, formatPlace(first)));
+    if (!reported.has(formatPlace(second)))
+      problems.add(second, describe(second.mapping, formatPlace(first), first.mapping));
     reported.add(formatPlace(second));
   };
   const readers = all.filter(({ mapping }) => !mapping.derivedFrom).map(byStamp);
@@ -38,13 +40,15 @@ export function checkOverlaps(all: PlacedMapping[], problems: Problems): void {
   }
   for (const ofMalo of rivals(all, ({ mapping }) => mapping.malo)) {
     for (const group of rivals(ofMalo, ({ mapping }) => mapping.obis)) {
-      for (const [one, other] of overlapping(group)) {
-        report(
-          one,
-          other,
-          ({ malo, obis }, place) =>
-            `MaLo ${malo} with OBIS ${obis} also has a source at ${place} for the same time; ${BY_TIME}`,
-        );
+      for (const [one, other] of overlapping(group, areChannels)) {
+        report(one, other, (mapping, place, rival) => {
+          const taken = `MaLo ${mapping.malo} with OBIS ${mapping.obis} also has a source at ${place} for the same time`;
+          if (one.feed === other.feed) return `${taken}; ${BY_TIME}`;
+          const field = differingField(mapping, rival);
+          return mapping.meter === rival.meter
+            ? `${taken}, with another ${field}; channels of one meter must agree on it`
+            : `${taken}; if both are one meter, give them the same meter, such as ${quote(rival.meter)}; else ${BY_TIME}`;
+        });
       }
     }
     for (const group of rivals(
@@ -52,15 +56,30 @@ export function checkOverlaps(all: PlacedMapping[], problems: Problems): void {
       ({ mapping }) => mapping.kind,
     )) {
       for (const [one, other] of exportedTogether(group)) {
-        report(
-          one,
-          other,
-          ({ malo }, place) =>
-            `MaLo ${malo} also exports another OBIS code at ${place}, and canonical rows cannot tell them apart; give each direction its own MaLo, or set export: false on one`,
+        report(one, other, ({ malo, meter, richtung }, place, rival) =>
+          one.feed !== other.feed && meter === rival.meter && richtung === rival.richtung
+            ? `MaLo ${malo} has this meter at ${place} too, as ${rival.obis}; if both channels bring the same values, set obis: "${rival.obis}" here; else set export: false on one`
+            : `MaLo ${malo} also exports another OBIS code at ${place}, and canonical rows cannot tell them apart; give each direction its own MaLo, or set export: false on one`,
         );
       }
     }
   }
+}
+
+/** Several feeds may bring one meter's values to one series. Two sources of one feed are different measurements. */
+function areChannels(one: PlacedMapping, other: PlacedMapping): boolean {
+  return (
+    one.feed !== other.feed && one.mapping.meter === other.mapping.meter && !differingField(one.mapping, other.mapping)
+  );
+}
+
+/** A field that would make a line depend on which channel was last. */
+function differingField(one: ConfiguredMapping, other: ConfiguredMapping): string | undefined {
+  if (one.exported !== other.exported) return "export";
+  // What is sent under a metering point number is the same number on every channel.
+  const haveSameNumbers = meteringPointIn(one.device) && meteringPointIn(other.device);
+  const fields = ["kind", "richtung", "profiltyp", ...(haveSameNumbers ? ["factor" as const] : [])] as const;
+  return fields.find((field) => one[field] !== other[field]);
 }
 
 /** A value that is stamped with its end belongs to the quarter hour before, where another mapping could take it too. */
@@ -84,14 +103,19 @@ function byStart(axis: "valid" | "received"): (a: PlacedMapping, b: PlacedMappin
 }
 
 /** Sweeps along the axis that separates the mappings best, so that few are ever open at once. */
-function* overlapping(group: PlacedMapping[]): Generator<[PlacedMapping, PlacedMapping]> {
+function* overlapping(
+  group: PlacedMapping[],
+  mayOverlap?: typeof areChannels,
+): Generator<[PlacedMapping, PlacedMapping]> {
   const starts = (axis: "valid" | "received"): number => new Set(group.map(({ mapping }) => mapping[axis].from)).size;
   const [along, across] =
     starts("valid") >= starts("received") ? (["valid", "received"] as const) : (["received", "valid"] as const);
   let open: PlacedMapping[] = [];
   for (const next of group.sort(byStart(along))) {
     open = open.filter(({ mapping }) => mapping[along].to > next.mapping[along].from);
-    const rival = open.find(({ mapping }) => overlap(mapping[across], next.mapping[across]));
+    const rival = open.find(
+      (other) => overlap(other.mapping[across], next.mapping[across]) && !mayOverlap?.(other, next),
+    );
     if (rival) yield [next, rival];
     else open.push(next);
   }

@@ -15,6 +15,8 @@ export function oneOf<T extends string>(choices: readonly T[]): Reader<T> {
   };
 }
 
+export const status = oneOf(["wahr", "vorlaeufig", "ersatzwert"] as const);
+
 export const yesOrNo: Reader<boolean> = (text) => {
   if (/^(true|yes|y|ja|wahr|1)$/i.test(text)) return true;
   if (/^(false|no|n|nein|falsch|0)$/i.test(text)) return false;
@@ -126,5 +128,17 @@ export function timeIn(calendar: Calendar): Reader<Seconds> {
     const parsed = calendar.parse(text);
     if (!parsed.ok) throw new Invalid(parsed.message);
     return parsed.time;
+  };
+}
+
+/** A date that includes its day, as a Lieferende does. */
+export function endOfDayIn(calendar: Calendar): Reader<Seconds> {
+  return (text, dialect) => {
+    const time = timeIn(calendar)(text, dialect);
+    const day = calendar.dayOf(time);
+    if (time === day.from || day.to - time <= 60) return day.to;
+    throw new Invalid(
+      `${quote(text)} has a time of day; give the last day alone, or the first instant after it as valid_to`,
+    );
   };
 }

@@ -86,10 +86,10 @@ export class Section {
   }
 
   /** A list of values, or a single one. */
-  texts(key: string): string[] {
+  texts(key: string, reader = asText): string[] {
     const node = this.node(key);
     const items = node?.kind === "list" ? node.items : node ? [node] : [];
-    return items.flatMap((item) => this.readNode(key, item, asText) ?? []);
+    return items.flatMap((item) => this.readNode(key, item, reader) ?? []);
   }
 
   section(key: string, validKeys?: readonly string[]): Section | undefined {
@@ -118,19 +118,28 @@ export class Section {
 
   /** A path in the config starts at the config file. */
   filePath(key: string): string | undefined {
-    return this.read(key, (path) => {
-      if (path.startsWith("~/")) throw new Invalid("~ means nothing here; write the whole path");
-      return isAbsolute(path) ? path : join(dirname(this.source.file), path);
-    });
+    return this.read(key, (path) => this.resolve(path));
+  }
+
+  filePaths(key: string): string[] {
+    return [...new Set(this.texts(key, (path) => this.resolve(path)))];
   }
 
   fileContent(key: string): string | undefined {
-    const path = this.filePath(key);
+    return this.contentOf(key, this.filePath(key));
+  }
+
+  contentOf(key: string, path: string | undefined): string | undefined {
     try {
       return path === undefined ? undefined : readText(path);
     } catch (error) {
       return this.problem(key, `cannot be read (${messageOf(error)}); a relative path starts at the config file`);
     }
+  }
+
+  private resolve(path: string): string {
+    if (path.startsWith("~/")) throw new Invalid("~ means nothing here; write the whole path");
+    return isAbsolute(path) ? path : join(dirname(this.source.file), path);
   }
 
   private node(key: string): Tree | undefined {

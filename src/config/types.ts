@@ -18,6 +18,17 @@ export interface Connections {
   listen: ListenSettings | undefined;
   webhook: WebhookSettings | undefined;
   http: HttpSettings | undefined;
+  pull: PullSettings[];
+}
+
+export interface PullSettings {
+  feed: string;
+  /** Without a slash at its end. */
+  url: string;
+  apiKey: string;
+  everyMinutes: number;
+  requestsPerHour: number;
+  timeoutSeconds: number;
 }
 
 /** PEM text. */

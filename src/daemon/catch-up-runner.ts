@@ -45,9 +45,9 @@ export class CatchUpRunner {
     }
   }
 
-  /** Looks again when it is time, or when `replay --apply` may have changed what is stale. */
-  async poll(mappingsVersion: number): Promise<void> {
-    const wasChanged = mappingsVersion !== this.seenVersion && Number.isFinite(this.dueAt);
+  /** Looks again when it is time, or when `replay --apply` may have changed what is stale, or an import may be cut short. */
+  async poll({ mappingsVersion, awaitsImport }: { mappingsVersion: number; awaitsImport: boolean }): Promise<void> {
+    const wasChanged = mappingsVersion !== this.seenVersion && (awaitsImport || Number.isFinite(this.dueAt));
     if (this.child || !(wasChanged || performance.now() >= this.dueAt)) return;
     this.seenVersion = mappingsVersion;
     await this.restart();

@@ -17,8 +17,8 @@ export class BatchCommitter implements Committer {
   problem: Problem | undefined;
   lastMessageAt: Millis | null = null;
   readonly counters: Counters = {
-    received: { broker: 0, listen: 0, webhook: 0 },
-    refusedLogins: { broker: 0, listen: 0, webhook: 0 },
+    received: { broker: 0, listen: 0, webhook: 0, pull: 0 },
+    refusedLogins: { broker: 0, listen: 0, webhook: 0, pull: 0 },
     brokerConnects: 0,
     feeds: new Map(),
     rejects: new Map(),
@@ -59,6 +59,13 @@ export class BatchCommitter implements Committer {
       message: `the store cannot be written, so nothing is acknowledged: ${cause}; ${remedy}`,
     };
     this.stateChanged();
+  }
+
+  /** Accounts for a message that the pull process has committed. */
+  pulled(tally: Tally): void {
+    this.counters.received.pull++;
+    this.lastMessageAt = Date.now();
+    this.account(tally);
   }
 
   private account({ feeds, rejects }: Tally): void {

@@ -14,6 +14,7 @@ import type { Loaded, Opened } from "../writer/writer-thread.js";
 import { CatchUpRunner } from "./catch-up-runner.js";
 import { BatchCommitter } from "./committer.js";
 import { conversionReporter } from "./conversion.js";
+import { PullRunner } from "./pull-runner.js";
 import { Services } from "./services.js";
 import { StateSaver } from "./state-saver.js";
 import { Systemd } from "./systemd.js";
@@ -37,6 +38,7 @@ export class Daemon implements Observer {
   private readonly services: Services;
   private readonly stateSaver: StateSaver;
   private readonly catchUp: CatchUpRunner;
+  private readonly pull: PullRunner;
   private readonly host: SubscriberHost;
   private phase: "starting" | "running" | "stopping" = "starting";
   private reloadProblem: Problem | undefined;
@@ -78,6 +80,7 @@ export class Daemon implements Observer {
     };
     this.stateSaver = new StateSaver(writer, this.context.intake);
     this.catchUp = new CatchUpRunner(writer, log, () => void this.publishState(true));
+    this.pull = new PullRunner(log, (tally) => this.committer.pulled(tally));
     this.reloadRequest = opened.reloadRequest;
     this.host = {
       // 23 characters, the most that every broker must accept.
@@ -124,6 +127,7 @@ export class Daemon implements Observer {
     this.phase = "stopping";
     clearInterval(this.ticker);
     this.catchUp.stop();
+    this.pull.stop();
     const notified = this.systemd.notify("STOPPING=1");
     const closed = this.reloading.then(() => this.services.close());
     await within(STOP_WITHIN_MS, closed);
@@ -192,6 +196,7 @@ export class Daemon implements Observer {
   private async adopt(loaded: Loaded): Promise<void> {
     const switchOver = await this.services.prepare(loaded.connections);
     this.catchUp.stop();
+    this.pull.stop();
     // In one turn, so that every message taken under the new settings meets the new mappings.
     const adopted = loaded === this.loaded ? undefined : this.writer.call("adopt");
     this.loaded = loaded;
@@ -200,12 +205,13 @@ export class Daemon implements Observer {
     for (const feed of loaded.feedNames) getOrAdd(this.committer.counters.feeds, feed, emptyTally);
     await adopted;
     await this.catchUp.restart();
+    if (this.phase !== "stopping") this.pull.start(loaded);
   }
 
   private async poll(): Promise<void> {
     const polled = await this.writer.call("poll").catch(() => undefined);
     if (polled && polled.reloadRequest > this.reloadRequest) await this.reload(polled.reloadRequest);
-    else if (polled && this.phase === "running") await this.catchUp.poll(polled.mappingsVersion);
+    else if (polled && this.phase === "running") await this.catchUp.poll(polled);
     if (this.phase === "running") setTimeout(() => void this.poll(), POLL_MS).unref();
   }
 

@@ -1,7 +1,7 @@
 import { MESSWERT_KEYS, ZAEHLERSTAND_KEYS } from "../canonical/fields.js";
 import { serializeMesswert, serializeZaehlerstand } from "../canonical/index.js";
 import type { Kind, Messwert } from "../canonical/types.js";
-import { PROFILTYP, RICHTUNG, STATUS, type ValueFlags } from "../mapping/flags.js";
+import { HERKUNFT, PROFILTYP, RICHTUNG, STATUS, type ValueFlags } from "../mapping/flags.js";
 
 export const EXPORT_FORMATS = ["jsonl", "csv", "excel"] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
@@ -41,7 +41,7 @@ export function layoutOf(format: ExportFormat, kind: Kind): Layout {
 
 function sampleRow(flags: ValueFlags): Messwert {
   const [status, profiltyp, richtung] = [STATUS.of(flags), PROFILTYP.of(flags), RICHTUNG.of(flags)];
-  const [value, herkunft] = status === "fehlend" ? [null, null] : [SAMPLE.value, "fremd" as const];
+  const [value, herkunft] = status === "fehlend" ? [null, null] : [SAMPLE.value, HERKUNFT.of(flags)];
   return {
     malo: SAMPLE.malo,
     timestamp: `${SAMPLE.time}Z`,

@@ -1,7 +1,14 @@
 import type { Millis } from "../common/time.js";
 
-export const INPUTS = ["broker", "listen", "webhook"] as const;
+export const INPUTS = ["broker", "listen", "webhook", "pull"] as const;
 export type Input = (typeof INPUTS)[number];
+
+/** The commands by which a person enters values. Their messages belong to a MaLo, not to a feed. */
+export type EnteredBy = "import" | "set" | "withdraw";
+
+export function isEntered(input: Envelope["input"]): input is EnteredBy {
+  return input === "import" || input === "set" || input === "withdraw";
+}
 
 /** What a broker's retain flag tells about a message. */
 export type Retain =
@@ -17,7 +24,7 @@ export type Retain =
 /** What is known of a message apart from its topic and payload. */
 export interface Envelope {
   /** `replay` is no delivery: it marks the place in the sequence at which a replay changed rows. */
-  input: Input | "replay";
+  input: Input | EnteredBy | "replay";
   qos: number;
   retain: Retain;
   /** MQTT's DUP flag: the message may have been sent before. */
@@ -28,7 +35,7 @@ export interface Envelope {
   truncated: boolean;
   /** The feed whose credentials the sender showed; empty for the broker. */
   feed: string;
-  /** The name behind the sender's token, or the feed's `device`; else empty. */
+  /** The name behind the sender's token, or the feed's `device`, or the MaLo of entered values; else empty. */
   sender: string;
 }
 

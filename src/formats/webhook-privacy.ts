@@ -11,6 +11,7 @@ const RECORD: Shape = {
   timestamp_end: true,
   value: true,
   data_quality: true,
+  quality: true,
   unit: true,
 };
 const DELIVERY: Shape = {
@@ -68,6 +69,11 @@ function* flatObjects(json: Json, node: JsonNode): Generator<string> {
   if (kind === OBJECT && (json.member(node, "value_kwh") !== ABSENT || json.member(node, "meter_id") !== ABSENT))
     yield keep(json, node, FLAT);
   for (let at = json.first(node); at < json.after(node); at = json.after(at)) yield* flatObjects(json, at);
+}
+
+/** One record of the webhook or the REST API, with only the members that are kept. */
+export function keepRecord(json: Json, node: JsonNode): string {
+  return keep(json, node, RECORD);
 }
 
 /** Of a body with no known structure, only metering points and what stands beside a measurement can safely be kept. */

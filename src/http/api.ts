@@ -29,6 +29,7 @@ type Parameters = ExportRequest &
   UnmappedFilters &
   CompletenessFilters & { summary?: boolean; csv?: boolean };
 
+const LISTS = ["malo", "meter"];
 const FLAGS = ["fill", "changed", "summary", "csv"];
 const JSON_LINES = "application/x-ndjson";
 const CSV = "text/csv; charset=utf-8";
@@ -76,12 +77,16 @@ function readParameters(route: Route, query: string): Parameters {
   for (const [name, value] of given) {
     if (!allowed.includes(name))
       throw new UsageError(`${quote(name)} is not a parameter of this route; it takes ${allowed.join(", ") || "none"}`);
-    if (name !== "malo" && name in parameters) throw new UsageError(`${name}: is given twice`);
+    if (!LISTS.includes(name) && name in parameters) throw new UsageError(`${name}: is given twice`);
     if (FLAGS.includes(name) && !/^(true|1|false|0|)$/.test(value))
       throw new UsageError(`${name}: ${quote(value)} is neither true nor false`);
     // The + of an offset arrives as a space unless it was escaped.
     const text = value.replace(/(?<=T[\d:.]+) (?=\d\d(:?\d\d)?$)/, "+");
-    parameters[name] = name === "malo" ? given.getAll(name) : FLAGS.includes(name) ? !/^(false|0)$/.test(value) : text;
+    parameters[name] = LISTS.includes(name)
+      ? given.getAll(name)
+      : FLAGS.includes(name)
+        ? !/^(false|0)$/.test(value)
+        : text;
   }
   return parameters as Parameters;
 }

@@ -5,7 +5,7 @@ import { jsonLines, writeAll } from "../common/output.js";
 import type { Config } from "../config/types.js";
 import { StaleError } from "../reports/caveats.js";
 import { openContext } from "../reports/context.js";
-import { parseMalos } from "../reports/selection.js";
+import { selectedMalos } from "../reports/selection.js";
 import { type Answer, answer } from "./api.js";
 import type { Query, QueryHead } from "./queries.js";
 
@@ -16,8 +16,9 @@ const { config, isEdited, state, route, query }: Query = deserialize(await buffe
 let head: QueryHead;
 let body: Answer["body"] = [];
 try {
-  const malos = parseMalos(new URLSearchParams(query).getAll("malo"));
-  const context = await openContext(await currentConfig(deserialize(config)), malos, () => {});
+  const [current, given] = [await currentConfig(deserialize(config)), new URLSearchParams(query)];
+  const malos = selectedMalos(current, { malo: given.getAll("malo"), meter: given.getAll("meter") });
+  const context = await openContext(current, malos, () => {});
   ({ body, ...head } = answer(context, state, route, query));
 } catch (error) {
   const status = error instanceof UsageError ? 400 : error instanceof StaleError ? 409 : 500;

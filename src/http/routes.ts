@@ -1,4 +1,4 @@
-const SERIES = ["malo", "obis", "from", "to"] as const;
+const SERIES = ["malo", "meter", "obis", "from", "to"] as const;
 
 /** The routes under `/api/`, and the parameters that each takes. */
 export const ROUTE_PARAMETERS = {

@@ -27,11 +27,15 @@ export interface Entry extends Row {
 export type Arrival = Omit<Entry, "changeSequence">;
 
 const [ROW, RESET, UNUSED] = [VERDICT.set(0, "row"), VERDICT.set(0, "reset"), VERDICT.set(0, "unused")];
-const EDGE = ROLE.set(0, "edge");
+const [EDGE, REPAIR] = [ROLE.set(0, "edge"), ROLE.set(0, "repair")];
 
 export function isRow({ flags }: Row): boolean {
   const verdict = flags & VERDICT.mask;
   return (verdict === ROW || verdict === RESET) && (flags & ROLE.mask) !== EDGE;
+}
+
+export function isRepair({ flags }: Row): boolean {
+  return (flags & ROLE.mask) === REPAIR;
 }
 
 export function isCoarse({ flags }: Row): boolean {

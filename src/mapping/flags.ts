@@ -1,4 +1,4 @@
-import type { Profiltyp, Richtung, Status } from "../canonical/types.js";
+import type { Herkunft, Profiltyp, Richtung, Status } from "../canonical/types.js";
 import { codeTable } from "../common/collections.js";
 import type { Interval } from "./intervals.js";
 
@@ -35,6 +35,7 @@ export const STATUS = new Field<Status>(0, 2, { wahr: 0, vorlaeufig: 1, ersatzwe
 export const PROFILTYP = new Field<Profiltyp>(2, 2, { haushalt: 0, gewerbe: 1, industrie: 2, unbekannt: 3 });
 export const RICHTUNG = new Field<Richtung>(4, 1, { bezug: 0, einspeisung: 1 });
 export const EXPORTED = 1 << 5;
+export const HERKUNFT = new Field<Herkunft>(6, 1, { fremd: 0, mqa: 1 });
 export const LINE_FLAGS = 0x7f;
 
 /** The status is the sender's own quality. */
@@ -72,6 +73,8 @@ export const ROLE = new Field(17, 3, {
   derived: 3,
   /** A register reading just outside its mapping's validity. It is the far end of the first or last quarter hour. */
   edge: 4,
+  /** What a person has set, or without a value withdrawn. */
+  repair: 5,
 });
 export type Role = ReturnType<typeof ROLE.of>;
 
@@ -110,6 +113,11 @@ export function shiftOf(flags: ValueFlags): number {
 export function withShift(flags: ValueFlags, shift: number): ValueFlags {
   return (flags & ~(15 << SHIFT_BIT)) | ((shift & 15) << SHIFT_BIT);
 }
+
+/** It came from a file, and no sender has confirmed it. */
+export const IMPORTED = 1 << 28;
+/** It was imported without `--replace`, so it gives way to whatever else is there. */
+export const FILLS_ONLY = 1 << 29;
 
 export interface LineFields {
   status: Status;

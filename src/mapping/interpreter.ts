@@ -3,10 +3,11 @@ import { Json } from "../common/json.js";
 import { clip, quote } from "../common/text.js";
 import { type Seconds, toSeconds } from "../common/time.js";
 import type { Format } from "../formats/format.js";
-import type { Message } from "../formats/message.js";
+import { isEntered, type Message } from "../formats/message.js";
 import type { Reading, ReadingSink, Reject } from "../formats/reading.js";
+import { readEntered } from "./entered.js";
 import type { Arrival } from "./entry.js";
-import type { FeedTable, MappingTable, ResolvedMapping } from "./mapping-table.js";
+import type { EntryMapping, FeedTable, MappingTable, ResolvedMapping } from "./mapping-table.js";
 import { type Delivery, Normaliser } from "./normaliser.js";
 import { type Address, type Match, NOT_TELEMETRY, sourceOf } from "./router.js";
 import { readStamp } from "./stamps.js";
@@ -23,7 +24,7 @@ export interface UnmappedReading {
 /** All that a message can turn into. These methods must not throw, so they may only take notes. */
 export interface Outcomes {
   /** The object is used again for the next entry. */
-  entry(by: ResolvedMapping, entry: Arrival, stamp: Seconds): void;
+  entry(by: EntryMapping, entry: Arrival, stamp: Seconds): void;
   /** `malo` and `stamp` are given if they are known. */
   reject(feed: string, reject: Reject, malo?: string, stamp?: Seconds): void;
   unmapped(source: UnmappedSource, details?: UnmappedReading): void;
@@ -95,6 +96,11 @@ export class Interpreter implements ReadingSink, Delivery {
     const { readers } = contents.path;
     if (contents.devices.length > 0) contents.devices = [];
     contents.latestStamp = 0;
+    if (isEntered(message.input)) {
+      if (message.sender === "") return contents;
+      contents.latestStamp = readEntered(message, sequence, this.mappings.of(message.sender), this.outcomes);
+      return contents;
+    }
     this.message = message;
     this.sequence = sequence;
     this.now = now;

@@ -7,9 +7,17 @@ import { type FeedMapping, type FeedSettings, feedKey, type Mapping } from "./ty
 import { isPower } from "./units.js";
 import { type Convert, Converters } from "./values.js";
 
-/** A mapping made ready for use. What every reading needs is right here, as 10,000 mappings do not fit a processor's cache. */
-export interface ResolvedMapping extends FeedMapping {
+/** The mapping that an entry comes by. */
+export interface EntryMapping extends FeedMapping {
   flags: ValueFlags;
+  /** All mappings of its MaLo, itself included. */
+  siblings: FeedMapping[];
+  /** For the one who takes its entries. */
+  sink: unknown;
+}
+
+/** A mapping made ready for use. What every reading needs is right here, as 10,000 mappings do not fit a processor's cache. */
+export interface ResolvedMapping extends EntryMapping {
   valid: Span;
   received: Span;
   stamped: Mapping["stamped"];
@@ -19,10 +27,6 @@ export interface ResolvedMapping extends FeedMapping {
   convert: Convert | undefined;
   /** The same source's mapping for another time. */
   next: ResolvedMapping | undefined;
-  /** All mappings of its MaLo, itself included. */
-  siblings: FeedMapping[];
-  /** For the one who takes its entries. */
-  sink: unknown;
 }
 
 /** One feed's mappings, by key and then device, as a feed has few keys and many devices. */
@@ -53,6 +57,10 @@ export class MappingTable {
     for (const feed of configured) this.tableOf(feed);
     this.configured = this.feeds.length;
     for (const [malo, mappings] of mappingsByMalo) this.set(malo, mappings);
+  }
+
+  of(malo: string): FeedMapping[] {
+    return this.byMalo.get(malo) ?? [];
   }
 
   set(malo: string, siblings: FeedMapping[]): void {
@@ -111,7 +119,7 @@ function without(first: ResolvedMapping | undefined, mapping: Mapping): Resolved
   return first;
 }
 
-const OF_REGISTER = { status: "vorlaeufig", profiltyp: "unbekannt", richtung: "bezug" } as const;
+export const OF_REGISTER = { status: "vorlaeufig", profiltyp: "unbekannt", richtung: "bezug" } as const;
 
 export function flagsOf(mapping: Mapping): ValueFlags {
   const { interval = "unknown", stamped, unit, plausibility } = mapping;

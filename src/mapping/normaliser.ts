@@ -157,12 +157,12 @@ function describe(by: ResolvedMapping, record: NonNullable<Reading["record"]>, s
     flags = INTERVAL.set(flags | STATED_INTERVAL, interval);
   }
   const rated = record.quality === undefined ? flags : withQuality(flags, Number(record.quality));
-  if (rated === undefined) return badShape(`data_quality is ${show(record.quality)}, not 1, 2 or 3`);
+  if (rated === undefined) return badShape(`the quality is ${show(record.quality)}, not 1, 2 or 3`);
   const sentAt = readStamp(record.sentAt);
   return { unit, interval, flags: rated, sentAt: typeof sentAt === "number" ? sentAt : 0 };
 }
 
-function statedInterval(start: Seconds, end: Seconds | Reject, calendar: Calendar): Interval | undefined {
+export function statedInterval(start: Seconds, end: Seconds | Reject, calendar: Calendar): Interval | undefined {
   if (typeof end !== "number") return undefined;
   const length = end - start;
   const interval = INTERVALS.find((name) => INTERVAL_SECONDS[name] === length && name !== "1d");

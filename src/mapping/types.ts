@@ -37,6 +37,25 @@ export interface Mapping {
   derivedFrom: string | undefined;
 }
 
+/** A field with this value is not stored. These values are part of the store's format, unlike the config's defaults. */
+export const USUAL_MAPPING = {
+  key: "",
+  kind: "messwert",
+  richtung: "bezug",
+  profiltyp: "unbekannt",
+  unit: undefined,
+  factor: "1",
+  status: "vorlaeufig",
+  stamped: "start",
+  toleranceSeconds: 0,
+  exported: true,
+  interval: undefined,
+  plausibility: true,
+  maxKw: undefined,
+  derivedFrom: undefined,
+} satisfies Record<Exclude<keyof Mapping, "malo" | "device" | "obis" | "valid" | "received">, unknown> &
+  Partial<Mapping>;
+
 /** A mapping as the config file has it. What it adds changes no row. */
 export interface ConfiguredMapping extends Mapping {
   /** The meter as its sender knows it. */

@@ -2,6 +2,7 @@ import { firstIndex } from "../common/collections.js";
 import { type Entry, isRow } from "../mapping/entry.js";
 import { VERDICT, type Verdict } from "../mapping/flags.js";
 import { type Course, follows, isUptime, judgeRegister, LOOKAHEAD, type RegisterRules } from "../rows/register.js";
+import { standingReadings } from "../rows/repairs.js";
 import { MARK } from "../store/blocks.js";
 import type { SeriesWindow } from "./window.js";
 
@@ -10,16 +11,19 @@ export function judgeWindow(window: SeriesWindow, rules: RegisterRules): void {
   window.extendBack(1);
   window.extendForward(1);
   const verdicts = isCalm(window, rules) ? undefined : judgeWidely(window, rules);
-  for (const block of window.blocks)
+  for (const block of window.blocks) {
+    const readings = standingReadings(block.entries);
+    const standing = readings === block.entries ? undefined : new Set(readings);
     for (const entry of block.entries) {
-      const verdict = verdicts ? verdicts.get(entry) : "row";
+      const verdict = standing?.has(entry) === false ? "unused" : verdicts ? verdicts.get(entry) : "row";
       if (verdict) window.setVerdict(block, entry, verdict);
     }
+  }
 }
 
 /** If no reading of the series is in doubt, and these fit in, all are rows. */
 function isCalm({ blocks, commit, series }: SeriesWindow, rules: RegisterRules): boolean {
-  const readings = blocks.flatMap(({ entries }) => entries);
+  const readings = blocks.flatMap(({ entries }) => standingReadings(entries));
   const fits = (reading: Entry, i: number): boolean =>
     !isUptime(reading) && (i === 0 || follows(reading, readings[i - 1] as Entry, rules));
   return readings.every(fits) && commit.store.blocks.marked(series, MARK.held | MARK.reset).length === 0;
@@ -30,7 +34,7 @@ function judgeWidely(window: SeriesWindow, rules: RegisterRules): Map<Entry, Ver
   window.extendBack(LOOKAHEAD + 1);
   for (let reach = 2 * LOOKAHEAD; ; reach *= 2) {
     const hasMore = window.extendForward(reach);
-    const readings = window.blocks.flatMap(({ entries }) => entries);
+    const readings = window.blocks.flatMap(({ entries }) => standingReadings(entries));
     const verdicts = new Map<Entry, Verdict>();
     let index = Math.max(0, firstIndex(readings, ({ time }) => time >= window.span.from) - LOOKAHEAD);
     for (const verdict of judgeRegister(readings, index, courseBefore(window, readings, index), rules)) {

@@ -4,7 +4,7 @@ import type { Message } from "../formats/message.js";
 import type { Reject } from "../formats/reading.js";
 import { type Arrival, type Entry, NO_VALUE } from "../mapping/entry.js";
 import { type Contents, Interpreter, type Outcomes, type UnmappedReading } from "../mapping/interpreter.js";
-import type { MappingTable, ResolvedMapping } from "../mapping/mapping-table.js";
+import type { EntryMapping, MappingTable } from "../mapping/mapping-table.js";
 import { type FeedMapping, type Mapping, seriesKey, type UnmappedSource } from "../mapping/types.js";
 import type { Redelivery, Upserted } from "../rows/upsert.js";
 import type { Series } from "../store/series.js";
@@ -90,7 +90,7 @@ export class Recorder implements Outcomes {
     this.interpreter.forget();
   }
 
-  entry(by: ResolvedMapping, entry: Arrival): void {
+  entry(by: EntryMapping, entry: Arrival): void {
     let writer = by.sink as SeriesWriter | undefined;
     if (!writer?.isCurrent) {
       if (!this.scope.values(by.mapping.malo)) return;

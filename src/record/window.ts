@@ -2,6 +2,7 @@ import { firstIndex } from "../common/collections.js";
 import { contains, type Seconds, type Span } from "../common/time.js";
 import { compareEntries, counts, type Entry, isRow, isSameValue, pairEntries, showsTheSame } from "../mapping/entry.js";
 import { ROLE, type Role, VERDICT, type Verdict } from "../mapping/flags.js";
+import { standingReadings } from "../rows/repairs.js";
 import type { EntryList } from "../rows/upsert.js";
 import type { Block, BlockEnd } from "../store/blocks.js";
 import { blockSpan } from "../store/packing.js";
@@ -76,7 +77,7 @@ export class SeriesWindow {
       if (!block) return false;
       this.blocks.unshift(open(block));
       this.loaded.from = block.span.from;
-      found += block.entries.length;
+      found += standingReadings(block.entries).length;
     }
     return true;
   }
@@ -88,7 +89,7 @@ export class SeriesWindow {
       if (!block) return false;
       this.blocks.push(open(block));
       this.loaded.to = block.span.to;
-      found += block.entries.length;
+      found += standingReadings(block.entries).length;
     }
     return true;
   }

@@ -27,16 +27,17 @@ export function adoptConfig(store: Store, feeds: Feed[]): Edit[] {
 }
 
 /** Whether the index alone shows that an edit changes no entry. */
-export function changesNothing({ before, after }: Edit, locator: Locator): boolean {
+export function changesNothing({ malo, before, after }: Edit, locator: Locator): boolean {
+  const hasEntered = locator.enteredBuckets([malo]).length > 0;
   const effectOf = (mappings: FeedMapping[]): string => {
     const places = mappings.map((one) => locator.placesOf(one).map(({ channel, readAs }) => `${channel.id} ${readAs}`));
-    if (places.every((own) => own.length === 0)) return "";
+    if (!hasEntered && places.every((own) => own.length === 0)) return "";
     const effects = mappings.map(({ feed, mapping }, i) =>
       JSON.stringify([feed.timezone, describeMapping(mapping), places[i]]),
     );
     return effects.sort().join();
   };
-  return before.verified && effectOf(before.mappings) === effectOf(after);
+  return before.verified && !before.awaitsImport && effectOf(before.mappings) === effectOf(after);
 }
 
 /** Notes where rejects and unmapped sources must be listed anew, so that the work is taken up again after a crash. */

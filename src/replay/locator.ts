@@ -1,5 +1,6 @@
-import { getOrAdd } from "../common/collections.js";
+import { getOrAdd, groupBy } from "../common/collections.js";
 import { FORMATS, type FormatName } from "../formats/index.js";
+import { isEntered } from "../formats/message.js";
 import { TopicPattern } from "../formats/topic-pattern.js";
 import { NOT_TELEMETRY, Router } from "../mapping/router.js";
 import { type FeedMapping, type FeedSettings, feedKey } from "../mapping/types.js";
@@ -32,11 +33,28 @@ export class Locator {
   readonly head: number;
   private readonly channels: Channel[];
   private readonly feeds = new Map<string, FeedPlaces>();
+  private readonly entered: Map<string, Channel[]>;
   private deviceBuckets: Map<number, number[]> | undefined;
 
   constructor(private readonly store: Store) {
     this.head = store.journal.head();
     this.channels = store.channels.list();
+    this.entered = groupBy(
+      this.channels.filter(({ input, sender }) => isEntered(input) && sender !== ""),
+      ({ sender }) => sender,
+    );
+  }
+
+  /** The MaLos for which values were entered; with a number, by that import. */
+  enteredMalos(byImport?: number): string[] {
+    const isWanted = ({ topic }: Channel): boolean => byImport === undefined || topic === String(byImport);
+    return [...this.entered].filter(([, channels]) => channels.some(isWanted)).map(([malo]) => malo);
+  }
+
+  /** Where the values are that were entered for some MaLos, and count. */
+  enteredBuckets(malos: Iterable<string>): number[] {
+    const channels = [...malos].flatMap((malo) => this.entered.get(malo) ?? []);
+    return channels.filter((channel) => !this.store.imports.isInert(channel)).map(({ id }) => id);
   }
 
   placesOf({ feed, mapping }: FeedMapping): Place[] {

@@ -40,13 +40,18 @@ const RELOAD_PATIENCE_MS = 60_000;
 export function replayOnRequest(store: Store, feeds: Feed[], request: ReplayRequest): Promise<ReplayResult> {
   if (!request.apply) return run(store, feeds, request);
   const work = async (): Promise<ReplayResult> => {
-    if (isDaemonRunning(store.path)) await reloadDaemon(store, feeds);
-    else store.write(() => adoptConfig(store, feeds));
+    await followConfig(store, feeds);
     return run(store, feeds, request);
   };
   return exclusively(store, work, () =>
     request.note("Waiting for another replay, perhaps the daemon's own, to end ..."),
   );
+}
+
+/** Makes the store, and a daemon that runs on it, go by this config. */
+export async function followConfig(store: Store, feeds: Feed[]): Promise<void> {
+  if (isDaemonRunning(store.path)) await reloadDaemon(store, feeds);
+  else store.write(() => adoptConfig(store, feeds));
 }
 
 async function run(store: Store, feeds: Feed[], request: ReplayRequest): Promise<ReplayResult> {
@@ -97,7 +102,10 @@ function planFor(store: Store, feeds: Feed[], { malos, all, now }: ReplayRequest
   // Only a person can say that the clock is right now, and only for all MaLos at once.
   const clock = malos ? store.meta.get("clock_review") : store.clockGaps.review(now(), store.journal.head());
   const others =
-    malos ?? (all ? mappingsByMalo(feeds).keys() : store.rejects.malosRefusedAhead(toSeconds(now()) + MAX_AHEAD));
+    malos ??
+    (all
+      ? new Set([...mappingsByMalo(feeds).keys(), ...locator.enteredMalos()])
+      : store.rejects.malosRefusedAhead(toSeconds(now()) + MAX_AHEAD));
   const isEdited = new Set(edited.flat().map(({ malo }) => malo));
   for (const malo of others) if (!isEdited.has(malo)) groups.push([noEdit(store, malo)]);
   const plan = planWithLeftWork(store, feeds, groups);

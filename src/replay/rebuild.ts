@@ -36,6 +36,7 @@ export class Rebuild {
       this.recorder.record((take) => {
         for (const located of found) {
           const message = messageAt(located);
+          if (this.store.imports.isInert(message)) continue;
           take(
             message,
             located.sequence,

@@ -31,7 +31,7 @@ export interface ReplayPlan {
 
 /** How long the write lock is held at a time, and how long the daemon then gets to take it. */
 const TURN_MS = 40;
-const PAUSE_MS = 20;
+export const PAUSE_MS = 20;
 
 /**
  * Reads some MaLos' messages into a scratch store, and then compares the real store with it, or brings it in line.
@@ -53,7 +53,7 @@ export class Replay {
     this.malos = new Set(edits.map(({ malo }) => malo));
     this.buckets = locator.bucketsOf(
       edits.flatMap(({ before, after }) => [...before.mappings, ...after]),
-      plan.moreBuckets,
+      [...plan.moreBuckets, ...locator.enteredBuckets(this.malos)],
     );
     // The other MaLos' mappings tell which sources in the same messages are unmapped.
     const mappings = new MappingTable(plan.feeds, store.mappings.changedAfter(0));

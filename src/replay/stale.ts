@@ -70,7 +70,10 @@ function matching(
     [],
     edits.map(({ malo, after }) => [malo, after]),
   );
-  const buckets = locator.bucketsOf(edits.flatMap(({ after }) => after));
+  const buckets = locator.bucketsOf(
+    edits.flatMap(({ after }) => after),
+    locator.enteredBuckets(malos),
+  );
   const rebuild = new Rebuild(
     store,
     mappings,

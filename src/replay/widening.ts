@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Seconds, type Span, toSeconds } from "../common/time.js";
 import { type Arrival, isPart, NO_VALUE } from "../mapping/entry.js";
-import { LINE_FLAGS, ROLE } from "../mapping/flags.js";
+import { EXPORTED, LINE_FLAGS, ROLE, STAMPED_AT_END } from "../mapping/flags.js";
 import { Interpreter } from "../mapping/interpreter.js";
-import { flagsOf, MappingTable, type ResolvedMapping } from "../mapping/mapping-table.js";
+import { type EntryMapping, flagsOf, MappingTable } from "../mapping/mapping-table.js";
 import { type FeedMapping, feedKey, seriesKey } from "../mapping/types.js";
 import { Exact, toCanonical } from "../mapping/values.js";
 import { latestArrivals } from "../store/clock-gaps.js";
@@ -16,18 +16,26 @@ import type { Locator } from "./locator.js";
 /** The groups of edits under which every journalled reading that counts today would still count, in just the same way. */
 export async function findWidening(store: Store, locator: Locator, groups: Edit[][]): Promise<Edit[][]> {
   const doubtful = new Map<string, Edit[]>();
-  for (const group of groups)
-    if (group.some(({ before, after }) => !before.mappings.every((old) => after.some((next) => covers(next, old)))))
-      for (const { malo } of group) doubtful.set(malo, group);
+  const isPlain = ({ malo, before, after }: Edit): boolean => {
+    // Entered values follow their MaLo's mappings, so a new series can move them, or take their place in the export.
+    const isKnown = ({ mapping }: FeedMapping): boolean =>
+      before.mappings.some((old) => seriesKey(old.mapping) === seriesKey(mapping));
+    if (!after.every(isKnown) && locator.enteredBuckets([malo]).length > 0) return false;
+    return before.mappings.every((old) => after.some((next) => covers(next, old)));
+  };
+  for (const group of groups) if (!group.every(isPlain)) for (const { malo } of group) doubtful.set(malo, group);
   const edits = [...new Set(doubtful.values())].flat();
+  const unmapped = new Set(edits.filter(({ before }) => before.mappings.length === 0).map(({ malo }) => malo));
   const [before, after] = [
     new ReadingLog(
       store,
       edits.map(({ malo, before }) => [malo, before.mappings]),
+      unmapped,
     ),
     new ReadingLog(
       store,
       edits.map(({ malo, after }) => [malo, after]),
+      unmapped,
     ),
   ];
   const altering = new Set<Edit[]>();
@@ -35,7 +43,8 @@ export async function findWidening(store: Store, locator: Locator, groups: Edit[
   for (let position = 0, open = -1; position < store.journal.head() && doubtful.size > 0; await nextTurn()) {
     if (open < 0 || doubtful.size < open / 2) {
       open = doubtful.size;
-      buckets = locator.bucketsOf(edits.flatMap((edit) => (doubtful.has(edit.malo) ? edit.before.mappings : [])));
+      const mappings = edits.flatMap((edit) => (doubtful.has(edit.malo) ? edit.before.mappings : []));
+      buckets = locator.bucketsOf(mappings, locator.enteredBuckets(doubtful.keys()));
     }
     const { found, upTo } = store.journal.read(position, { buckets, stampedFrom: 0 });
     position = upTo;
@@ -89,7 +98,12 @@ class ReadingLog {
   private readonly latestArrival: ReturnType<typeof latestArrivals>;
   private readings = new Map<string, string>();
 
-  constructor(store: Store, mappings: [string, FeedMapping[]][]) {
+  /** The first mapping of an `unmapped` MaLo may give its entered values a code and a `profiltyp`. */
+  constructor(
+    store: Store,
+    mappings: [string, FeedMapping[]][],
+    private readonly unmapped: Set<string>,
+  ) {
     const ignore = (): void => {};
     const outcomes = { entry: this.add.bind(this), reject: ignore, unmapped: ignore };
     this.interpreter = new Interpreter(new MappingTable([], mappings), outcomes);
@@ -108,10 +122,12 @@ class ReadingLog {
     return this.readings;
   }
 
-  private add({ mapping }: ResolvedMapping, entry: Arrival, stamp: Seconds): void {
+  private add({ mapping }: EntryMapping, entry: Arrival, stamp: Seconds): void {
     if (entry.value === NO_VALUE || ROLE.of(entry.flags) === "edge") return;
     const value = isPart(entry) ? toCanonical(new Exact(entry.value)) : entry.value;
-    const reading = `${seriesKey(mapping)} ${stamp} ${mapping.stamped === "end"} ${entry.flags & LINE_FLAGS} ${value}`;
+    const reading = this.unmapped.has(mapping.malo)
+      ? `${stamp} ${entry.flags & EXPORTED}`
+      : `${seriesKey(mapping)} ${stamp} ${entry.flags & STAMPED_AT_END} ${entry.flags & LINE_FLAGS} ${value}`;
     this.readings.set(reading, mapping.malo);
   }
 }

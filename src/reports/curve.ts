@@ -37,7 +37,7 @@ export interface Curve extends Span {
   values: string[];
   /** The values that span more than a quarter hour. */
   coarse: Amount[];
-  held: HeldRange[];
+  held: Omit<HeldRange, "meter">[];
   /** Some register readings were left out to keep the curve drawable. */
   thinned: boolean;
   /** The times that have more than one version. */
@@ -57,7 +57,7 @@ export function curve(context: Context, filters: Filters): Curve {
   const { store, config, calendar } = context;
   const selection = select(context, filters);
   const { malos, span } = selection;
-  if (malos?.length !== 1) throw new UsageError("malo: give exactly one");
+  if (malos?.length !== 1) throw new UsageError("malo: give exactly one, or a meter that has only one");
   if (!(span.to - span.from <= MAX_DAYS * DAY))
     throw new UsageError(`from and to: give both, at most ${MAX_DAYS} days apart`);
   const all = seriesOfMalo(context, malos);

@@ -8,7 +8,9 @@ import { MARK } from "../store/blocks.js";
 import { NEWS_FOR_MS } from "../store/meta.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
+import type { Context } from "./context.js";
 import { countHeld, type HeldCause, latestReason } from "./held.js";
+import { meterNamer } from "./selection.js";
 
 /** The metrics that have to be read from the store. */
 export interface StoreMetrics {
@@ -22,6 +24,7 @@ export interface StoreMetrics {
 
 export interface SilentSeries {
   malo: string;
+  meter: string;
   obis: string;
   /** Null if nothing has ever come. */
   last_value: string | null;
@@ -29,6 +32,7 @@ export interface SilentSeries {
 
 export interface HeldSeries {
   malo: string;
+  meter: string | null;
   obis: string;
   count: number;
   /** Of its newest held value. */
@@ -37,6 +41,7 @@ export interface HeldSeries {
 
 export interface Reset {
   malo: string;
+  meter: string | null;
   obis: string;
   /** Of the first reading of the new course. */
   timestamp: string;
@@ -78,23 +83,31 @@ export function silentSeries(feeds: Feed[], lastBySeries: Map<string, number>, n
     const length =
       mapping.kind === "messwert" ? Math.max(QUARTER_HOUR, INTERVAL_SECONDS[mapping.interval ?? "15m"]) : 1;
     if (last !== undefined && last + length >= deadline) continue;
-    const { malo, obis } = mapping;
-    silent.set(seriesKey(mapping), { malo, obis, last_value: last === undefined ? null : formatInstant(last) });
+    const { malo, meter, obis } = mapping;
+    silent.set(seriesKey(mapping), { malo, meter, obis, last_value: last === undefined ? null : formatInstant(last) });
   }
   return [...silent].sort(([a], [b]) => compareText(a, b)).map(([, series]) => series);
 }
 
-export function heldSeries(store: Store, stored: Series[], now: Millis): HeldSeries[] {
+export function heldSeries({ store, config, now }: Context, stored: Series[]): HeldSeries[] {
+  const meterOf = meterNamer(config);
   return stored.flatMap((series) => {
     const count = countHeld(store, series, ALL_TIME, now);
     return count === 0
       ? []
-      : { malo: series.malo, obis: series.obis, count, cause: latestReason(store, series, ALL_TIME).cause };
+      : {
+          malo: series.malo,
+          meter: meterOf(series),
+          obis: series.obis,
+          count,
+          cause: latestReason(store, series, ALL_TIME).cause,
+        };
   });
 }
 
 /** Where a register was reset, or its meter replaced. */
-export function resets(store: Store, stored: Series[], now: Millis): Reset[] {
+export function resets({ store, config, now }: Context, stored: Series[]): Reset[] {
+  const meterOf = meterNamer(config);
   const found = stored
     .filter(({ kind }) => kind === "zaehlerstand")
     .flatMap((series) =>
@@ -106,9 +119,10 @@ export function resets(store: Store, stored: Series[], now: Millis): Reset[] {
     );
   const since = now - NEWS_FOR_MS;
   const older = found.length > 0 ? store.journal.someSequenceBefore(since) : 0;
-  return found.map(({ series: { malo, obis }, entry: { time, value, changeSequence } }) => ({
-    malo,
-    obis,
+  return found.map(({ series, entry: { time, value, changeSequence } }) => ({
+    malo: series.malo,
+    meter: meterOf(series, time),
+    obis: series.obis,
     timestamp: formatInstant(time),
     value,
     recent: changeSequence > older && store.journal.message(changeSequence).receivedAt >= since,

@@ -9,13 +9,15 @@ import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import { refuseStale } from "./caveats.js";
 import type { Context } from "./context.js";
-import { type Filters, type Selection, select, storedSeries } from "./selection.js";
+import { type Filters, meterNamer, type Selection, select, storedSeries } from "./selection.js";
 
 export type HeldCause =
   "interval_unknown" | "interval_finer" | "interval_incomplete" | "implausible" | "register_glitch";
 
 export interface HeldRange {
   malo: string;
+  /** As its sender knows it; null without a mapping. */
+  meter: string | null;
   obis: string;
   from: string;
   to: string;
@@ -85,14 +87,17 @@ export function held(context: Context, filters: Filters): Iterable<HeldRange> {
   const selection = select(context, filters);
   refuseStale(context, selection);
   return (function* () {
-    for (const series of storedSeries(context, selection)) yield* heldRanges(context.store, series, selection.span);
+    const meterOf = meterNamer(context.config);
+    for (const series of storedSeries(context, selection))
+      for (const range of heldRanges(context.store, series, selection.span))
+        yield { ...range, meter: meterOf(series, Date.parse(range.from) / 1000) };
   })();
 }
 
 /** A range ends where the reason changes, or a value counts. */
-export function* heldRanges(store: Store, series: Series, span: Span): Generator<HeldRange> {
+export function* heldRanges(store: Store, series: Series, span: Span): Generator<Omit<HeldRange, "meter">> {
   let open: { verdict: HeldVerdict; first: Entry; last: Entry; count: number } | undefined;
-  function* close(): Generator<HeldRange> {
+  function* close(): Generator<Omit<HeldRange, "meter">> {
     if (!open) return;
     const { verdict, first, last, count } = open;
     const to = last.time + (series.kind === "messwert" ? rasterOfEntry(last) : 1);

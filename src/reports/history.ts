@@ -2,7 +2,18 @@ import type { Status } from "../canonical/types.js";
 import { getOrAdd, groupBy } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
 import { disjoint, formatInstant, formatMillis, type Span, sharedSpan } from "../common/time.js";
-import { compareEntries, type Entry, isCoarse, isSameValue, layerOf, NO_VALUE } from "../mapping/entry.js";
+import { isEntered } from "../formats/message.js";
+import type { Entered } from "../mapping/entered.js";
+import {
+  compareEntries,
+  type Entry,
+  isCoarse,
+  isRepair,
+  isRow,
+  isSameValue,
+  layerOf,
+  NO_VALUE,
+} from "../mapping/entry.js";
 import { INTERVAL, ROLE, STATUS } from "../mapping/flags.js";
 import { Router } from "../mapping/router.js";
 import { amountOf } from "../rows/amounts.js";
@@ -26,13 +37,17 @@ interface MessageFields {
   feed: string | null;
   topic: string | null;
   sender: string | null;
+  /** The number of the import that it came from. */
+  import: number | null;
+  /** The reason for a `set` or `withdraw`, or an import's note. */
+  reason: string | null;
 }
 
 export interface Version extends MessageFields {
   malo: string;
   obis: string;
   timestamp: string;
-  /** Null if a replay withdrew the value. */
+  /** Null if the value was withdrawn. */
   value: string | null;
   status: Status | null;
   sequence: number;
@@ -75,14 +90,26 @@ export function* versionsOf(
   const revised = store.revisions.spans(series, span);
   for (const block of disjoint(onlyCorrected ? revised : [...revised, ...store.blocks.spans(series, span)])) {
     const part = sharedSpan(block, span);
-    const all = [
-      ...store.revisions.within(series, part).flatMap(({ entries }) => entries),
-      ...store.blocks.entries(series, part),
-    ];
+    const stored = [...store.blocks.entries(series, part)];
+    const all = [...store.revisions.within(series, part).flatMap(({ entries }) => entries), ...stored];
     const shown = all
       .filter(({ flags }) => ROLE.of(flags) !== "stamp" && ROLE.of(flags) !== "edge")
       .sort(compareEntries);
-    for (const same of groupBy(shown, (entry) => `${entry.time} ${layerOf(entry)}`).values()) {
+    const repaired = new Set(shown.filter(isRepair).map(({ time }) => time));
+    const placeOf = (entry: Entry): string =>
+      repaired.has(entry.time) && (ROLE.of(entry.flags) !== "reading" || layerOf(entry) === 0)
+        ? `${entry.time}`
+        : `${entry.time} ${layerOf(entry)}`;
+    const current = new Set(stored);
+    // A repair that stands is the newest version, even if the value beneath it has had a new quality since.
+    const ageOf = (entry: Entry): number =>
+      current.has(entry) && isRow(entry)
+        ? Number.MAX_SAFE_INTEGER
+        : entry.value === NO_VALUE
+          ? entry.changeSequence
+          : entry.sequence;
+    for (const same of groupBy(shown, placeOf).values()) {
+      if (same.some(isRepair)) same.sort((a, b) => ageOf(a) - ageOf(b));
       const versions = same.filter((entry, i) => {
         const next = same[i + 1];
         return !next || !isSameValue(entry, next);
@@ -95,17 +122,26 @@ export function* versionsOf(
 /** Remembers what it has read, as one large message can hold a year of values. */
 function messageReader({ store, config }: Context): (sequence: number) => MessageFields {
   const routers = config.feeds.map((feed) => new Router(feed));
+  const notes = new Map(store.imports.list().map(({ id, details }) => [id, details.note]));
   const known = new Map<number, MessageFields>();
   return (sequence) => {
     if (known.size > REMEMBERED_MESSAGES) known.clear();
     return getOrAdd(known, sequence, () => {
       const message = store.journal.message(sequence);
+      const { input } = message;
+      const received = { received_at: formatMillis(message.receivedAt), input };
+      if (isEntered(input)) {
+        const id = input === "import" ? Number(message.topic) : null;
+        const reason = id === null ? (JSON.parse(message.payload) as Entered).reason : notes.get(id);
+        return { ...received, feed: null, topic: null, sender: null, import: id, reason: reason ?? null };
+      }
       return {
-        received_at: formatMillis(message.receivedAt),
-        input: message.input,
+        ...received,
         feed: routers.find((router) => router.match(message))?.feed.name ?? (message.feed || null),
         topic: message.topic || null,
         sender: message.sender || null,
+        import: null,
+        reason: null,
       };
     });
   };
@@ -119,7 +155,7 @@ function describe(
 ): Version {
   const isWithdrawal = entry.value === NO_VALUE;
   const sequence = isWithdrawal ? entry.changeSequence : entry.sequence;
-  const change = messageOf(entry.changeSequence);
+  const [message, change] = [messageOf(sequence), messageOf(entry.changeSequence)];
   const hasOwnLength = kind === "messwert" && (isCoarse(entry) || layerOf(entry) !== 0);
   const amount = hasOwnLength && !isWithdrawal ? amountOf(entry, calendar.dayOf(entry.time)) : undefined;
   const [role, held] = [ROLE.of(entry.flags), causeOf(entry)];
@@ -130,9 +166,9 @@ function describe(
     timestamp: formatInstant(amount?.from ?? entry.time),
     value: isWithdrawal ? null : (amount?.kwh ?? entry.value),
     status: kind === "messwert" ? STATUS.of(entry.flags) : null,
-    ...messageOf(sequence),
+    ...message,
     sequence,
-    replayed_at: change.input === "replay" ? change.received_at : null,
+    replayed_at: change.input === "replay" && message.input !== "import" ? change.received_at : null,
     interval: hasOwnLength ? INTERVAL.of(entry.flags) : isKnown ? "15m" : null,
     computed: role === "sum" || role === "derived" ? role : null,
     held,

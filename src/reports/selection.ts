@@ -1,16 +1,24 @@
 import { maloFault } from "../canonical/malo.js";
 import { KINDS, type Kind } from "../canonical/types.js";
+import { groupBy } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
 import { quote } from "../common/text.js";
 import { ALL_TIME, type Seconds, type Span, toSeconds } from "../common/time.js";
+import type { Config } from "../config/types.js";
+import { nearestMapping } from "../mapping/entered.js";
 import { parseObis } from "../mapping/obis.js";
-import type { SeriesName } from "../mapping/types.js";
+import { type ConfiguredMapping, type SeriesName, seriesKey } from "../mapping/types.js";
 import type { Series } from "../store/series.js";
 import type { Context } from "./context.js";
 
-/** Filters as they were typed, whether as flags or as URL parameters. */
-export interface Filters {
+export interface MeterFilters {
   malo?: string[];
+  /** Stands for every MaLo that a mapping of this meter has. */
+  meter?: string[];
+}
+
+/** Filters as they were typed, whether as flags or as URL parameters. */
+export interface Filters extends MeterFilters {
   obis?: string;
   kind?: string;
   from?: string;
@@ -32,14 +40,19 @@ const DAYS_FROM_TODAY = new Map([
 ]);
 
 /** Sorted; undefined if none is given. */
-export function parseMalos(given: string[] = []): string[] | undefined {
-  const malos = [...new Set(given.flatMap((list) => list.split(",")))].sort();
+export function selectedMalos({ feeds }: Config, { malo = [], meter = [] }: MeterFilters): string[] | undefined {
+  const ofMeters = meter.flatMap((name) => {
+    const found = feeds.flatMap(({ mappings }) => mappings.filter((mapping) => mapping.meter === name));
+    if (found.length === 0) throw new UsageError(`meter: no mapping has the meter ${quote(name)}`);
+    return found.map((mapping) => mapping.malo);
+  });
+  const malos = [...new Set([...malo.flatMap((list) => list.split(",")), ...ofMeters])].sort();
   for (const fault of malos.map(maloFault)) if (fault) throw new UsageError(fault.message);
   return malos.length > 0 ? malos : undefined;
 }
 
-export function select(context: Context, { malo, obis, kind, from, to }: Filters): Selection {
-  const malos = parseMalos(malo);
+export function select(context: Omit<Context, "store">, { malo, meter, obis, kind, from, to }: Filters): Selection {
+  const malos = selectedMalos(context.config, { malo, meter });
   const code = obis === undefined ? undefined : parseObis(obis)?.code;
   if (obis !== undefined && !code) throw new UsageError(`obis: ${quote(obis)} is not an OBIS code, such as 1-1:1.9.0`);
   const span = {
@@ -53,7 +66,7 @@ export function select(context: Context, { malo, obis, kind, from, to }: Filters
   return { malos, obis: code, kind: parseChoice("kind", kind, KINDS), span };
 }
 
-export function parseTime({ calendar, now }: Context, name: string, text: string): Seconds {
+export function parseTime({ calendar, now }: Pick<Context, "calendar" | "now">, name: string, text: string): Seconds {
   const days = DAYS_FROM_TODAY.get(text.toLowerCase());
   if (days !== undefined) return calendar.startOfDay(toSeconds(now), days);
   const parsed = calendar.parse(text);
@@ -78,6 +91,18 @@ export function parseCount(name: string, text: string | undefined, least: number
     throw new UsageError(`${name}: ${quote(text)} is not a whole number from ${least} to ${most}`);
   }
   return Number(text);
+}
+
+/** The meter of a series by the config: the one that is mapped for a time, or else the last. */
+export function meterNamer({ feeds }: Config): (series: SeriesName, time?: Seconds) => string | null {
+  let bySeries: Map<string, ConfiguredMapping[]> | undefined;
+  return (series, time = ALL_TIME.to) => {
+    bySeries ??= groupBy(
+      feeds.flatMap(({ mappings }) => mappings),
+      seriesKey,
+    );
+    return nearestMapping(bySeries.get(seriesKey(series)) ?? [], time)?.meter ?? null;
+  };
 }
 
 export function matcher({ malos, obis, kind }: Selection): (series: SeriesName) => boolean {

@@ -49,7 +49,7 @@ export function status(context: Context, daemon: DaemonState | undefined): Statu
   const isStale = new Set(stale);
   const stored = store.series.list();
   const fresh = stored.filter(({ malo }) => !isStale.has(malo));
-  const [last, held] = [lastTimes(store, stored), heldSeries(store, fresh, now)];
+  const [last, held] = [lastTimes(store, stored), heldSeries(context, fresh)];
   const report: StatusReport = {
     running: daemon !== undefined,
     ready: daemon?.ready === true && now - daemon.seenAt < STATE_EXPIRES_MS,
@@ -74,7 +74,7 @@ export function status(context: Context, daemon: DaemonState | undefined): Statu
     silent: silentSeries(config.feeds, last, now).filter(({ malo }) => !isStale.has(malo)),
     stale,
     held,
-    resets: resets(store, fresh, now),
+    resets: resets(context, fresh),
     problems: [],
   };
   report.problems = [...daemonProblems(context, daemon, lastReceived), ...dataProblems(context, report)];
@@ -123,6 +123,11 @@ function* daemonProblems(
       code: "qos_0",
       message: `messages come at QoS 0, which the broker does not keep while messwertd is away (${quote(qos0.topic)} at ${formatMillis(qos0.at)}); have the sender publish at QoS 1, and give a bridge's topic line the QoS, as in "topic # in 1"`,
     };
+  }
+  for (const { name, input, mappings } of config.feeds) {
+    const state = input === "pull" ? store.meta.get("pull")?.[name] : undefined;
+    const cause = state && (state.problem ?? mappings.map(({ device }) => state.meters[device]?.problem).find(Boolean));
+    if (cause) yield { code: "pull_failed", message: `the feed ${name} could not be fetched: ${cause}` };
   }
   let patience = Number.POSITIVE_INFINITY;
   for (const { mappings } of config.feeds)

@@ -1,3 +1,4 @@
+import { maloCheckDigit } from "../canonical/malo.js";
 import { groupBy } from "../common/collections.js";
 import { toCell } from "../common/csv.js";
 import { count } from "../common/text.js";
@@ -7,6 +8,7 @@ import { impliedObis } from "../mapping/obis.js";
 import { sourceOf } from "../mapping/router.js";
 import type { UnmappedSource } from "../mapping/types.js";
 import { findEdits } from "../replay/edits.js";
+import { zlib } from "../store/chunks.js";
 import type { UnmappedEntry } from "../store/unmapped.js";
 import type { Context } from "./context.js";
 import { parseCount } from "./selection.js";
@@ -15,6 +17,8 @@ export interface UnmappedFilters {
   feed?: string;
   limit?: string;
   offset?: string;
+  /** For the CSV. */
+  makeMalos?: boolean;
 }
 
 export interface UnmappedRow {
@@ -79,9 +83,22 @@ export function unmapped(context: Context, filters: UnmappedFilters): Iterable<U
   })();
 }
 
+/** Unused, and the same for a source each time. It starts with 999, so that people can tell it from a real one. */
+function makeMalo(source: string, taken: Set<string>): string {
+  for (let number = zlib().crc32(source); ; number++) {
+    const firstTen = `999${String(number % 1e7).padStart(7, "0")}`;
+    const malo = firstTen + maloCheckDigit(firstTen);
+    if (taken.has(malo)) continue;
+    taken.add(malo);
+    return malo;
+  }
+}
+
 /** A `mappings_file` that lacks only the MaLos. It has semicolons, so that German Excel opens it in columns. */
 export function unmappedCsv(context: Context, filters: UnmappedFilters): string {
   const formats = new Map(context.config.feeds.map(({ name, format }) => [name, FORMATS[format]]));
+  const known = [...context.config.feeds.flatMap(({ mappings }) => mappings), ...context.store.series.list()];
+  const taken = new Set(known.map(({ malo }) => malo));
   const lines = ["feed;topic;device;key;malo;obis;comment"];
   for (const { feed, topic = "", device = "", key = "", reason, ...seen } of unmapped(context, filters)) {
     const format = formats.get(feed ?? "");
@@ -90,7 +107,11 @@ export function unmappedCsv(context: Context, filters: UnmappedFilters): string 
     if (reason !== "no_mapping" || !canBeMapped) continue;
     const obis = obisOf({ topic, key }) ?? "";
     const comment = `${count(seen.count, "reading")} until ${seen.last_seen.slice(0, 10)}`.replaceAll(",", "");
-    lines.push([feed ?? "", topic, device, key, "", obis, comment].map(toCell).join(";"));
+    lines.push(
+      [feed ?? "", topic, device, key, filters.makeMalos ? makeMalo(topic + device + key, taken) : "", obis, comment]
+        .map(toCell)
+        .join(";"),
+    );
   }
   const text = `${lines.join("\n")}\n`;
   // Without a byte order mark, Excel takes the file for Windows-1252.

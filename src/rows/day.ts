@@ -1,10 +1,11 @@
 import { getOrAdd } from "../common/collections.js";
 import { floorTo, HOUR, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
-import { type Entry, isPart, layerOf } from "../mapping/entry.js";
-import { FROM_POWER, INTERVAL, ROLE, STATED_INTERVAL, type Verdict } from "../mapping/flags.js";
+import { type Entry, isPart, layerOf, NO_VALUE } from "../mapping/entry.js";
+import { FILLS_ONLY, FROM_POWER, IMPORTED, INTERVAL, ROLE, STATED_INTERVAL, type Verdict } from "../mapping/flags.js";
 import type { Interval } from "../mapping/intervals.js";
 import { type Candidate, findImplausible, type Limits, sizeOf, undoubtedKwh } from "./plausibility.js";
-import { hasQuarterHours, isFiner, judgeInterval, liesOnRaster, spanOfInterval } from "./spacing.js";
+import { overrule } from "./repairs.js";
+import { hasQuarterHours, isFiner, isSentQuarter, judgeInterval, liesOnRaster, spanOfInterval } from "./spacing.js";
 
 /** What is needed from outside a day. Each is asked for only if a verdict depends on it. */
 export interface DayContext {
@@ -18,7 +19,10 @@ export interface DayContext {
 /** Judges the Messwerte of one local day: a verdict for each entry. It reads no earlier verdict, so order cannot matter. */
 export function judgeDay(entries: Entry[], day: Span, context: DayContext): Verdict[] {
   const verdicts = judgeIntervals(entries, day, context);
-  if (entries.some((entry, i) => verdicts[i] === "coarse" || layerOf(entry) !== 0)) dropRivals(entries, verdicts, day);
+  if (entries.some((entry, i) => verdicts[i] === "coarse" || layerOf(entry) !== 0)) {
+    overrule(entries, verdicts, day);
+    dropRivals(entries, verdicts, day);
+  }
   const harmless = undoubtedKwh(context.limits, 0);
   if (entries.every((entry) => sizeOf(entry) <= harmless)) return verdicts;
   const candidates: Candidate[] = [];
@@ -33,17 +37,21 @@ export function judgeDay(entries: Entry[], day: Span, context: DayContext): Verd
   return held.size === 0 ? verdicts : entries.map((entry, i) => held.get(entry) ?? (verdicts[i] as Verdict));
 }
 
-function judgeIntervals(entries: Entry[], day: Span, { isTrial }: DayContext): Verdict[] {
+function judgeIntervals(entries: Entry[], day: Span, context: DayContext): Verdict[] {
+  // One or two values on a day that was imported are corrections of it.
+  const isTrial = (): boolean =>
+    (entries.some(({ flags }) => flags & IMPORTED) && entries.filter(isSentQuarter).length <= 2) || context.isTrial();
   const spacing = { hasQuarterHours: hasQuarterHours(entries), isFiner: isFiner(entries), isTrial };
   const fitting = new Map<Interval, boolean>();
   const fits = (interval: Interval): boolean =>
-    getOrAdd(fitting, interval, () => entries.every((one) => layerOf(one) !== 0 || liesOnRaster(one, interval, day)));
+    getOrAdd(fitting, interval, () => entries.every((one) => !isSentQuarter(one) || liesOnRaster(one, interval, day)));
   let summed: Set<Seconds> | undefined;
   return entries.map((entry): Verdict => {
     if (layerOf(entry) === 0) return judgeInterval(entry, day, spacing, fits);
     const role = ROLE.of(entry.flags);
     if (role === "stamp") return "unused";
     if (role === "derived") return "row";
+    if (role === "repair") return entry.value === NO_VALUE ? "unused" : "row";
     if (role === "sum") return spacing.isFiner ? "interval_finer" : "row";
     if (!isPart(entry)) return "coarse";
     summed ??= new Set(entries.filter(({ flags }) => ROLE.of(flags) === "sum").map(({ time }) => time));
@@ -58,7 +66,8 @@ function dropRivals(entries: Entry[], verdicts: Verdict[], day: Span): void {
     if (verdicts[index] === "coarse") return { entry, index, ...spanOfInterval(entry, day) };
     return verdicts[index] === "row" ? { entry, index, from: entry.time, to: entry.time + QUARTER_HOUR } : [];
   });
-  rivals.sort((a, b) => a.to - a.from - (b.to - b.from) || b.entry.sequence - a.entry.sequence);
+  const rankOf = ({ flags, sequence }: Entry): number => (flags & FILLS_ONLY ? 0 : sequence);
+  rivals.sort((a, b) => a.to - a.from - (b.to - b.from) || rankOf(b.entry) - rankOf(a.entry));
   const taken = new Set<Seconds>();
   for (const { index, from, to } of rivals) {
     const times = Array.from({ length: (to - from) / QUARTER_HOUR }, (_, n) => from + n * QUARTER_HOUR);

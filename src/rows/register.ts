@@ -60,7 +60,7 @@ export function* judgeRegister(
       const ahead = readings.slice(index + 1, index + 1 + LOOKAHEAD).filter((later) => !isUptime(later));
       verdict = judgeReading(reading, lastGood, tooFast, ahead, rules);
     }
-    if ((verdict === "row" || verdict === "reset") && ROLE.of(reading.flags) === "reading") lastGood = reading;
+    if ((verdict === "row" || verdict === "reset") && ROLE.of(reading.flags) !== "edge") lastGood = reading;
     tooFast = verdict === "too_fast" ? reading : undefined;
     yield verdict;
   }

@@ -2,6 +2,7 @@ import { getOrAdd } from "../common/collections.js";
 import { QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
 import { type Entry, layerOf, type Row, rasterOfEntry } from "../mapping/entry.js";
 import {
+  IMPORTED,
   INTERVAL,
   ROLE,
   SHIFTS_PER_RASTER,
@@ -38,8 +39,13 @@ export function isMidnight(entry: Row, day: Span): boolean {
   return entry.flags & STAMPED_AT_END ? stampOf(entry) === day.to : entry.time === day.from;
 }
 
+/** Whether a sender gave it for what may be a quarter hour. A file's stamps say nothing of the sender's spacing. */
+export function isSentQuarter(entry: Row): boolean {
+  return !(entry.flags & IMPORTED) && layerOf(entry) === 0;
+}
+
 export function hasQuarterHours(entries: Entry[]): boolean {
-  return entries.some((entry) => stampOf(entry) % (2 * QUARTER_HOUR) !== 0 && layerOf(entry) === 0);
+  return entries.some((entry) => stampOf(entry) % (2 * QUARTER_HOUR) !== 0 && isSentQuarter(entry));
 }
 
 /** Whether values come more often than the raster allows. One stray stamp, or a few far apart, do not show that. */

@@ -1,13 +1,26 @@
 import { firstIndex } from "../common/collections.js";
 import { contains, type Span } from "../common/time.js";
 import type { Envelope } from "../formats/message.js";
-import { compareEntries, type Entry, isSameValue, NO_VALUE, rasterOfEntry } from "../mapping/entry.js";
+import {
+  compareEntries,
+  type Entry,
+  isRepair,
+  isSameValue,
+  layerOf,
+  NO_VALUE,
+  rasterOfEntry,
+} from "../mapping/entry.js";
 import {
   compareQuality,
+  FILLS_ONLY,
   HAS_QUALITY,
+  IMPORTED,
+  INTERVAL,
   MAYBE_RETAINED,
   ROLE,
   SHIFTS_PER_RASTER,
+  STAMPED_AT_END,
+  STATED_INTERVAL,
   shiftOf,
   withShift,
 } from "../mapping/flags.js";
@@ -33,24 +46,53 @@ export function upsert(list: EntryList, arriving: Entry, redelivery: Redelivery 
   const index = placeOf(entries, arriving);
   const stored = entries[index];
   if (!stored || compareEntries(stored, arriving) !== 0) {
-    if (stored) entries.splice(index, 0, arriving);
-    else entries.push(arriving);
+    if (stored) {
+      endRepair(list, index, arriving);
+      entries.splice(index, 0, arriving);
+    } else entries.push(arriving);
     list.isDirty = true;
     return "added";
   }
+  if (isRepair(arriving)) return replace(list, stored, arriving);
   if (arriving.value === NO_VALUE) return "unchanged";
+  if (
+    arriving.flags & FILLS_ONLY &&
+    (stored.value === arriving.value || repairAt(list, index, arriving)?.value !== NO_VALUE)
+  )
+    return "unchanged";
   if (redelivery && isOldRetained(redelivery, stored))
     return stored.value === arriving.value ? "unchanged" : { conflictsWith: stored };
   // A broker that resends on the same connection puts an old message behind a newer one.
   if (redelivery?.duplicate && stored.order === redelivery.connection) return "unchanged";
-  if (isOutranked(arriving, stored)) return "unchanged";
-  const isSame = isSameValue(stored, arriving);
+  if (!(arriving.flags & IMPORTED) && isOutranked(arriving, stored)) return "unchanged";
+  // Another channel of the same meter must not take away a quality that it does not know of.
+  const isSame = arriving.flags & HAS_QUALITY ? isSameValue(stored, arriving) : stored.value === arriving.value;
+  if (stored.value !== arriving.value) endRepair(list, index, arriving);
   if (shiftOf(stored.flags) !== shiftOf(arriving.flags)) keepStamp(list, isSame ? arriving : stored);
   if (isSame) return confirm(list, stored, arriving);
+  return replace(list, stored, arriving);
+}
+
+function replace(list: EntryList, stored: Entry, arriving: Entry): "changed" {
   list.superseded.push(stored);
-  entries[placeOf(entries, arriving)] = arriving;
+  list.entries[placeOf(list.entries, arriving)] = arriving;
   list.isDirty = true;
   return "changed";
+}
+
+/** The repair on top of a reading's place, which starts at `index`. */
+function repairAt({ entries }: EntryList, index: number, reading: Entry): Entry | undefined {
+  if (layerOf(reading) !== 0) return undefined;
+  for (let at = index; entries[at]?.time === reading.time; at++) if (isRepair(entries[at] as Entry)) return entries[at];
+  return undefined;
+}
+
+/** A new value ends the repair of its place. To one that only fills, a withdrawn place is empty, and a set one is not. */
+function endRepair(list: EntryList, index: number, arriving: Entry): void {
+  const repair = repairAt(list, index, arriving);
+  if (!repair || (arriving.flags & FILLS_ONLY && repair.value !== NO_VALUE)) return;
+  arriving.flags &= ~FILLS_ONLY;
+  list.superseded.push(...list.entries.splice(list.entries.indexOf(repair), 1));
 }
 
 /** A sender that always retains corrects with a retained message. Behind any other value, one is a repeat. */
@@ -66,7 +108,10 @@ function isOutranked(arriving: Entry, stored: Entry): boolean {
 
 /** The value stays, but what may replace it now depends on its latest message. */
 function confirm(list: EntryList, stored: Entry, arriving: Entry): "unchanged" {
-  const flags = (stored.flags & ~MAYBE_RETAINED) | (arriving.flags & (MAYBE_RETAINED | HAS_QUALITY));
+  let flags = (stored.flags & ~MAYBE_RETAINED) | (arriving.flags & (MAYBE_RETAINED | HAS_QUALITY));
+  if (!(arriving.flags & IMPORTED)) flags &= ~(IMPORTED | FILLS_ONLY);
+  if (arriving.flags & ~flags & STATED_INTERVAL)
+    flags = INTERVAL.set((flags & ~STAMPED_AT_END) | STATED_INTERVAL, INTERVAL.of(arriving.flags));
   const order = arriving.order || stored.order;
   list.isDirty ||= flags !== stored.flags || order !== stored.order;
   Object.assign(stored, { flags, order });

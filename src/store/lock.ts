@@ -21,6 +21,11 @@ export function tryLockReplay(store: string): Lock | undefined {
   return tryLock(store, "replay-lock", 0);
 }
 
+/** Only one process may ask the REST API at a time, or two would spend the same requests. */
+export function tryLockPull(store: string): Lock | undefined {
+  return tryLock(store, "pull-lock", 0);
+}
+
 /** It is SQLite's lock on an empty file, so it ends with the process, even a killed one. */
 function tryLock(store: string, suffix: string, timeout: number): Lock | undefined {
   const path = lockPath(store, suffix);

@@ -1,6 +1,6 @@
 import { getOrAdd } from "../common/collections.js";
 import { ALL_TIME, type Span } from "../common/time.js";
-import { type FeedMapping, type FeedSettings, feedKey, type Mapping } from "../mapping/types.js";
+import { type FeedMapping, type FeedSettings, feedKey, type Mapping, USUAL_MAPPING } from "../mapping/types.js";
 import type { Database } from "./database.js";
 
 /** The mappings by which one MaLo's messages are read. */
@@ -10,29 +10,15 @@ export interface InForce {
   version: number;
   /** False after a conversion from an earlier format, until a replay has compared the values with the journal. */
   verified: boolean;
+  /** An import has been made or undone, and no replay has brought that in yet. */
+  awaitsImport: boolean;
   mappings: FeedMapping[];
 }
 
-/** A field with this value is not stored. These values are part of the store's format, unlike the config's defaults. */
-const USUAL = {
-  key: "",
-  kind: "messwert",
-  richtung: "bezug",
-  profiltyp: "unbekannt",
-  unit: undefined,
-  factor: "1",
-  status: "vorlaeufig",
-  stamped: "start",
-  toleranceSeconds: 0,
-  exported: true,
-  interval: undefined,
-  plausibility: true,
-  maxKw: undefined,
-  derivedFrom: undefined,
-} satisfies Record<Exclude<keyof Mapping, "malo" | "device" | "obis" | "valid" | "received">, unknown> &
-  Partial<Mapping>;
-const OPTIONAL = Object.keys(USUAL) as (keyof typeof USUAL)[];
+const OPTIONAL = Object.keys(USUAL_MAPPING) as (keyof typeof USUAL_MAPPING)[];
 const NONE = "[]";
+/** In the column `verified`, beside 0 and 1. */
+const AWAITS_IMPORT = 2;
 
 type StoredSpan = [from: number | null, to: number | null] | undefined;
 type Row = [malo: string, version: number, verified: number, list: string];
@@ -43,7 +29,7 @@ export function describeMapping(mapping: Mapping): Record<string, unknown> {
     from === ALL_TIME.from && to === ALL_TIME.to ? undefined : [from, to];
   const { device, obis, valid, received } = mapping;
   const described: Record<string, unknown> = { device, obis, valid: span(valid), received: span(received) };
-  for (const field of OPTIONAL) if (mapping[field] !== USUAL[field]) described[field] = mapping[field];
+  for (const field of OPTIONAL) if (mapping[field] !== USUAL_MAPPING[field]) described[field] = mapping[field];
   return described;
 }
 
@@ -82,7 +68,7 @@ export class MappingsInForce {
     const stored = new Set(rows.map(([malo]) => malo));
     for (const malo of malos ?? wanted.keys()) if (!stored.has(malo)) rows.push([malo, 0, 1, NONE]);
     return rows
-      .filter(([malo, , verified, list]) => !verified || list !== this.encode(wanted.get(malo) ?? []))
+      .filter(([malo, , verified, list]) => verified !== 1 || list !== this.encode(wanted.get(malo) ?? []))
       .map((row) => this.decode(row));
   }
 
@@ -91,6 +77,22 @@ export class MappingsInForce {
       if (this.idOf(feed) === undefined) this.db.run("INSERT INTO feeds VALUES (NULL, ?)", feedKey(feed));
     const row: Row = [malo, this.version() + 1, Number(verified), this.encode(mappings)];
     this.db.run("INSERT OR REPLACE INTO mappings VALUES (?, ?, ?, ?)", ...row);
+  }
+
+  /** They are stale from now on, until a replay has set their mappings again. */
+  markAwaitingImport(malos: string[]): void {
+    const sql = `INSERT INTO mappings SELECT value, ?, ${AWAITS_IMPORT}, '${NONE}' FROM json_each(?) WHERE true
+      ON CONFLICT DO UPDATE SET version = excluded.version, verified = excluded.verified`;
+    this.db.run(sql, this.version() + 1, JSON.stringify(malos));
+  }
+
+  firstUnverified(malos: string[]): string | undefined {
+    const sql = "SELECT malo FROM mappings WHERE malo IN (SELECT value FROM json_each(?)) AND NOT verified";
+    return this.db.value(sql, JSON.stringify(malos));
+  }
+
+  anyAwaitsImport(): boolean {
+    return this.db.value(`SELECT 1 FROM mappings WHERE verified = ${AWAITS_IMPORT}`) !== undefined;
   }
 
   private idOf(feed: FeedSettings): number | undefined {
@@ -112,9 +114,9 @@ export class MappingsInForce {
         feed: getOrAdd(this.feedsById, id, () =>
           JSON.parse(this.db.value("SELECT settings FROM feeds WHERE id = ?", id) as string),
         ),
-        mapping: { ...USUAL, ...stored, malo, valid: span(stored.valid), received: span(stored.received) },
+        mapping: { ...USUAL_MAPPING, ...stored, malo, valid: span(stored.valid), received: span(stored.received) },
       }),
     );
-    return { malo, version, verified: verified === 1, mappings };
+    return { malo, version, verified: verified > 0, awaitsImport: verified === AWAITS_IMPORT, mappings };
   }
 }

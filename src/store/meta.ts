@@ -1,4 +1,4 @@
-import { DAY, type Millis } from "../common/time.js";
+import { DAY, type Millis, type Seconds } from "../common/time.js";
 import type { FeedSettings } from "../mapping/types.js";
 import type { Database } from "./database.js";
 
@@ -64,6 +64,32 @@ export interface ClockReview {
   gaps: [sequence: number, millis: number][];
 }
 
+/** How far one meter's values have been fetched. */
+export interface PulledMeter {
+  /** The API's own name for it. */
+  id?: string;
+  /** Where its feed of changes goes on. */
+  cursor?: string;
+  /** Set while a window is being read: where that goes on. */
+  windowFrom?: Seconds;
+  /** When it was last up to date. */
+  completeAt?: Millis;
+  /** When it was last polled to the end, or found to fail. */
+  triedAt?: Millis;
+  problem?: string;
+}
+
+export interface PullState {
+  /** When the last hour's requests were made. */
+  requests: Millis[];
+  /** The API has asked us to wait until then. */
+  notBefore?: Millis;
+  /** Why the last poll ended early. */
+  problem?: string;
+  /** By metering point number. */
+  meters: Record<string, PulledMeter>;
+}
+
 /** For how long `status` points out something that happened once. */
 export const NEWS_FOR_MS = 7 * DAY * 1000;
 
@@ -90,6 +116,10 @@ export interface MetaValues {
   qos_0: { topic: string; at: Millis };
   clock_seen_at: Millis;
   clock_review: ClockReview;
+  /** The time zone of MaLos that have entered values and no mapping. It is set once, so that their days stay as they are. */
+  entered_timezone: string;
+  /** By feed. */
+  pull: Record<string, PullState>;
   replay_marks: number;
   channels: number;
   rows: number;

@@ -14,7 +14,16 @@ import { type Envelope, type Message, PLAIN_ENVELOPE, type Retain } from "../for
  *   feed and sender, if named: each length (2), UTF-8
  *   payload: length (4), bytes
  */
-const INPUT = codeTable<Envelope["input"]>({ broker: 1, listen: 2, webhook: 3, replay: 4 });
+const INPUT = codeTable<Envelope["input"]>({
+  broker: 1,
+  listen: 2,
+  webhook: 3,
+  replay: 4,
+  pull: 5,
+  import: 6,
+  set: 7,
+  withdraw: 8,
+});
 const RETAIN = codeTable<Retain>({ no: 0, unknown: 1, published: 2, replayed: 3 });
 const TRUNCATED = 16;
 const DUPLICATE = 32;

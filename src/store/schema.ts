@@ -52,6 +52,10 @@ CREATE TABLE mappings (
   list TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX mappings_by_version ON mappings (version);
+CREATE INDEX mappings_awaiting_import ON mappings (malo) WHERE verified = 2;
+
+-- The journal's messages of an import count only while its state is done.
+CREATE TABLE imports (id INTEGER PRIMARY KEY, state TEXT NOT NULL, at INTEGER NOT NULL, details TEXT NOT NULL) STRICT;
 
 CREATE TABLE series (
   id INTEGER PRIMARY KEY,
@@ -155,7 +159,7 @@ WHERE b.count > 0;
 CREATE VIEW messwerte AS
 SELECT malo, obis, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS timestamp, 'PT15M' AS resolution, value,
   CASE flags & 3 WHEN 0 THEN 'wahr' WHEN 1 THEN 'vorlaeufig' ELSE 'ersatzwert' END AS status,
-  'fremd' AS herkunft,
+  iif(flags & 64, 'mqa', 'fremd') AS herkunft,
   CASE (flags >> 2) & 3 WHEN 0 THEN 'haushalt' WHEN 1 THEN 'gewerbe' WHEN 2 THEN 'industrie' ELSE 'unbekannt' END AS profiltyp,
   iif(flags & 16, 'einspeisung', 'bezug') AS richtung,
   (flags >> 5) & 1 AS exported, unix_time, CAST(value AS REAL) AS kwh

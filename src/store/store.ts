@@ -7,6 +7,7 @@ import { Channels } from "./channels.js";
 import { ClockGaps } from "./clock-gaps.js";
 import { Database } from "./database.js";
 import { attempt, openStoreFile, type StoreFile } from "./file.js";
+import { Imports } from "./imports.js";
 import { Journal } from "./journal.js";
 import { MappingsInForce } from "./mappings.js";
 import { Meta } from "./meta.js";
@@ -25,6 +26,7 @@ export class Store {
   readonly channels: Channels;
   readonly clockGaps: ClockGaps;
   readonly mappings: MappingsInForce;
+  readonly imports: Imports;
   readonly series: SeriesTable;
   readonly blocks: Blocks;
   readonly revisions: Revisions;
@@ -45,6 +47,7 @@ export class Store {
     this.channels = new Channels(db, this.meta);
     this.clockGaps = new ClockGaps(db, this.meta);
     this.mappings = new MappingsInForce(db);
+    this.imports = new Imports(db);
     this.series = new SeriesTable(db);
     this.blocks = new Blocks(db, this.series);
     this.revisions = new Revisions(db, this.series);

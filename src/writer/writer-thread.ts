@@ -32,7 +32,7 @@ export interface Loaded {
   maxPayloadBytes: number;
   feedNames: string[];
   mappingCount: number;
-  /** The whole config without secrets, for query processes; empty if there is no HTTP server. */
+  /** The whole config without secrets, for query and pull processes; empty if there are none. */
   serialized: Uint8Array;
   files: Config["files"];
   fingerprint: string;
@@ -71,7 +71,7 @@ export class WriterThread {
       maxPayloadBytes: config.maxPayloadBytes,
       feedNames: config.feeds.map(({ name }) => name),
       mappingCount: countMappings(config.feeds),
-      serialized: connections.http ? serialize(config) : new Uint8Array(0),
+      serialized: connections.http || connections.pull.length > 0 ? serialize(config) : new Uint8Array(0),
       files: config.files,
       fingerprint: fingerprint(config.feeds),
     };
@@ -114,10 +114,11 @@ export class WriterThread {
   }
 
   /** Whether `replay --apply` asks for a reload, and what tells whether it has changed the mappings in force. */
-  poll(): { reloadRequest: number; mappingsVersion: number } {
+  poll(): { reloadRequest: number; mappingsVersion: number; awaitsImport: boolean } {
     return {
       reloadRequest: this.store.meta.get("reload_request") ?? 0,
       mappingsVersion: this.store.mappings.version(),
+      awaitsImport: this.store.mappings.anyAwaitsImport(),
     };
   }
 

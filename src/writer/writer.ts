@@ -31,8 +31,10 @@ export class Writer {
     this.isAdopted = false;
   }
 
-  commit({ bytes, length, firstReceived, lastReceived }: Batch): Tally {
+  /** `alongside` writes what must be on disk exactly when the batch is. */
+  commit({ bytes, length, firstReceived, lastReceived }: Batch, alongside?: () => void): Tally {
     return this.transaction((recorder) => {
+      alongside?.();
       this.observeClock(firstReceived);
       const tally = recordAndJournal(this.store, recorder, Buffer.from(bytes, 0, length), lastReceived);
       this.observeClock(lastReceived);
@@ -53,6 +55,7 @@ export class Writer {
   hasWorkLeft(): boolean {
     const { store } = this;
     if (!this.isAdopted) this.note({}, undefined);
+    if (store.mappings.anyAwaitsImport()) return true;
     return store.meta.get("outdated_lists") !== undefined || findEdits(store, this.feeds, this.editedMalos).length > 0;
   }
 

@@ -1,6 +1,8 @@
 import { statSync } from "node:fs";
+import { Calendar } from "../../common/calendar.js";
 import { count } from "../../common/text.js";
 import { loadDaemonConfig } from "../../config/connections.js";
+import { findHoles } from "../../config/holes.js";
 import { findConfig } from "../../config/locate.js";
 import type { Config } from "../../config/types.js";
 import { countMappings } from "../../mapping/types.js";
@@ -17,6 +19,7 @@ export async function run(options: CommonOptions & { connect?: boolean }): Promi
   const mappings = countMappings(config.feeds);
   await print(
     `${config.file} is valid: ${count(config.feeds.length, "feed")}, ${count(mappings, "mapping")}`,
+    ...findHoles(config.feeds, Calendar.of(config.timezone)).map((hole) => `warning: ${hole}`),
     ...storeWarnings(config),
   );
   if (!options.connect) return;

@@ -9,6 +9,7 @@ export async function run(options: CommonOptions & Filters & { fail?: boolean })
   const remedies = new Map<string, string>();
   const found = await printRows(held(context, options), options.json, {
     MALO: (range) => range.malo,
+    METER: (range) => range.meter,
     OBIS: (range) => range.obis,
     FROM: (range) => localTime(context, range.from),
     TO: (range) => localTime(context, range.to),

@@ -1,3 +1,4 @@
+import { quote } from "../../common/text.js";
 import { type HistoryFilters, history } from "../../reports/history.js";
 import { type CommonOptions, printRows, remark } from "../print.js";
 import { contextFor, localTime } from "../reading.js";
@@ -13,8 +14,17 @@ export async function run(options: CommonOptions & HistoryFilters): Promise<void
     NOTE: ({ held, computed, interval }) =>
       [held && `held: ${held}`, computed, interval !== "15m" && interval].filter(Boolean).join(", ") || null,
     RECEIVED: (version) => localTime(context, version.received_at),
-    SOURCE: ({ sender, topic, replayed_at }) =>
-      [sender, topic, replayed_at && `(replay of ${localTime(context, replayed_at)})`].filter(Boolean).join(" "),
+    SOURCE: ({ input, feed, sender, topic, import: id, reason, replayed_at }) =>
+      [
+        topic || sender || input === "replay" ? null : input,
+        id ?? (input === "pull" && feed),
+        reason && quote(reason),
+        sender,
+        topic,
+        replayed_at && `(replay of ${localTime(context, replayed_at)})`,
+      ]
+        .filter(Boolean)
+        .join(" "),
   });
   if (found === 0 && !options.json) remark("No values match.");
 }

@@ -4,23 +4,23 @@ import { loadConfig } from "../../config/load.js";
 import { findConfig } from "../../config/locate.js";
 import type { Config } from "../../config/types.js";
 import { orphanedMessage, replayOnRequest } from "../../replay/on-request.js";
-import { parseMalos } from "../../reports/selection.js";
+import { type MeterFilters, selectedMalos } from "../../reports/selection.js";
 import { openStoreFile } from "../../store/file.js";
-import { lockStore } from "../../store/lock.js";
 import { FORMAT_VERSION } from "../../store/schema.js";
 import { Store } from "../../store/store.js";
-import { upgradedCopy, upgradeInPlace } from "../../upgrade/upgrade.js";
+import { upgradedCopy } from "../../upgrade/upgrade.js";
 import { type CommonOptions, printRows, remark } from "../print.js";
 import { progressReporter } from "../progress.js";
+import { openConverted } from "../writing.js";
 
-type Options = CommonOptions & { apply?: boolean; malo?: string[]; all?: boolean; withdraw?: boolean };
+type Options = CommonOptions & MeterFilters & { apply?: boolean; all?: boolean; withdraw?: boolean };
 
 export async function run(options: Options): Promise<void> {
   keepHeapSmall();
   const config = loadConfig(findConfig(options.config));
   const { apply = false, all = false, withdraw = false } = options;
-  const malos = parseMalos(options.malo);
-  const store = await open(config, apply);
+  const malos = selectedMalos(config, options);
+  const store = apply ? openConverted(config) : await openToRead(config);
   const report = progressReporter();
   const { differences, orphaned, rejects } = await replayOnRequest(store, config.feeds, {
     ...{ apply, all, withdraw, malos },
@@ -46,15 +46,7 @@ export async function run(options: Options): Promise<void> {
     remark(`Rejects ${apply ? "went" : "would go"} from ${thousands(rejects.before)} to ${thousands(rejects.after)}.`);
 }
 
-async function open(config: Config, apply: boolean): Promise<Store> {
-  const access = apply ? "write" : "read";
-  const file = openStoreFile(config.store, access);
-  if (file.version === 0 || file.version === FORMAT_VERSION) return Store.on(file, access);
-  if (!apply) return upgradedCopy(file, config);
-  const [lock, report] = [lockStore(config.store), progressReporter()];
-  try {
-    return upgradeInPlace(file, config, (unit, done, total) => report("converting", done, total, unit));
-  } finally {
-    lock.release();
-  }
+async function openToRead(config: Config): Promise<Store> {
+  const file = openStoreFile(config.store, "read");
+  return file.version === FORMAT_VERSION ? Store.on(file, "read") : upgradedCopy(file, config);
 }

@@ -36,6 +36,10 @@ async function openOrExplain(options: CommonOptions): Promise<Context> {
   }
 }
 
+function nameOf({ malo, meter, obis }: { malo: string; meter: string | null; obis: string }): string {
+  return [malo, meter, obis].filter(Boolean).join("  ");
+}
+
 function describe(context: Context, report: StatusReport): string[] {
   const { totals, store, problems } = report;
   const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
@@ -57,17 +61,17 @@ function describe(context: Context, report: StatusReport): string[] {
     ...listed(
       "Silent series",
       report.silent.map(
-        ({ malo, obis, last_value }) => `${malo}  ${obis}  last value: ${localTime(context, last_value) ?? "never"}`,
+        ({ last_value, ...series }) => `${nameOf(series)}  last value: ${localTime(context, last_value) ?? "never"}`,
       ),
     ),
     ...listed(
       "Held values",
-      report.held.map((series) => `${series.malo}  ${series.obis}  ${thousands(series.count)}  ${series.cause}`),
+      report.held.map((series) => `${nameOf(series)}  ${thousands(series.count)}  ${series.cause}`),
     ),
     ...listed(
       "Register resets",
       report.resets.map(
-        ({ malo, obis, timestamp, value }) => `${malo}  ${obis}  ${localTime(context, timestamp)}  to ${value} kWh`,
+        ({ timestamp, value, ...series }) => `${nameOf(series)}  ${localTime(context, timestamp)}  to ${value} kWh`,
       ),
     ),
     ...(problems.length === 0

@@ -16,6 +16,7 @@ const REASONS: Record<UnmappedRow["reason"], string> = {
 
 export async function run(options: CommonOptions & UnmappedFilters & { csv?: boolean }): Promise<void> {
   if (options.csv && options.json) throw new UsageError("give --csv or --json, not both");
+  if (options.makeMalos && !options.csv) throw new UsageError("--make-malos goes with --csv");
   const context = await contextFor(options);
   const unlistedReadings = context.store.meta.get("unlisted_readings") ?? 0;
   if (unlistedReadings > 0) {

@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { parseMesswert, parseZaehlerstand, ValidationError } from "../../canonical/index.js";
+import { parseRow } from "../../canonical/parse-row.js";
 import { EXIT_FAILURE, UsageError } from "../../common/errors.js";
 import { count, thousands } from "../../common/text.js";
 import { print, remark } from "../print.js";
@@ -7,7 +8,6 @@ import { print, remark } from "../print.js";
 /** No valid row comes near this, however it is spaced. */
 const MAX_LINE_BYTES = 64 * 1024;
 const NEWLINE = 10;
-const MESSWERT_ONLY = /"(resolution|status|herkunft|profiltyp|richtung)"/;
 
 export async function run({ kind }: { kind?: string }, file = "-"): Promise<void> {
   if (kind !== undefined && kind !== "messwert" && kind !== "zaehlerstand")
@@ -35,7 +35,7 @@ function faultIn(line: Buffer, kind: string | undefined): ValidationError | unde
   const text = line.toString("latin1");
   if (text.trim() === "") return new ValidationError(null, "json", "the line is empty");
   try {
-    ((kind ? kind === "messwert" : MESSWERT_ONLY.test(text)) ? parseMesswert : parseZaehlerstand)(line);
+    (kind ? (kind === "messwert" ? parseMesswert : parseZaehlerstand) : parseRow)(line);
     return undefined;
   } catch (error) {
     if (error instanceof ValidationError) return error;

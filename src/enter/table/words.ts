@@ -1,0 +1,63 @@
+import type { Richtung, Status } from "../../canonical/types.js";
+import { parseObis } from "../../mapping/obis.js";
+import { parseUnit, type Unit } from "../../mapping/units.js";
+
+// What headings, titles and cells say, in German and English. A dot stands for an umlaut, in whichever encoding.
+
+export const START = /beginn|start|anfang|(?<![a-z])(von|from|ab)(?![a-z])/i;
+export const END = /ende(?![a-z])|(?<![a-z])(end|bis(?![a-z])|to(?![a-z])|until)/i;
+export const TIME = /^ts$|time|zeit|dat(um|e)|^(von|bis|from|to|start|end)$/i;
+/** A time that is not the value's own. */
+export const OTHER_TIME = /erstell|created|updated|modified|export|received|empfang|eingang|ge.{1,2}ndert|abruf/i;
+export const UTC = /(?<![a-z])(UTC|GMT)(?![a-z]|\s?[+-]\s?\d)/i;
+export const METER = /z.{1,2}hlpunkt|metering.?point|^meter(.?(id|name))?$|entity.?name|^device|messlokation|^melo/i;
+export const MALO = /^malo|marktlokation/i;
+export const IDENTIFIER = /nummer|number|(?<![a-z])(nr|no|id|index|plz)(?![a-z])|konto|tarif$|^#$|faktor|factor/i;
+export const QUALITY = /status|qualit|^messwert:|wertart|ersatzwert$|kennzeichen|messmethode/i;
+export const UNIT = /^(ma(ss|.))?einheit$|^unit$/i;
+export const OBIS = /obis|kennzahl/i;
+export const REGISTER = /z.{1,2}hlerstand|register|meter.?reading/i;
+export const VALUE = /verbrauch|bezug|einspeis|erzeug|energ|wert|value|menge|leistung|consumption|feed.?in|power/i;
+export const OTHER_QUANTITY =
+  /var|kVA|blind|reactive|€|(?<![a-z])(eur|euro|ct|cent)(?![a-z])|preis|kosten|cost|price|°|%|m³|m3|spannung|voltage|temperat/i;
+export const TOTAL =
+  /^(gesamt|summe|sum(?![a-z])|total|zwischensumme|tagessumme|monatssumme|max|min(?!ut)|mittel|durchschnitt|average)/i;
+export const NO_VALUE = /^(-+|–|n\/?a|n\.\s?[av]\.|k\.\s?A\.|null|nan|none|#N\/?[AV])?$/i;
+
+const STATUS_WORDS: [Status, RegExp][] = [
+  [
+    "wahr",
+    /^(w|val|valid|l1|220|wahr(er wert)?|gemessen(er wert)?|measured|actual|messwert|echtwert|g.{1,2}ltig|ok)$/i,
+  ],
+  [
+    "ersatzwert",
+    /^(e|est|l2|67|ersatz(wert)?|rechnerisch( ermittelt)?|(er|be)rechnet|gesch.{1,2}tzt|interpoliert|estimated?|substituted?)$/i,
+  ],
+  ["vorlaeufig", /^(v|l3|vorl.{1,2}ufig(er wert)?|provisional|preliminary|unreliable([ _]estimate)?)$/i],
+  ["fehlend", /^(f|fehlend(er wert)?|fehlt|missing|nicht verwendbar(er wert)?|ung.{1,2}ltig|invalid)$/i],
+];
+/** As energiedaten.at numbers them. Under another heading, 1 may as well mean "estimated". */
+const QUALITY_NUMBERS: Record<string, Status> = { 1: "wahr", 2: "ersatzwert", 3: "vorlaeufig" };
+
+export function statusIn(cell: string, heading: string): Status | undefined {
+  if (/qualit/i.test(heading) && Object.hasOwn(QUALITY_NUMBERS, cell)) return QUALITY_NUMBERS[cell];
+  return STATUS_WORDS.find(([, words]) => words.test(cell))?.[0];
+}
+
+export function unitsIn(text: string): Unit[] {
+  const written = text.match(/(?<![\p{L}\d])(?:[kKM][wW][hH]?|[wW][hH]|W)(?![\p{L}\d])/gu) ?? [];
+  return [...new Set(written.flatMap((unit) => parseUnit(unit) ?? []))];
+}
+
+export function obisIn(text: string): string | undefined {
+  const [written] =
+    /(?<![\d.])(?:\d+-\d+:)?[12]\.(?:8|9|29)\.\d(?:\*\d+)?(?:[ _][A-Z]\.\d\d[A-Z]?)?(?![\d.])/.exec(text) ?? [];
+  return written && parseObis(written)?.code;
+}
+
+/** Undefined if the text names both directions, or neither. */
+export function richtungIn(text: string): Richtung | undefined {
+  const takes = /verbrauch(?!szeit)|bezug|consum/i.test(text);
+  const gives = /einspeis|erzeug|r.{1,2}ckliefer|.{1,2}berschuss|feed.?in|generat|produ[ck]tion/i.test(text);
+  return takes === gives ? undefined : takes ? "bezug" : "einspeisung";
+}
