@@ -41,6 +41,24 @@ interface Place {
   series: StagedSeries | undefined;
 }
 
+/** A map that is asked for the same key many times in a row. */
+class Recent<Value> {
+  private readonly all = new Map<number, Value>();
+  private key = -1;
+  private value: Value | undefined;
+
+  get(key: number): Value | undefined {
+    if (key !== this.key) this.value = this.all.get(key);
+    this.key = key;
+    return this.value;
+  }
+
+  set(key: number, value: Value): void {
+    this.all.set(key, value);
+    this.key = -1;
+  }
+}
+
 /**
  * The strict parser sees every line that is spelt in an unusual way, or has a MaLo, a date or fields that no line before
  * it had. The others need only their time and value cut out.
@@ -48,9 +66,9 @@ interface Place {
 class LineReader {
   line = 0;
   private readonly rows: CanonicalRows;
-  private readonly midnights = new Map<number, Seconds>();
-  private readonly flagsByFields = new Map<number, ValueFlags>();
-  private readonly places = new Map<number, Place>();
+  private readonly midnights = new Recent<Seconds>();
+  private readonly flagsByFields = new Recent<ValueFlags>();
+  private readonly places = new Recent<Place>();
 
   constructor(private readonly reading: FileReading) {
     this.rows = new CanonicalRows(reading);
@@ -92,12 +110,13 @@ class LineReader {
       this.flagsByFields.set(fields, this.rows.flagsOf(JSON.parse(text)));
       this.midnights.set(date, parseInstant(`${text.slice(DATE_AT, CLOCK_AT)}00:00:00Z`) as Seconds);
     }
-    const [flags, midnight] = [this.flagsByFields.get(fields), this.midnights.get(date)];
+    const flags = this.flagsByFields.get(fields);
+    const midnight = this.midnights.get(date);
     if (flags === undefined || midnight === undefined) return false;
     const clock = at + CLOCK_AT;
     const second = digits(text, clock, 2) * HOUR + digits(text, clock + 3, 2) * 60 + digits(text, clock + 6, 2);
     const key = digits(text, at + MALO_AT, 11) * 32 + (isMesswert ? 1 + (flags & RICHTUNG.mask) : 0);
-    if (isValid && !this.places.has(key)) {
+    if (isValid && !this.places.get(key)) {
       const targets = this.rows.targetsOf(
         text.slice(MALO_AT, MALO_AT + 11),
         isMesswert ? "messwert" : "zaehlerstand",

@@ -1,11 +1,13 @@
-import { createReadStream, statSync } from "node:fs";
+import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { StringDecoder } from "node:string_decoder";
 import { Failure, UsageError } from "../common/errors.js";
 import { quote } from "../common/text.js";
 import type { FileReading } from "./file-reading.js";
 import { readJsonLines } from "./json-lines.js";
 import { LineFailure, type StagedSeries } from "./staging.js";
 
-const READ_BYTES = 256 * 1024;
+/** A longer text would not be made in the young generation of the heap. */
+const READ_BYTES = 96 * 1024;
 /** Enough to tell JSON from a table, and a table's separator. */
 const START_LENGTH = 32 * 1024;
 
@@ -45,20 +47,34 @@ async function* decoded(
   encoding: string | undefined,
   onProgress: (done: number, total: number) => void,
 ): AsyncGenerator<string> {
-  const decoder = decoderFor(encoding ?? "utf-8");
+  const decode = decoderFor(encoding);
   const total = path === "-" ? 0 : statSync(path).size;
   let done = 0;
-  for await (const bytes of path === "-" ? process.stdin : createReadStream(path, { highWaterMark: READ_BYTES })) {
-    yield decoder.decode(bytes, { stream: true });
+  for await (const bytes of path === "-" ? process.stdin : portionsOf(path)) {
+    yield done === 0 ? decode(bytes).replace(/^\ufeff/, "") : decode(bytes);
     done += bytes.length;
     if (done < total) onProgress(done, total);
   }
-  yield decoder.decode();
 }
 
-function decoderFor(encoding: string): InstanceType<typeof TextDecoder> {
+/** Each is valid until the next is asked for. */
+function* portionsOf(path: string): Generator<Buffer> {
+  const [file, bytes] = [openSync(path, "r"), Buffer.allocUnsafe(READ_BYTES)];
   try {
-    return new TextDecoder(encoding);
+    for (let length = readSync(file, bytes); length > 0; length = readSync(file, bytes))
+      yield bytes.subarray(0, length);
+  } finally {
+    closeSync(file);
+  }
+}
+
+function decoderFor(encoding: string | undefined): (bytes: Buffer) => string {
+  // Several times as fast as a TextDecoder that streams.
+  const utf8 = new StringDecoder();
+  if (encoding === undefined) return (bytes) => utf8.write(bytes);
+  try {
+    const decoder = new TextDecoder(encoding);
+    return (bytes) => decoder.decode(bytes, { stream: true });
   } catch {
     throw new UsageError(`encoding: ${quote(encoding)} is not known; write utf-8, utf-16le or windows-1252`);
   }

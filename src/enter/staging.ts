@@ -9,6 +9,7 @@ import { INTERVAL, type ValueFlags } from "../mapping/flags.js";
 import { INTERVAL_SECONDS } from "../mapping/intervals.js";
 import { seriesKey } from "../mapping/types.js";
 import { Exact, toCanonical } from "../mapping/values.js";
+import { sizeOf } from "../rows/plausibility.js";
 import { Database } from "../store/database.js";
 import type { Target } from "./targets.js";
 
@@ -114,9 +115,9 @@ export class Staging {
     this.db.run("INSERT INTO portions VALUES (?, ?, ?)", series.id, runs, Buffer.from(new Uint32Array(lines).buffer));
     let millionths = 0;
     for (const value of values) {
-      const number = Number(value);
-      const isShort = value.length <= SHORT_VALUE + 2 && Math.abs(number) < 10 ** SHORT_VALUE;
-      if (isShort) millionths += Math.round(number * 1e6);
+      const size = sizeOf({ value });
+      if (value.length <= SHORT_VALUE + 2 && size < 10 ** SHORT_VALUE)
+        millionths += Math.round(size * (value[0] === "-" ? -1e6 : 1e6));
       else series.sum = series.sum.plus(value);
     }
     series.sum = series.sum.plus(new Exact(millionths).div(1e6));

@@ -76,8 +76,8 @@ export function readEntered(
       if (!destination || !contains(destination, time)) destination = destinationOf(malo, entered, siblings, time, own);
       const { by, mask } = destination;
       if (!by) continue;
-      const [value, flags] = [values[n] as string, (own & ~mask) | by.flags];
-      outcomes.entry(by, { time, value, flags, sequence, order: 0 }, time);
+      const flags = (own & ~mask) | by.flags;
+      outcomes.entry(by, { time, value: values[n] as string, flags, sequence, order: 0 }, time);
     }
     latest = Math.max(latest, from + (values.length - 1) * step);
   }

@@ -75,7 +75,7 @@ export function* stretches(
     const block = isOursFirst ? undefined : scratch.blocks.from(wanted as Series, next.from);
     yield {
       span: next,
-      stored: stored ? [...store.blocks.entries(stored, next)] : [],
+      stored: stored && ours && ours.from < next.to ? [...store.blocks.entries(stored, next)] : [],
       wanted: block?.entries ?? [],
       marks: block?.marks ?? 0,
     };
@@ -84,8 +84,9 @@ export function* stretches(
 }
 
 export function compareStretch({ stored, wanted }: Stretch): Counts & { addedRows: number } {
-  const result = { ...noCounts(), addedRows: 0 };
+  const result = { added: 0, changed: 0, withdrawn: 0, addedRows: 0 };
   const [before, after] = [stored.filter(counts), wanted.filter(counts)];
+  if (before.length === 0) return Object.assign(result, { added: after.length, addedRows: after.filter(isRow).length });
   for (let i = 0, j = 0; i < before.length || j < after.length; ) {
     const time = Math.min(before[i]?.time ?? ALL_TIME.to, after[j]?.time ?? ALL_TIME.to);
     const old = before[i]?.time === time ? before[i++] : undefined;

@@ -86,8 +86,10 @@ export class Draft {
     const { span, stored, wanted, marks } = stretch;
     const atSwitch = -this.edition.edition;
     const superseded: Entry[] = [];
-    let [latest, isChanged] = [0, false];
-    for (const [old, fresh] of pairEntries(stored, wanted)) {
+    let [latest, isChanged] = [0, stored.length === 0];
+    // An import mostly brings new days, which need no pairing.
+    if (stored.length === 0) for (const fresh of wanted) fresh.changeSequence = atSwitch;
+    for (const [old, fresh] of stored.length === 0 ? [] : pairEntries(stored, wanted)) {
       if (old && fresh && showsTheSame(old, fresh)) {
         fresh.changeSequence = old.changeSequence;
         latest = Math.max(latest, old.changeSequence);
@@ -106,7 +108,7 @@ export class Draft {
       isChanged ? atSwitch : latest,
     );
     this.store.revisions.add(this.edition, span, superseded, atSwitch);
-    this.written.set(span.from, { ...compareStretch(stretch), span, isChanged });
+    this.written.set(span.from, Object.assign(compareStretch(stretch), { span, isChanged }));
   }
 }
 

@@ -2,7 +2,7 @@ import type { Millis } from "../common/time.js";
 import type { MappingTable } from "../mapping/mapping-table.js";
 import { Recorder } from "../record/recorder.js";
 import { latestArrivals } from "../store/clock-gaps.js";
-import { type JournalFilter, messageAt } from "../store/journal.js";
+import { type JournalFilter, type Located, messageAt } from "../store/journal.js";
 import type { ClockReview } from "../store/meta.js";
 import { Store } from "../store/store.js";
 
@@ -32,20 +32,20 @@ export class Rebuild {
     const { found, upTo } = this.store.journal.read(this.position, this.filter);
     this.position = upTo;
     if (found.length === 0) return;
-    this.scratch.write(() =>
-      this.recorder.record((take) => {
-        for (const located of found) {
-          const message = messageAt(located);
-          if (this.store.imports.isInert(message)) continue;
-          take(
-            message,
-            located.sequence,
-            this.latestArrival(located.sequence, message.receivedAt),
-            () => located.bucket,
-          );
-        }
-      }),
-    );
+    this.scratch.write(() => {
+      for (let next = 0; next < found.length; )
+        this.recorder.record((take) => {
+          // An import's message holds thousands of values. Kept until the end, the garbage collector would copy them all.
+          for (let isFull = false; next < found.length && !isFull; ) {
+            const located = found[next++] as Located;
+            const { sequence, bucket } = located;
+            const message = messageAt(located);
+            if (this.store.imports.isInert(message)) continue;
+            take(message, sequence, this.latestArrival(sequence, message.receivedAt), () => bucket);
+            isFull = message.input === "import";
+          }
+        });
+    });
   }
 
   /** Reads up to the head as it is now; a daemon that is faster than we are must not keep us here. */

@@ -82,7 +82,7 @@ function isComparable(other: Entry, entry: Entry, limits: Limits): boolean {
 }
 
 /** The value without its sign, for comparing with limits. `Number` would take several times as long. */
-export function sizeOf({ value }: Entry): number {
+export function sizeOf({ value }: Pick<Entry, "value">): number {
   let digits = 0;
   let divisor = 0;
   for (let at = 0; at < value.length; at++) {
