@@ -1,4 +1,5 @@
 import type { Millis } from "../common/time.js";
+import type { Message } from "../formats/message.js";
 import type { MappingTable } from "../mapping/mapping-table.js";
 import { Recorder } from "../record/recorder.js";
 import { latestArrivals } from "../store/clock-gaps.js";
@@ -33,13 +34,14 @@ export class Rebuild {
     this.position = upTo;
     if (found.length === 0) return;
     this.scratch.write(() => {
+      let message: Message | undefined;
       for (let next = 0; next < found.length; )
         this.recorder.record((take) => {
           // An import's message holds thousands of values. Kept until the end, the garbage collector would copy them all.
           for (let isFull = false; next < found.length && !isFull; ) {
             const located = found[next++] as Located;
             const { sequence, bucket } = located;
-            const message = messageAt(located);
+            message = messageAt(located, message);
             if (this.store.imports.isInert(message)) continue;
             take(message, sequence, this.latestArrival(sequence, message.receivedAt), () => bucket);
             isFull = message.input === "import";
