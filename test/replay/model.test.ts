@@ -8,6 +8,7 @@ import { iso, malo, range, seeded, slot } from "../support/basics.js";
 import { cleanUp, onCleanup } from "../support/cleanup.js";
 import { OfflineApp } from "../support/offline-app.js";
 import { MALOS, randomConfig, randomMessages, simpleRows } from "./scenarios.js";
+import { journalOf, waysIn, withPullFeed } from "./ways-in.js";
 
 const SEEDS = Number(process.env.MODEL_SEEDS ?? 12);
 const STEPS = 25;
@@ -49,15 +50,16 @@ class Run {
   followed = new Map();
   cursor = 0;
 
-  constructor(random, isSimple) {
-    Object.assign(this, { random, isSimple });
+  constructor(random, isSimple, hasAllWaysIn) {
+    Object.assign(this, { random, isSimple, hasAllWaysIn });
     this.app = new OfflineApp(this.nextConfig());
   }
 
   nextConfig() {
     const putsBack = this.configs.length > 1 && this.random(3) === 0;
     this.choices = putsBack ? this.configs.at(-2).choices : randomConfig.edit(this.random, this.choices, this.isSimple);
-    this.configs.push({ choices: this.choices, feeds: randomConfig.feeds(this.choices) });
+    const feeds = randomConfig.feeds(this.choices);
+    this.configs.push({ choices: this.choices, feeds: this.hasAllWaysIn ? withPullFeed(feeds) : feeds });
     return this.configs.at(-1).feeds;
   }
 
@@ -99,6 +101,7 @@ class Run {
         return this.interrupted((onProgress) => app.replay({ withdraw: random(4) > 0, malos, onProgress }));
       },
       () => app.restart(),
+      ...(this.hasAllWaysIn ? waysIn(app, random, (work) => this.interrupted(work)) : []),
     ];
     await actions[random(actions.length)]();
   }
@@ -106,7 +109,7 @@ class Run {
   /** A new store that has had this config from the start, and all messages in one commit. */
   expected(feeds = this.configs.at(-1).feeds) {
     const fresh = new OfflineApp(feeds);
-    fresh.sendAll(this.sent);
+    fresh.sendAll(this.hasAllWaysIn ? journalOf(this.app) : this.sent);
     return fresh;
   }
 
@@ -131,7 +134,8 @@ class Run {
       const isOneConfig = this.configs
         .toReversed()
         .some(({ feeds }) => storedOf(this.expected(feeds), other) === storedOf(app, other));
-      expect(isOneConfig || storedOf(app, other) === "[[],[]]", "the views follow one config").toBe(true);
+      const awaitsImport = app.opened.mappings.get(other).awaitsImport;
+      expect(isOneConfig || awaitsImport || storedOf(app, other) === "[[],[]]", "the views follow one config").toBe(true);
     } else if (this.random(2)) this.follow(fresh);
     return stale.length > 0;
   }
@@ -170,11 +174,12 @@ class Run {
 }
 
 test.each([
-  ["values that count as sent", true],
-  ["intervals, plausibility and registers", false],
+  ["values that count as sent", true, false],
+  ["intervals, plausibility and registers", false, false],
+  ["imports, repairs and a second channel", false, true],
 ])(
   "with %s, each reader gives what journal and config give, or refuses a MaLo that differs",
-  async (_, isSimple) => {
+  async (_, isSimple, hasAllWaysIn) => {
     // A clock that jumps makes each of a replay's transactions one step long.
     let now = 0;
     const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 1000));
@@ -182,7 +187,7 @@ test.each([
     const seen = { stale: 0, fresh: 0 };
     for (const seed of range(SEEDS).map((n) => n + Number(process.env.MODEL_FIRST ?? 0)))
       await cleanUp(async () => {
-        const run = new Run(seeded(seed), isSimple);
+        const run = new Run(seeded(seed), isSimple, hasAllWaysIn);
         try {
           for (const _ of range(STEPS)) {
             await run.step();
