@@ -1,5 +1,14 @@
 import { QUARTER_HOUR, type Seconds } from "../common/time.js";
-import { type HeldVerdict, INTERVAL, LINE_FLAGS, ROLE, STATED_INTERVAL, type ValueFlags, VERDICT } from "./flags.js";
+import {
+  type HeldVerdict,
+  INTERVAL,
+  LINE_FLAGS,
+  ROLE,
+  STATED_INTERVAL,
+  STATUS,
+  type ValueFlags,
+  VERDICT,
+} from "./flags.js";
 import { rasterOf } from "./intervals.js";
 
 /** Stands for a value that was withdrawn or is missing. */
@@ -38,6 +47,12 @@ export function isRepair({ flags }: Row): boolean {
   return (flags & ROLE.mask) === REPAIR;
 }
 
+/** Whether a register's state can rest on it. Unlike a row, it may lie just outside its mapping's validity. */
+export function isGoodReading({ flags }: Row): boolean {
+  const verdict = flags & VERDICT.mask;
+  return verdict === ROW || verdict === RESET;
+}
+
 export function isCoarse({ flags }: Row): boolean {
   return VERDICT.of(flags) === "coarse";
 }
@@ -49,6 +64,20 @@ export function counts(entry: Row): boolean {
 
 export function heldFor({ flags }: Row): HeldVerdict | undefined {
   return (flags & VERDICT.mask) > UNUSED ? (VERDICT.of(flags) as HeldVerdict) : undefined;
+}
+
+/** What stands in the history where a replay took a value out. */
+export function withdrawalOf(entry: Entry, changeSequence: number): Entry {
+  return {
+    ...entry,
+    value: NO_VALUE,
+    flags: VERDICT.set(STATUS.set(entry.flags, "fehlend"), "unused"),
+    changeSequence,
+  };
+}
+
+export function isWithdrawal({ flags }: Row): boolean {
+  return STATUS.of(flags) === "fehlend";
 }
 
 /** The raster that the entry's time lies on. */
@@ -85,6 +114,17 @@ export function isSameValue(one: Row, other: Row): boolean {
 export function showsTheSame(one: Row, other: Row): boolean {
   if (!isSameValue(one, other) || isRow(one) !== isRow(other) || isCoarse(one) !== isCoarse(other)) return false;
   return !isCoarse(one) || INTERVAL.of(one.flags) === INTERVAL.of(other.flags);
+}
+
+/** Whether they also give a register the same total, which rests on its resets and edges too. */
+export function bearsTheSame(one: Row, other: Row): boolean {
+  if (!showsTheSame(one, other)) return false;
+  return ((one.flags ^ other.flags) & VERDICT.mask) === 0 || !(isGoodReading(one) || isGoodReading(other));
+}
+
+/** Whether a line or a total can rest on it, so that it must be kept when it is taken out. */
+export function bears(entry: Row): boolean {
+  return isGoodReading(entry) || isCoarse(entry);
 }
 
 /** Pairs the entries of two ordered lists by time and layer. */

@@ -1,8 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Feed, type FeedMapping, settingsOf } from "../mapping/types.js";
+import { meterStretches } from "../mapping/meters.js";
+import { type ConfiguredMapping, type Feed, type FeedMapping, settingsOf } from "../mapping/types.js";
 import { describeMapping } from "../store/mappings.js";
+import { followTimezone } from "../store/offsets.js";
 import type { Store } from "../store/store.js";
-import { type Edit, findEdits, groupEdits } from "./edits.js";
+import { type Edit, findEdits, groupEdits, mappingsByMalo } from "./edits.js";
+import { hasLeavingGaps } from "./leaving.js";
 import { Locator } from "./locator.js";
 
 /**
@@ -10,6 +13,21 @@ import { Locator } from "./locator.js";
  * read them just as before. Returns the edits that are left. Call it in a write transaction.
  */
 export function adoptConfig(store: Store, feeds: Feed[]): Edit[] {
+  const left = adoptEdits(store, feeds);
+  const waiting = new Set(left.map(({ malo }) => malo));
+  for (const [malo, mappings] of mappingsByMalo(feeds)) if (!waiting.has(malo)) adoptMeters(store, malo, mappings);
+  if (feeds[0]) followTimezone(store.db, store.meta, feeds[0].timezone);
+  return left;
+}
+
+/** The meters change together with the mappings in force. Mappings that were read from the store name none. */
+export function adoptMeters(store: Store, malo: string, all: FeedMapping[]): void {
+  const mappings = all.map(({ mapping }) => mapping);
+  if (mappings.every((one): one is ConfiguredMapping => "meter" in one))
+    store.meters.set(malo, meterStretches(mappings));
+}
+
+function adoptEdits(store: Store, feeds: Feed[]): Edit[] {
   const [known, configured] = [store.meta.get("feeds") ?? [], feeds.map(settingsOf)];
   const edits = findEdits(store, feeds);
   const areFeedsEdited = !isDeepStrictEqual(known, configured);
@@ -20,8 +38,11 @@ export function adoptConfig(store: Store, feeds: Feed[]): Edit[] {
     noteOutdatedLists(store, [], locator.bucketsReadDifferently(known, configured));
   }
   return groupEdits(edits).flatMap((group) => {
-    if (!group.every((edit) => changesNothing(edit, locator))) return group;
-    for (const { malo, after } of group) store.mappings.set(malo, after);
+    if (!group.every((edit) => changesNothing(edit, locator) && !hasLeavingGaps(store, edit))) return group;
+    for (const { malo, after } of group) {
+      store.mappings.set(malo, after);
+      if (after.length === 0) store.meters.set(malo, []);
+    }
     return [];
   });
 }

@@ -8,7 +8,7 @@ import { type FeedSettings, type SeriesName, seriesKey } from "../mapping/types.
 import { isDaemonRunning } from "../store/lock.js";
 import type { ClockReview } from "../store/meta.js";
 import type { Store } from "../store/store.js";
-import { noteOutdatedLists } from "./adopt.js";
+import { adoptMeters, noteOutdatedLists } from "./adopt.js";
 import { addCounts, compareMalo, type Difference, isDifferent, noCounts, pairSeries } from "./compare.js";
 import { Draft, removeEdition } from "./draft.js";
 import type { Edit } from "./edits.js";
@@ -167,7 +167,11 @@ export class Replay {
         ?.name;
     for (let name = undrafted(); name; name = undrafted())
       yield* getOrAdd(drafts, seriesKey(name), () => new Draft(store, scratch, name)).writeAll();
-    const results = [...drafts.values()].map((draft) => ({ draft, ...draft.finish() }));
+    const edits = new Map(group.map((edit) => [edit.malo, edit]));
+    const results = [...drafts.values()].map((draft) => ({
+      draft,
+      ...draft.finish(edits.get(draft.current.malo) as Edit),
+    }));
     const differences = group.map(({ malo }) => {
       const difference = { malo, ...noCounts() };
       for (const result of results) if (result.draft.current.malo === malo) addCounts(difference, result);
@@ -183,7 +187,10 @@ export class Replay {
         store.series.switchTo(draft.edition, isChanged ? (this.mark as number) : 0);
         store.meta.add("rows", addedRows);
       }
-      for (const { malo, after } of group) store.mappings.set(malo, after);
+      for (const { malo, after } of group) {
+        store.mappings.set(malo, after);
+        adoptMeters(store, malo, after);
+      }
     }
     for (const { draft } of results)
       yield* removeEdition(store, (isAccepted ? draft.current : draft.edition).edition, !isAccepted);

@@ -2,6 +2,7 @@ import { getOrAdd } from "../common/collections.js";
 import { ALL_TIME, type Span } from "../common/time.js";
 import { type FeedMapping, type FeedSettings, feedKey, type Mapping, USUAL_MAPPING } from "../mapping/types.js";
 import type { Database } from "./database.js";
+import type { FormerMappings } from "./former-mappings.js";
 
 /** The mappings by which one MaLo's messages are read. */
 export interface InForce {
@@ -38,7 +39,10 @@ export class MappingsInForce {
   private readonly feedsById = new Map<number, FeedSettings>();
   private readonly idsByFeed = new Map<string, number | undefined>();
 
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly former: FormerMappings,
+  ) {}
 
   forget(): void {
     this.feedsById.clear();
@@ -73,6 +77,7 @@ export class MappingsInForce {
   }
 
   set(malo: string, mappings: FeedMapping[], verified = true): void {
+    this.former.keep(malo);
     for (const { feed } of mappings)
       if (this.idOf(feed) === undefined) this.db.run("INSERT INTO feeds VALUES (NULL, ?)", feedKey(feed));
     const row: Row = [malo, this.version() + 1, Number(verified), this.encode(mappings)];
@@ -93,6 +98,11 @@ export class MappingsInForce {
 
   anyAwaitsImport(): boolean {
     return this.db.value(`SELECT 1 FROM mappings WHERE verified = ${AWAITS_IMPORT}`) !== undefined;
+  }
+
+  /** Reads a list that was stored earlier. */
+  read(malo: string, list: string): FeedMapping[] {
+    return this.decode([malo, 0, 1, list]).mappings;
   }
 
   private idOf(feed: FeedSettings): number | undefined {

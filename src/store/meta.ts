@@ -114,6 +114,8 @@ export interface MetaValues {
   listening_since: Millis | null;
   /** The last message that the broker delivered at QoS 0. */
   qos_0: { topic: string; at: Millis };
+  /** What the table of offsets covers. */
+  offsets: { zone: string; lastYear: number };
   clock_seen_at: Millis;
   clock_review: ClockReview;
   /** The time zone of MaLos that have entered values and no mapping. It is set once, so that their days stay as they are. */

@@ -9,6 +9,8 @@ import { type Expectation, readDetails, writeDetails } from "./details.js";
 export const STEP: Record<Kind, Seconds> = { messwert: QUARTER_HOUR, zaehlerstand: 1 };
 /** No block is longer. */
 export const LONGEST_BLOCK = 26 * HOUR;
+/** An SQL condition for the blocks or revisions that touch the span from `@from` to `@to`. */
+export const TOUCHES_SPAN = `start > @from - ${LONGEST_BLOCK} AND start + seconds > @from AND start < @to`;
 /** Added to a slot or to flags to make a character that SQLite takes as text. */
 const CHARACTER_BASE = 32;
 
@@ -57,6 +59,14 @@ export function packRows(rows: Row[], start: Seconds, step: Seconds): PackedRows
     flags: characters(isUniform ? [flags] : rows.map((row) => row.flags & LINE_FLAGS)),
     vals: joinValues(rows),
   };
+}
+
+export function unpackRows(packed: PackedRows, step: Seconds): Row[] {
+  return packed.vals.split(",", packed.count).map((value, index) => ({
+    time: packed.start + slotAt(packed, index) * step,
+    value,
+    flags: flagsAt(packed, index),
+  }));
 }
 
 /** The slots of packed rows, and of more behind them. */

@@ -7,6 +7,7 @@ import { unmapped } from "../../src/reports/unmapped.js";
 import { iso, malo, range, seeded, slot } from "../support/basics.js";
 import { cleanUp, onCleanup } from "../support/cleanup.js";
 import { OfflineApp } from "../support/offline-app.js";
+import { BillingChecks } from "./billing-checks.js";
 import { MALOS, randomConfig, randomMessages, simpleRows } from "./scenarios.js";
 import { journalOf, waysIn, withPullFeed } from "./ways-in.js";
 
@@ -53,6 +54,7 @@ class Run {
   constructor(random, isSimple, hasAllWaysIn) {
     Object.assign(this, { random, isSimple, hasAllWaysIn });
     this.app = new OfflineApp(this.nextConfig());
+    this.billing = new BillingChecks(this.app, seeded(14));
   }
 
   nextConfig() {
@@ -135,8 +137,11 @@ class Run {
         .toReversed()
         .some(({ feeds }) => storedOf(this.expected(feeds), other) === storedOf(app, other));
       const awaitsImport = app.opened.mappings.get(other).awaitsImport;
-      expect(isOneConfig || awaitsImport || storedOf(app, other) === "[[],[]]", "the views follow one config").toBe(true);
+      expect(isOneConfig || awaitsImport || storedOf(app, other) === "[[],[]]", "the views follow one config").toBe(
+        true,
+      );
     } else if (this.random(2)) this.follow(fresh);
+    this.billing.check(fresh, stale.length > 0);
     return stale.length > 0;
   }
 

@@ -38,17 +38,35 @@ export function waysIn(app, random, interrupted) {
   };
 
   const pull = () => {
-    const data = someSlots(1, 3, 12).map((n) => ({ timestamp: iso(slot(n)), timestamp_end: iso(slot(n + 1)), value: random(4), quality: pick([1, 2, 3, undefined]) }));
-    const answer = { metering_point_number: POINT, fetched_at: iso(slot(900 + random(3))), unit: "kWh", obis_code: "1-1:1.9.0", data };
+    const data = someSlots(1, 3, 12).map((n) => ({
+      timestamp: iso(slot(n)),
+      timestamp_end: iso(slot(n + 1)),
+      value: random(4),
+      quality: pick([1, 2, 3, undefined]),
+    }));
+    const answer = {
+      metering_point_number: POINT,
+      fetched_at: iso(slot(900 + random(3))),
+      unit: "kWh",
+      obis_code: "1-1:1.9.0",
+      data,
+    };
     app.send({ input: "pull", feed: "api", topic: "", payload: JSON.stringify(answer) });
   };
 
   const importFile = () => {
     const [slots, id, replace] = [someSlots(3, 5, 30, 110), malo(random(MALOS)), random(3) === 0];
     const [content, options] = pick([
-      () => [slots.map((n) => line(n, random(4), { malo: n % 7 ? id : REGISTER, status: "ersatzwert", herkunft: "mqa" })).join("")],
+      () => [
+        slots
+          .map((n) => line(n, random(4), { malo: n % 7 ? id : REGISTER, status: "ersatzwert", herkunft: "mqa" }))
+          .join(""),
+      ],
       () => [slots.map((n) => registerLine(n, 8200 + n, REGISTER)).join("")],
-      () => [`Start;kWh\n${slots.map((n) => `${iso(slot(n))};${random(20) ? random(4) : 9e7}\n`).join("")}`, { malos: [id], factor: "1" }],
+      () => [
+        `Start;kWh\n${slots.map((n) => `${iso(slot(n))};${random(20) ? random(4) : 9e7}\n`).join("")}`,
+        { malos: [id], factor: "1" },
+      ],
     ])();
     return interrupted((onProgress) => importText(app, content, { ...options, replace, onProgress }));
   };
@@ -68,7 +86,8 @@ export function waysIn(app, random, interrupted) {
         const target = targetAt(new Targets(app.loaded.feeds, store).find({ kind, malos: [id] }), span.from);
         const deed = { target, reason: "model", timezone: app.loaded.timezone, now: Date.now() };
         try {
-          if (target && random(2)) setValue(store, deed, span.from, String(random(4) + (kind === "messwert" ? 0 : 8200)), "ersatzwert");
+          if (target && random(2))
+            setValue(store, deed, span.from, String(random(4) + (kind === "messwert" ? 0 : 8200)), "ersatzwert");
           else if (target) withdrawValues(store, deed, placesIn(store, target, span));
         } catch (error) {
           if (!(error instanceof Failure && /the value there spans/.test(error.message))) throw error;

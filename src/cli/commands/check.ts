@@ -4,6 +4,7 @@ import { count } from "../../common/text.js";
 import { loadDaemonConfig } from "../../config/connections.js";
 import { findHoles } from "../../config/holes.js";
 import { findConfig } from "../../config/locate.js";
+import { loadMirrorConfig } from "../../config/mirror.js";
 import type { Config } from "../../config/types.js";
 import { countMappings } from "../../mapping/types.js";
 import { findStale } from "../../replay/stale.js";
@@ -16,6 +17,7 @@ import { type CommonOptions, print } from "../print.js";
 
 export async function run(options: CommonOptions & { connect?: boolean }): Promise<void> {
   const [config, { broker }] = loadDaemonConfig(findConfig(options.config));
+  if (config.isMirrored) loadMirrorConfig(config.file);
   const mappings = countMappings(config.feeds);
   await print(
     `${config.file} is valid: ${count(config.feeds.length, "feed")}, ${count(mappings, "mapping")}`,
