@@ -86,7 +86,7 @@ export class MappingReader {
   /** The mapping, and with `derive` one more for its quarter hours. None if anything about it had to be reported. */
   read(section: Section): ConfiguredMapping[] {
     const problemsBefore = section.source.problems.count;
-    const meter = section.read("meter", (text) => meteringPointIn(text.toUpperCase()) ?? text);
+    const meter = section.read("meter", (text) => meteringPointIn(text) ?? text);
     const [device, key] = this.readSource(section, meter);
     const malo = section.required(
       "malo",

@@ -4,5 +4,6 @@ const GROUPED = /(?<![A-Z\d])(?:AT|DE)(?:[ .]?\d){6}(?:[ .]?[A-Z\d]){25}(?![A-Z\
 
 /** The metering point number in a topic, a name or a heading. */
 export function meteringPointIn(text: string): string | undefined {
-  return (METERING_POINT.exec(text) ?? GROUPED.exec(text))?.[0].replace(/[ .]/g, "");
+  const upper = text.toUpperCase();
+  return (METERING_POINT.exec(upper) ?? GROUPED.exec(upper))?.[0].replace(/[ .]/g, "");
 }

@@ -206,6 +206,9 @@ test.each([
   ["Datum;00:15;00:30\n10.06.2025;1;2", { ...ENDS, column: "2" }, /a column for each time/],
   ["Von;kWh\n10.06.2099 10:15;1", MINE, /:2: .*in the future/],
   [`Von;kWh\n${TWO}"10.06`, MINE, /:4: a quote is opened/],
+  [`Von;Zählpunkt;kWh;\n10.06.2025 10:15;${point(5).toLowerCase()};1;`, MINE, /:2: the metering point is AT0+5,/],
+  [`Von (UTC+1);kWh\n${TWO}`, MINE, /summer time/],
+  [`Von;k Wh\n${TWO}`, { ...MINE, unit: "Wh" }, /the heading says kWh/],
   ["", MINE, /no rows with a time and a number/],
 ])("refuses %j", async (content, options, cause) => {
   const app = new OfflineApp([enerchartFeed(2)]);

@@ -84,7 +84,7 @@ export function waysIn(app, random, interrupted) {
         const slots = someSlots(1, 1, 6);
         const span = { from: slot(slots[0]), to: slot(slots.at(-1) + 1) };
         const target = targetAt(new Targets(app.loaded.feeds, store).find({ kind, malos: [id] }), span.from);
-        const deed = { target, reason: "model", timezone: app.loaded.timezone, now: Date.now() };
+        const deed = { target, reason: "model", timezone: app.loaded.timezone, now: store.clock() };
         try {
           if (target && random(2))
             setValue(store, deed, span.from, String(random(4) + (kind === "messwert" ? 0 : 8200)), "ersatzwert");

@@ -16,6 +16,7 @@ export const registerLine = (n, value, id = malo(0)) =>
 
 export async function withStore(app, work) {
   const store = Store.open(app.store, "write");
+  store.clock = () => app.now ?? Date.now();
   try {
     return await work(store);
   } finally {
@@ -47,7 +48,7 @@ export function importText(
         staging,
         all,
         { note: null },
-        { now: Date.now, onProgress },
+        { now: store.clock, onProgress },
       );
       return { id, skipped: Object.fromEntries(staging.skipped) };
     } finally {
@@ -57,5 +58,5 @@ export function importText(
 }
 
 export function undo(app, id, onProgress = () => {}) {
-  return withStore(app, (store) => undoImport(store, app.running.feeds, id, { now: Date.now, onProgress }));
+  return withStore(app, (store) => undoImport(store, app.running.feeds, id, { now: store.clock, onProgress }));
 }

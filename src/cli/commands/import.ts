@@ -64,7 +64,7 @@ export async function run(options: Options, files: string[]): Promise<void> {
       await importFile(file, reading, config, options, store, writable);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      remark(error.message, `Nothing of ${file} was stored.`);
+      remark(`${error.message}. Nothing of this file was stored.`);
       process.exitCode = EXIT_FAILURE;
     } finally {
       reading.staging.close();

@@ -33,16 +33,16 @@ export function findLayout(shape: Shape, options: FileOptions): Layout {
   const times = new TimeColumns(shape, value);
   const others = shape.columns.filter((column) => column !== value && !shape.isTimeColumn(column));
   // Where each column of values has its own, that follows it.
-  const find = (kind: RegExp, holds: (cell: string) => unknown): number | undefined => {
+  const find = (kind: RegExp | undefined, holds: (cell: string) => unknown): number | undefined => {
     const fits = (column: number): boolean =>
-      kind.test(shape.heading(column)) || (shape.sample(column).length > 0 && shape.sample(column).every(holds));
+      kind?.test(shape.heading(column)) || (shape.sample(column).length > 0 && shape.sample(column).every(holds));
     const found = others.filter(fits);
     return found.find((column) => column > value) ?? found.at(-1);
   };
   const columns = {
     unit: find(words.UNIT, (cell) => words.unitsIn(cell)[0]?.length === cell.length),
     quality: find(words.QUALITY, (cell) => /^\D\D/.test(cell) && words.statusIn(cell, "")),
-    meter: find(/^$^/, meteringPointIn) ?? find(words.METER, () => false),
+    meter: find(undefined, meteringPointIn) ?? find(words.METER, () => false),
     malo: find(words.MALO, () => false),
     obis: find(words.OBIS, (cell) => cell.includes(":") && parseObis(cell)),
     richtung: find(/richtung|direction/i, words.richtungIn),

@@ -85,11 +85,7 @@ export class Profile {
   }
 
   private isTotal({ cells }: TableRow): boolean {
-    const [first = 0] = this.layout.times.columns;
-    return cells.some(
-      (cell, column) =>
-        (column === 0 || column === first || this.layout.times.columns.includes(column)) && words.TOTAL.test(cell),
-    );
+    return words.SUM.test(cells[0] as string) || this.layout.times.columns.some((column) => words.TOTAL.test(cells[column] ?? ""));
   }
 
   /** A row without a time is a title or the header again. Anything else could mean that the values change their meaning. */

@@ -10,6 +10,8 @@ export const TIME = /^ts$|time|zeit|dat(um|e)|^(von|bis|from|to|start|end)$/i;
 /** A time that is not the value's own. */
 export const OTHER_TIME = /erstell|created|updated|modified|export|received|empfang|eingang|ge.{1,2}ndert|abruf/i;
 export const UTC = /(?<![a-z])(UTC|GMT)(?![a-z]|\s?[+-]\s?\d)/i;
+/** It may mean that offset all year, or name a zone that has summer time. */
+export const UTC_OFFSET = /(UTC|GMT)\s?[+-]\s?0?[1-9]/i;
 export const METER = /z.{1,2}hlpunkt|metering.?point|^meter(.?(id|name))?$|entity.?name|^device|messlokation|^melo/i;
 export const MALO = /^malo|marktlokation/i;
 export const IDENTIFIER = /nummer|number|(?<![a-z])(nr|no|id|index|plz)(?![a-z])|konto|tarif$|^#$|faktor|factor/i;
@@ -22,6 +24,8 @@ export const OTHER_QUANTITY =
   /var|kVA|blind|reactive|€|(?<![a-z])(eur|euro|ct|cent)(?![a-z])|preis|kosten|cost|price|°|%|m³|m3|spannung|voltage|temperat/i;
 export const TOTAL =
   /^(gesamt|summe|sum(?![a-z])|total|zwischensumme|tagessumme|monatssumme|max|min(?!ut)|mittel|durchschnitt|average)/i;
+/** Beside a time, Max can as well be a name. */
+export const SUM = /^(gesamt|summe|total)/i;
 export const NO_VALUE = /^(-+|–|n\/?a|n\.\s?[av]\.|k\.\s?A\.|null|nan|none|#N\/?[AV])?$/i;
 
 const STATUS_WORDS: [Status, RegExp][] = [
@@ -45,7 +49,7 @@ export function statusIn(cell: string, heading: string): Status | undefined {
 }
 
 export function unitsIn(text: string): Unit[] {
-  const written = text.match(/(?<![\p{L}\d])(?:[kKM][wW][hH]?|[wW][hH]|W)(?![\p{L}\d])/gu) ?? [];
+  const written = text.replace(/(?<!\p{L})([kKM])[ _-](?=W)/gu, "$1").match(/(?<![\p{L}\d])(?:[kKM][wW][hH]?|[wW][hH]|W)(?![\p{L}\d])/gu) ?? [];
   return [...new Set(written.flatMap((unit) => parseUnit(unit) ?? []))];
 }
 
