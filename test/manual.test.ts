@@ -38,12 +38,29 @@ test("the how-to page's commands run, and do what it says", async () => {
   expect(app.loaded.feeds[0].mappings).toHaveLength(4);
 });
 
+test("the import page's commands run, and print what it shows", async () => {
+  const point = "AT0010000000000000001000000000001";
+  const app = new OfflineApp([
+    enerchartFeed(0, { mappings: [{ topic: `energiedaten/${point}/consumption`, malo: "68283561554" }] }),
+  ]);
+  const rows = ["22:30;10.06.2025 22:45;0,285", "22:45;10.06.2025 23:00;0,07", "23:00;10.06.2025 23:15;0,1"];
+  app.write(
+    "portal-2025.csv",
+    `Zählpunkt;${point}\nVon;Bis;Verbrauch [kWh]\n${rows.map((row) => `10.06.2025 ${row}\n`).join("")}`,
+  );
+  const { code, stdout, stderr } = await shellIn(app)(blocks("docs/import.md", "sh")[0]);
+  expect(code, stderr).toBe(0);
+  expect(stdout).toContain(blocks("docs/import.md", "")[0]);
+  expect(stdout).toMatch(/import 1 "from the grid operator".*set "letter of 3 July".*withdraw "meter fault"/s);
+  expect(app.rows().map((row) => row.value)).toEqual(["0.31"]);
+});
+
 test.each(readdirSync(join(ROOT, "docs")).filter((name) => name.startsWith("connect-")))(
   "the config in %s loads",
   async (page) => {
     const app = new App();
     app.write("config.yaml", blocks(`docs/${page}`, "yaml")[0]);
-    Object.assign(app.env, { HOOK_SECRET: "a", HALL_1_TOKEN: "b" });
+    Object.assign(app.env, { API_KEY: "c", HOOK_SECRET: "a", HALL_1_TOKEN: "b" });
     expect(await app.run("check")).toMatchObject({ code: 0, stderr: "" });
   },
 );

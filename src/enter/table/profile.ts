@@ -85,7 +85,10 @@ export class Profile {
   }
 
   private isTotal({ cells }: TableRow): boolean {
-    return words.SUM.test(cells[0] as string) || this.layout.times.columns.some((column) => words.TOTAL.test(cells[column] ?? ""));
+    return (
+      words.SUM.test(cells[0] as string) ||
+      this.layout.times.columns.some((column) => words.TOTAL.test(cells[column] ?? ""))
+    );
   }
 
   /** A row without a time is a title or the header again. Anything else could mean that the values change their meaning. */

@@ -50,7 +50,9 @@ export class TimeColumns {
       const date = slot.hasDate ? slot : dates.length === bare.length ? dates[bare.indexOf(slot)] : before;
       if (!date) throw new Failure("has times of day, but no column with the date");
       if (!slot.hasOffset && words.UTC_OFFSET.test(shape.heading(slot.column)))
-        throw new Failure(`column ${shape.name(slot.column)} may or may not have summer time; if its times are local, take the offset out of the heading`);
+        throw new Failure(
+          `column ${shape.name(slot.column)} may or may not have summer time; if its times are local, take the offset out of the heading`,
+        );
       const isUtc = titleSaysUtc || [date, slot].some(({ column }) => words.UTC.test(shape.heading(column)));
       return { date, clock: slot.hasClock ? slot : undefined, isUtc };
     });

@@ -49,7 +49,10 @@ export function statusIn(cell: string, heading: string): Status | undefined {
 }
 
 export function unitsIn(text: string): Unit[] {
-  const written = text.replace(/(?<!\p{L})([kKM])[ _-](?=W)/gu, "$1").match(/(?<![\p{L}\d])(?:[kKM][wW][hH]?|[wW][hH]|W)(?![\p{L}\d])/gu) ?? [];
+  const written =
+    text
+      .replace(/(?<!\p{L})([kKM])[ _-](?=W)/gu, "$1")
+      .match(/(?<![\p{L}\d])(?:[kKM][wW][hH]?|[wW][hH]|W)(?![\p{L}\d])/gu) ?? [];
   return [...new Set(written.flatMap((unit) => parseUnit(unit) ?? []))];
 }
 
