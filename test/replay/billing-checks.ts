@@ -66,7 +66,10 @@ export class BillingChecks {
       expect([kwh, expected - missing]).toEqual([sum(own.map(({ value }) => value)), own.length]);
     }
     // A register whose quarter hours were all derived has advanced by their sum.
-    for (const derived of totals.filter(({ obis, complete }) => obis === "1-0:1.9.0" && complete))
+    const entered = app.sql("SELECT sender FROM channels WHERE input IN ('import', 'set')").map(({ sender }) => sender);
+    for (const derived of totals.filter(
+      (one) => one.obis === "1-0:1.9.0" && one.complete && !entered.includes(one.malo),
+    ))
       expect(totals).toContainEqual(
         expect.objectContaining({ malo: derived.malo, obis: "1-0:1.8.0", from: derived.from, kwh: derived.kwh }),
       );

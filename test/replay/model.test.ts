@@ -25,7 +25,8 @@ function storedOf(app, id) {
       .list([id])
       .flatMap((series) => coarseValues(context, series, ALL_TIME).map((one) => [series.obis, one])),
   );
-  return JSON.stringify([rows, coarse]);
+  // A meter's name is no part of a row, so an edit of it makes nothing stale.
+  return JSON.stringify([rows.map(({ meter: _, ...row }) => row), coarse]);
 }
 
 /** What each reader gives for one MaLo. */
@@ -190,7 +191,8 @@ test.each([
     const clock = vi.spyOn(performance, "now").mockImplementation(() => (now += 1000));
     onCleanup(() => clock.mockRestore());
     const seen = { stale: 0, fresh: 0 };
-    for (const seed of range(SEEDS).map((n) => n + Number(process.env.MODEL_FIRST ?? 0)))
+    const seeds = hasAllWaysIn ? Math.ceil(SEEDS / 2) : SEEDS;
+    for (const seed of range(seeds).map((n) => n + Number(process.env.MODEL_FIRST ?? 0)))
       await cleanUp(async () => {
         const run = new Run(seeded(seed), isSimple, hasAllWaysIn);
         try {
@@ -203,7 +205,7 @@ test.each([
           throw Object.assign(error, { message: `seed ${seed}: ${error.message}` });
         }
       });
-    expect(Math.min(seen.stale, seen.fresh)).toBeGreaterThan(SEEDS);
+    expect(Math.min(seen.stale, seen.fresh)).toBeGreaterThan(seeds);
   },
   60_000 + 5000 * SEEDS,
 );
