@@ -10,6 +10,7 @@ import { meteringPointIn } from "../mapping/metering-point.js";
 import { derivedCode, impliedObis } from "../mapping/obis.js";
 import type { ConfiguredMapping, Feed, Mapping } from "../mapping/types.js";
 import { unitsFor } from "../mapping/units.js";
+import { topicOfMeter } from "./meter-topic.js";
 import * as read from "./readers.js";
 import type { Section } from "./section.js";
 
@@ -181,7 +182,7 @@ export class MappingReader {
     section.forbid(["device", "key"], `a mapping of the ${format} format names a topic`);
     const topic =
       meter && !section.has("topic")
-        ? this.topicOf(section, meter)
+        ? topicOfMeter(section, this.feed.topic, meter)
         : section.requiredText("topic", "name the meter's whole topic");
     if (topic && /[+#]/.test(topic))
       section.problem("topic", "a mapping names one topic, without + or #; add a mapping for each meter");
@@ -192,27 +193,6 @@ export class MappingReader {
       );
     }
     return [topic, ""];
-  }
-
-  /** EnerChart's own topic for a metering point: its number and the direction fill what the feed's topic leaves open. */
-  private topicOf(section: Section, meter: string): string | undefined {
-    if (!meteringPointIn(meter))
-      return section.problem(
-        "meter",
-        `${quote(meter)} is not a metering point number of 33 characters; correct it, or name the topic`,
-      );
-    const richtung = section.read("richtung", readRichtung) ?? section.read("obis", read.obis)?.richtung;
-    const open = [meter, richtung === "einspeisung" ? "feed_in" : "consumption"];
-    const levels = this.feed.topic
-      .split("/")
-      .flatMap((level) =>
-        level === "#" ? open.splice(0) : level === "+" || level === "{device}" ? (open.shift() ?? level) : level,
-      );
-    if (open.length < 2 && !/[+{]/.test(levels.join())) return levels.join("/");
-    return section.problem(
-      "topic",
-      `is missing, and the feed's ${this.feed.topic} does not show where the metering point goes; name the whole topic`,
-    );
   }
 
   private readShared(section: Section, inherited: Shared): Shared {

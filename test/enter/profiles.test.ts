@@ -209,6 +209,16 @@ test.each([
   [`Von;Zählpunkt;kWh;\n10.06.2025 10:15;${point(5).toLowerCase()};1;`, MINE, /:2: the metering point is AT0+5,/],
   [`Von (UTC+1);kWh\n${TWO}`, MINE, /summer time/],
   [`Von;k Wh\n${TWO}`, { ...MINE, unit: "Wh" }, /the heading says kWh/],
+  [`10.06.2025 O9:45;3\n${TWO}`, STARTS, /:1: .* is not a date/],
+  [`Tag;Summe\n09.06.2025;7\nVon;kWh\n${TWO}10.06.2025 10:30;3`, MINE, /:2: looks like data/],
+  [
+    `Von;kWh\n${range(9)
+      .map((n) => `${iso(1_749_591_000 + 900 * n)};5120,${n}\n`)
+      .join("")}`,
+    MINE,
+    /as a register does/,
+  ],
+  [`Einheit: kWh\nVon;Leistung\n${TWO}`, MINE, /is a power/],
   ["", MINE, /no rows with a time and a number/],
 ])("refuses %j", async (content, options, cause) => {
   const app = new OfflineApp([enerchartFeed(2)]);

@@ -3,7 +3,7 @@ import type { Kind, Richtung } from "../../canonical/types.js";
 import { Failure } from "../../common/errors.js";
 import { meteringPointIn } from "../../mapping/metering-point.js";
 import { parseObis } from "../../mapping/obis.js";
-import type { Unit } from "../../mapping/units.js";
+import { isPower, type Unit } from "../../mapping/units.js";
 import type { FileOptions } from "../file-reading.js";
 import type { Shape } from "./shape.js";
 import { TimeColumns } from "./time-columns.js";
@@ -78,6 +78,8 @@ export function findLayout(shape: Shape, options: FileOptions): Layout {
   if (headed && options.unit && headed !== options.unit)
     throw new Failure(`the heading says ${headed}, but --unit says ${options.unit}`);
   const unit = headed ?? options.unit ?? (columns.unit === undefined ? only(said(words.unitsIn, plain)) : undefined);
+  if (!headed && !options.unit && unit && /leistung|power/i.test(heading) && !isPower(unit))
+    throw new Failure(`column ${shape.name(value)} is a power, but a title says ${unit}; add --unit`);
   const stamped = isRegister ? "start" : stampedOf(shape, times, options);
   const missing = [
     ...(unit || columns.unit !== undefined ? [] : ["the unit; add --unit kWh, Wh, or kW for mean power"]),

@@ -17,6 +17,9 @@ import type { TableRow } from "./records.js";
 import type { Shape } from "./shape.js";
 import * as words from "./words.js";
 
+/** No load rises this often, each time by less than this share, and never falls. */
+const [CREEPING_STEPS, CREEP] = [7, 0.005];
+
 /** Reads the rows of a load profile, and hands each to the series of its meter and code. */
 export class Profile {
   private readonly layout: Layout;
@@ -38,6 +41,10 @@ export class Profile {
     this.meter = meter;
     const sample = [value, ...shape.valueColumns()].flatMap((column) => shape.sample(column));
     this.numbers = new NumberReader(sample, delimiter, reading.options.decimal);
+    if (kind === "messwert" && !reading.options.obis && this.looksLikeRegister())
+      throw new Failure(
+        `column ${shape.name(value)} only creeps up, as a register does; say what it is with --obis, such as 1-0:1.8.0, or 1-1:1.9.0 for quarter hours`,
+      );
     const walls = (): Seconds[] =>
       shape.data.flatMap((row) =>
         this.isTotal(row) ? [] : (atLine(row.line, () => times.read(row))?.[0]?.wall ?? []),
@@ -84,6 +91,19 @@ export class Profile {
     this.reading.facts.push(`column ${shape.name(layout.value)}`, [...this.units].join(" and "), ...kind);
   }
 
+  private looksLikeRegister(): boolean {
+    const { shape, layout } = this;
+    const values = shape.data.flatMap(({ line, cells }) => {
+      const cell = cells[layout.value] ?? "";
+      return isNumber(cell) ? Number(atLine(line, () => this.numbers.read(cell))) : [];
+    });
+    if ((values[0] as number) > (values.at(-1) as number)) values.reverse();
+    const steps = values.slice(1).map((value, i) => (value - (values[i] as number)) / value);
+    return (
+      steps.filter((step) => step > 0).length >= CREEPING_STEPS && steps.every((step) => step >= 0 && step < CREEP)
+    );
+  }
+
   private isTotal({ cells }: TableRow): boolean {
     return (
       words.SUM.test(cells[0] as string) ||
@@ -108,7 +128,7 @@ export class Profile {
     if ([shape.header, ...shape.titles].some((known) => known && textOf(known) === textOf(row))) return;
     const time = row.cells[layout.times.columns[0] as number] ?? "";
     const isTitle = shape.titles.some(({ cells }) => cells[0] !== "" && cells[0] === row.cells[0]);
-    if (!isTitle && (isNumber(cell) || /^\d+[.:/-]\d/.test(time)))
+    if (!isTitle && (isNumber(cell) || words.LIKE_A_TIME.test(time)))
       throw new Failure(`${quote(time)} is not a date or a time`);
     const text = row.cells.join(" ");
     const differs = (said: string | undefined, known: string | undefined): boolean =>

@@ -1,6 +1,7 @@
 import { groupBy } from "../../common/collections.js";
 import { Failure } from "../../common/errors.js";
 import { quote } from "../../common/text.js";
+import { LineFailure } from "../staging.js";
 import { isNumber } from "./numbers.js";
 import type { TableRow } from "./records.js";
 import { readTimeCell, readUnixCell, type Written } from "./time-cells.js";
@@ -60,11 +61,16 @@ export class Shape {
       /(?<![a-z])(tt|dd|jjjj|yyyy|hh)(?![a-z])/i.test(overTimes(lower)) &&
       !words.TIME.test(overTimes(lower));
     this.header = isOfFormats ? upper : lower;
-    this.titles = above.filter(
-      (row) =>
-        row !== this.header &&
-        (row.line < (this.header?.line ?? first.line) || !/\d[:.]\d/.test(row.cells[columns[0] as number] ?? "")),
-    );
+    // A row of data that is broken or out of place must not pass for a title.
+    const isLikeData = (row: TableRow): boolean =>
+      words.LIKE_A_TIME.test(overTimes(row)) && overValues(row).some(isNumber);
+    const misplaced = above.find((row) => isLikeData(row) && row.line < (this.header?.line ?? 0));
+    if (misplaced)
+      throw new LineFailure(
+        misplaced.line,
+        "looks like data, but stands above the header; import each table as a file of its own",
+      );
+    this.titles = above.filter((row) => row !== this.header && !isLikeData(row));
     this.data = head.filter((row) => row.line >= first.line && this.timeColumnsOf(row).length > 0);
     this.width = Math.max(...[this.header ?? first, ...this.data].map(({ cells }) => cells.length));
   }

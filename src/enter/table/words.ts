@@ -7,6 +7,7 @@ import { parseUnit, type Unit } from "../../mapping/units.js";
 export const START = /beginn|start|anfang|(?<![a-z])(von|from|ab)(?![a-z])/i;
 export const END = /ende(?![a-z])|(?<![a-z])(end|bis(?![a-z])|to(?![a-z])|until)/i;
 export const TIME = /^ts$|time|zeit|dat(um|e)|^(von|bis|from|to|start|end)$/i;
+export const LIKE_A_TIME = /^\d+[.:/-]\d/;
 /** A time that is not the value's own. */
 export const OTHER_TIME = /erstell|created|updated|modified|export|received|empfang|eingang|ge.{1,2}ndert|abruf/i;
 export const UTC = /(?<![a-z])(UTC|GMT)(?![a-z]|\s?[+-]\s?\d)/i;
