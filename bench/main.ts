@@ -3,12 +3,12 @@ import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { cleanUp } from "../test/support/cleanup.js";
 import { direct } from "./direct.js";
-import { exporting } from "./export.js";
 import { intake } from "./intake.js";
+import { peers } from "./peers.js";
 import { replay } from "./replay.js";
 import { config, largeStore, queries } from "./scale.js";
 
-const PARTS = { intake, replay, export: exporting, direct, config, large: largeStore, queries };
+const PARTS = { intake, replay, peers, direct, config, large: largeStore, queries };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

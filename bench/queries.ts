@@ -1,11 +1,10 @@
 import { once } from "node:events";
 import { copyFileSync, rmSync } from "node:fs";
 import { get } from "node:http";
-import { BIN } from "../test/support/app.js";
 import { iso, malo, range } from "../test/support/basics.js";
 import { startScriptedBroker } from "../test/support/brokers.js";
-import { timeProcess } from "./export.js";
 import { alternate, check, seconds } from "./measure.js";
+import { timeCommand } from "./process.js";
 
 /** Times every command and every route on one store. */
 export async function timeQueries(fleet, app, runs) {
@@ -13,8 +12,8 @@ export async function timeQueries(fleet, app, runs) {
   const meter = malo(fleet.size >> 1);
   const command =
     (...args) =>
-    async () =>
-      (await timeProcess(app, "output", process.execPath, [BIN, ...args])).time;
+    () =>
+      timeCommand(app, ...args);
   // A cursor at today's head, without exporting everything to get there.
   const [{ id }] = app.sql("SELECT value ->> '$' AS id FROM meta WHERE key = 'store_id'");
   const sequence = app.journalled();
@@ -45,6 +44,8 @@ export async function timeQueries(fleet, app, runs) {
     status: command("status"),
     "history: one MaLo's month": command("history", "--malo", meter, "--from", ago(30)),
     "validate: all of one MaLo": command("validate", "meter.jsonl"),
+    "totals: the last 30 days": command("totals", "--from", ago(30), "--to", ago(0)),
+    held: command("held"),
     rejects: command("rejects"),
     unmapped: command("unmapped"),
     "gaps: all time": command("gaps"),
@@ -53,7 +54,7 @@ export async function timeQueries(fleet, app, runs) {
     "export: everything": command("export", "--output", "/dev/null"),
     "export: everything, with --fill": command("export", "--fill", "--output", "/dev/null"),
     "export: everything, by a new cursor": command("export", "--cursor-file", "new-cursor", "--output", "/dev/null"),
-    "replay: a dry run": command("replay"),
+    "replay --all: a dry run": command("replay", "--all"),
     backup: command("backup", "backup.db"),
     restore: command("restore", "backup.db", "--config", "restored.yaml"),
   });

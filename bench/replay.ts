@@ -1,17 +1,14 @@
-import { BIN } from "../test/support/app.js";
 import { malo, range } from "../test/support/basics.js";
 import { startScriptedBroker } from "../test/support/brokers.js";
 import { cleanUp } from "../test/support/cleanup.js";
 import { OfflineApp } from "../test/support/offline-app.js";
 import { encodePublish } from "../test/support/wire.js";
-import { timeProcess } from "./export.js";
 import { Fleet, QUARTERS_A_DAY } from "./fleet.js";
 import { check, figure, heading, median, millis, row, times } from "./measure.js";
+import { timeCommand } from "./process.js";
 
 const METERS = 1000;
 const REGISTER_HOURS = 1250;
-
-const command = async (app, ...args) => (await timeProcess(app, "output", process.execPath, [BIN, ...args])).time;
 
 /** One meter's factor is corrected, and then every meter's. All meters send each quarter hour in turn. */
 async function mending(seed, days) {
@@ -21,8 +18,8 @@ async function mending(seed, days) {
   for (const part of range(4 * days)) app.sendAll(fleet.enerchart(fleet.byQuarter((part - 4 * days) * 24, 24)));
   const timeEdit = async (edited, mended) => {
     app.edit(edited);
-    const status = await command(app, "status");
-    const replay = await command(app, "replay", "--apply");
+    const status = await timeCommand(app, "status");
+    const replay = await timeCommand(app, "replay", "--apply");
     check("the MaLos that replay mended", app.read("output").trim().split("\n").length - 1, mended);
     return { status, replay };
   };
@@ -59,7 +56,7 @@ async function acksDuringReplay(seed) {
   socket.removeAllListeners("data");
   app.edit({ ...feed, factor: 60 });
   let time;
-  const replayed = command(app, "replay", "--apply").then((seconds) => {
+  const replayed = timeCommand(app, "replay", "--apply").then((seconds) => {
     time = seconds;
   });
   const waits = [];

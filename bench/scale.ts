@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
-import { App, BIN, launch } from "../test/support/app.js";
+import { App, launch } from "../test/support/app.js";
 import { freePort, malo, range, until } from "../test/support/basics.js";
 import { cleanUp } from "../test/support/cleanup.js";
 import { drain, messwertd } from "./consumers.js";
-import { REPORT_PEAK, timeProcess } from "./export.js";
 import { Fleet, QUARTERS_A_DAY, storeBytes } from "./fleet.js";
 import { alternate, check, figure, heading, millis, row, times } from "./measure.js";
+import { timeCommand, weighCommand } from "./process.js";
 import { timeQueries } from "./queries.js";
 
 const YEAR = 365;
@@ -72,13 +72,7 @@ export async function largeStore({ seed, runs }) {
   });
 
   large.configure({ feeds: [{ ...fleet.feed(), factor: 60 }] });
-  const { time, stderr } = await timeProcess(large, "output", process.execPath, [
-    "--import",
-    REPORT_PEAK,
-    BIN,
-    "replay",
-    "--apply",
-  ]);
+  const { time, megabytes } = await weighCommand(large, "replay", "--apply");
   check("the MaLos that replay mended", large.read("output").trim().split("\n").length - 1, fleet.size);
   const replayRate = large.journalled() / time;
 
@@ -87,7 +81,7 @@ export async function largeStore({ seed, runs }) {
   row("Backlog into this store", figure(rates.full), times(rates.full, rates.empty));
   row("The same during a full export over HTTP", figure(rates.exporting), times(rates.exporting, rates.empty));
   row(
-    `\`replay --apply\` that changes every value, in ${figure((Number(stderr.trim().split("\n").at(-1)) * 1024) / 1e6)} MB`,
+    `\`replay --apply\` that changes every value, in ${figure(megabytes)} MB`,
     figure(replayRate),
     times(replayRate, rates.empty),
   );
@@ -108,7 +102,7 @@ export async function config({ seed, runs }) {
         .map((meter) => `${fleet.topic(meter)};${malo(meter)};1,5;${1 + (meter % 28)}.03.2025\r\n`)
         .join("")}`,
     );
-    const load = (app) => async () => (await timeProcess(app, "output", process.execPath, [BIN, "check"])).time;
+    const load = (app) => () => timeCommand(app, "check");
     const { csv, yaml } = await alternate(runs, { csv: load(apps.csv), yaml: load(apps.yaml) });
     row(`${figure(meters)} mappings`, millis(csv), millis(yaml));
   }
