@@ -2,7 +2,7 @@ import { MESSWERT_KEYS, ZAEHLERSTAND_KEYS } from "../canonical/fields.js";
 import { serializeMesswert, serializeZaehlerstand } from "../canonical/index.js";
 import type { Kind, Messwert } from "../canonical/types.js";
 import { toCell } from "../common/csv.js";
-import { LINE_FLAGS, PROFILTYP, RICHTUNG, STATUS, type ValueFlags } from "../mapping/flags.js";
+import { HERKUNFT, LINE_FLAGS, PROFILTYP, RICHTUNG, STATUS, type ValueFlags } from "../mapping/flags.js";
 import type { Owner } from "./portions.js";
 import { DIALECTS, type Dialect } from "./spreadsheet.js";
 
@@ -22,7 +22,7 @@ export type FlagFields = Pick<Messwert, "status" | "herkunft" | "profiltyp" | "r
 
 const FIELDS_BY_FLAGS = Array.from({ length: LINE_FLAGS + 1 }, (_, flags): FlagFields => {
   const status = STATUS.of(flags);
-  const herkunft = status === "fehlend" ? null : "fremd";
+  const herkunft = status === "fehlend" ? null : HERKUNFT.of(flags);
   return { status, herkunft, profiltyp: PROFILTYP.of(flags), richtung: RICHTUNG.of(flags) };
 });
 

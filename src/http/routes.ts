@@ -1,5 +1,5 @@
-const SERIES = ["malo", "obis", "from", "to"] as const;
-const REJECTS = ["malo", "from", "to", "code", "feed"] as const;
+const SERIES = ["malo", "meter", "obis", "from", "to"] as const;
+const REJECTS = ["malo", "meter", "from", "to", "code", "feed"] as const;
 
 /** The routes under `/api/`, and the parameters that each takes. */
 export const ROUTE_PARAMETERS = {

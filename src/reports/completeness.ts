@@ -123,7 +123,7 @@ function spanOf(context: Context, { to = "tomorrow", days, yesterday }: Complete
   return { from: context.calendar.startOfDay(end, -(parseCount("days", days, 1, 62) ?? GAPS_WATCHED_DAYS)), to: end };
 }
 
-export function seriesSearcher(search: string | undefined): (series: MappedSeries) => Fit {
+function seriesSearcher(search: string | undefined): (series: MappedSeries) => Fit {
   const fitOf = searcher(search);
   return ({ malo, obis, mappings }) =>
     fitOf([...mappings.flatMap(({ device, key, meter }) => [device, key, meter]), malo], obis);

@@ -49,7 +49,7 @@ export interface Curve extends Span {
   values: string[];
   /** The values that span more than a quarter hour. */
   coarse: Amount[];
-  held: HeldRange[];
+  held: Omit<HeldRange, "meter">[];
   /** The first readings of a new course of a register. */
   resets: Seconds[];
   /** Some register readings were left out to keep the curve drawable. */
@@ -73,12 +73,12 @@ export function curve(context: Context, filters: Filters): Curve {
   const { store, config, calendar } = context;
   const selection = select(context, filters);
   const { malos, span } = selection;
-  if (malos?.length !== 1) throw new UsageError("malo: give exactly one");
+  if (malos?.length !== 1) throw new UsageError("malo: give exactly one, or a meter that has only one");
   if (!(span.to - span.from <= MAX_DAYS * DAY))
     throw new UsageError(`from and to: give both, at most ${MAX_DAYS} days apart`);
   const all = knownSeries(context, select(context, { malo: malos }));
   const matching = all.filter(matcher(selection));
-  const series = mostExported(matching, span);
+  const series = mostExported(context, matching, span);
   if (!series) throw new UsageError(`malo: ${malos[0]} has no such series, neither in the config nor in the store`);
   const stale = findStale(store, config.feeds, malos).length > 0;
   const shown = stale ? undefined : series.stored;
@@ -113,8 +113,8 @@ export function curve(context: Context, filters: Filters): Curve {
     sources: sourcesOf(series),
     others: all
       .filter((other) => other !== series)
-      .map((other) => ({ obis: other.obis, kind: other.kind, exported: isExported(other, span) })),
-    exported: isExported(series, span),
+      .map((other) => ({ obis: other.obis, kind: other.kind, exported: isExported(context, other, span) })),
+    exported: isExported(context, series, span),
     export: stale ? null : exportOf(context, series, all, span),
     stale,
     last_time: last,

@@ -4,7 +4,7 @@ import { disjoint, type Span, uncovered } from "../common/time.js";
 import type { Meta } from "../store/meta.js";
 
 /** The problems that tell of something past. The others end only with their cause. */
-export const DISMISSIBLE = [
+const DISMISSIBLE = [
   "session_lost",
   "restored",
   "listener_dropped",
@@ -14,7 +14,7 @@ export const DISMISSIBLE = [
   "rejects",
   "unmapped",
 ] as const;
-export type Dismissible = (typeof DISMISSIBLE)[number];
+type Dismissible = (typeof DISMISSIBLE)[number];
 
 /**
  * What a person has dealt with. A notice is made of spans, of time or of sequence numbers, for each thing that it is

@@ -47,7 +47,7 @@ export function lacksOf(context: Context, series: MappedSeries, span: Span, bega
 
 /** The quarter hour in which the store got its first message; the present one if it has none. */
 export function storeBegan({ store, now }: Context): Seconds {
-  return floorTo(toSeconds(store.journal.head() > 0 ? store.journal.message(1).receivedAt : now), QUARTER_HOUR);
+  return floorTo(toSeconds(store.commits.of(1)?.at ?? now), QUARTER_HOUR);
 }
 
 /** Like `lacksOf`, for a look at every series: reading each register's readings would take too long. */

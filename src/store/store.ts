@@ -10,6 +10,7 @@ import { Commits } from "./commits.js";
 import { Database } from "./database.js";
 import { attempt, openStoreFile, type StoreFile } from "./file.js";
 import { FormerMappings } from "./former-mappings.js";
+import { Imports } from "./imports.js";
 import { Journal } from "./journal.js";
 import { MappingsInForce } from "./mappings.js";
 import { Meta } from "./meta.js";
@@ -34,6 +35,7 @@ export class Store {
   readonly meters: Meters;
   readonly commits: Commits;
   readonly sums: Sums;
+  readonly imports: Imports;
   readonly series: SeriesTable;
   readonly blocks: Blocks;
   readonly revisions: Revisions;
@@ -60,6 +62,7 @@ export class Store {
     this.meters = new Meters(db, this.formerMappings);
     this.commits = new Commits(db);
     this.sums = new Sums(db);
+    this.imports = new Imports(db);
     this.series = new SeriesTable(db);
     this.blocks = new Blocks(db, this.series);
     this.revisions = new Revisions(db, this.series);

@@ -54,7 +54,7 @@ async function latestDay(series: SeriesAddress, signal: AbortSignal): Promise<Da
 }
 
 function origin({ kind, obis, sources, exported }: Curve): Child {
-  const from = sources.length === 0 ? ["no longer mapped"] : [...new Set(sources)].map(foreign);
+  const from = sources.length === 0 ? ["no mapping"] : [...new Set(sources)].map(foreign);
   return dotted(KIND_NAMES[kind], obis, exported ? tag("exported", "good") : tag("not exported"), ...from);
 }
 

@@ -7,6 +7,7 @@ import type { Child } from "./dom.js";
 import { foreign } from "./text.js";
 import { dotted } from "./widgets.js";
 
+const BY_HAND: Record<string, string> = { set: "set by hand", withdraw: "withdrawn by hand" };
 const COMPUTED = { sum: "sum of parts", derived: "derived from the register" };
 
 /** The versions from the first of some ordered times to the last. */
@@ -20,7 +21,8 @@ export function versionsAt(
   return getLines("history", { malo, obis, kind, ...span, changed }, signal);
 }
 
-/** Where a version of a value came from. */
-export function originOf({ feed, input, computed }: Version): Child {
-  return dotted(foreign(feed ?? input), computed && COMPUTED[computed]);
+/** Where a version of a value came from, and why, if a person entered it. */
+export function originOf({ feed, input, import: id, reason, computed }: Version): Child {
+  const way = id === null ? (BY_HAND[input] ?? feed ?? input) : `import ${id}`;
+  return dotted(foreign(way), computed && COMPUTED[computed], reason && foreign(reason));
 }

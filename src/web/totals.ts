@@ -101,5 +101,7 @@ function listing({ rows, total, page, pages, timezone }: FleetTotals, from: Day,
 }
 
 export function completenessOf({ complete, missing, expected }: Total): Child {
-  return complete ? "complete" : lacking(`lacks ${thousands(missing)} of ${thousands(expected)} quarter hours`);
+  return complete
+    ? `complete, ${count(expected, "quarter hour")}`
+    : lacking(`lacks ${thousands(missing)} of ${thousands(expected)} quarter hours`);
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { malo, range, T0 } from "../support/basics.js";
+import { iso, malo, range, slot, T0 } from "../support/basics.js";
 import {
   download,
   eventually,
@@ -172,6 +172,26 @@ describe("the page leads to the cause", () => {
       "7 kWh",
       [["2025-03-17 00:00 CET", "7", "2025-03-18 00:00 CET"]],
     ]);
+  });
+
+  test("of a value: its status and origin", async () => {
+    const { page, open, app } = await serve({ messages: [value(0, 1), value(1, 1)] });
+    const [line] = await app.lines("export");
+    const lines = [line, { ...line, malo: malo(1) }].map((one) =>
+      JSON.stringify({ ...one, timestamp: iso(slot(2)), status: "wahr" }),
+    );
+    app.write("old.jsonl", lines.join("\n"));
+    await app.lines("import", "old.jsonl", "--note", "from the portal", "--json");
+    await app.run("set", "--malo", malo(0), "--at", iso(slot(1)), "--value", "0.5", "--reason", "<b>estimated");
+    await open(`${METER}?date=2025-03-16`);
+    expect((await rows(page, "Values")).map((row) => row.slice(1))).toEqual([
+      ["1", "vorlaeufig · energiedaten"],
+      ["0.5", "ersatzwert · set by hand · <b>estimated"],
+      ["1", "wahr · import 1 · from the portal"],
+    ]);
+    expect(await text(page, ".tiles")).toContain("1 wahr, 1 vorlaeufig, 0.5 ersatzwert");
+    await open(`/meter/${malo(1)}`);
+    expect(await text(page, ".page-heading")).toContain("· exported · no mapping");
   });
 
   test("of a refused download", async () => {
