@@ -6,6 +6,7 @@ import {
   ceilTo,
   floorTo,
   HOUR,
+  joined,
   overlap,
   QUARTER_HOUR,
   type Seconds,
@@ -84,8 +85,10 @@ function dueUntil({ store, now }: Context, series: Series | undefined, mapping: 
 export function coarseValues({ store }: Context, series: Series | undefined, span: Span): Amount[] {
   if (!series) return [];
   const days = store.blocks.marked(series, MARK.coarse).filter((day) => overlap(day, span));
-  return days.flatMap((day) =>
-    [...store.blocks.entries(series, day)].filter(isCoarse).map((entry) => amountOf(entry, day)),
+  return joined(days).flatMap((run) =>
+    [...store.blocks.within(series, run)].flatMap(({ entries, span: day }) =>
+      entries.filter(isCoarse).map((entry) => amountOf(entry, day)),
+    ),
   );
 }
 

@@ -45,5 +45,5 @@ export function patch(element: Element, ...children: Child[]): void {
 
 /** Tells screen readers of a change that does not move the focus. */
 export function announce(text: string): void {
-  fill(document.getElementById("announcer") as HTMLElement, text);
+  patch(document.getElementById("announcer") as HTMLElement, text);
 }
