@@ -5,6 +5,7 @@ import type { Log } from "../common/log.js";
 import { lowerPriority } from "../common/processes.js";
 import { listSome } from "../common/text.js";
 import type { Problem } from "../store/meta.js";
+import type { CatchUpWork } from "../writer/writer-thread.js";
 import type { WriterClient } from "./writer-client.js";
 
 export type CatchUpReport = { broughtIn: number } | { stale: string[] } | { error: string };
@@ -35,9 +36,9 @@ export class CatchUpRunner {
     this.stop();
     const { round } = this;
     try {
-      const config = await this.writer.call("configToCatchUp");
+      const work = await this.writer.call("workToCatchUp");
       if (round !== this.round) return;
-      if (config) this.start(config);
+      if (work) this.start(work);
       else [this.staleMalos, this.problem] = [0, undefined];
     } catch (error) {
       if (round === this.round && isBusy(error)) this.end(0);
@@ -62,7 +63,7 @@ export class CatchUpRunner {
     this.dueAt = Number.POSITIVE_INFINITY;
   }
 
-  private start(config: Uint8Array): void {
+  private start(work: CatchUpWork): void {
     const { TMPDIR, SQLITE_TMPDIR } = process.env;
     const child = fork(PROGRAM, {
       env: { TMPDIR, SQLITE_TMPDIR },
@@ -80,7 +81,7 @@ export class CatchUpRunner {
     child.on("message", (report: CatchUpReport) => ifCurrent(() => this.hear(report)));
     if (child.pid === undefined) return;
     lowerPriority(child.pid);
-    child.send(config);
+    child.send(work);
   }
 
   private hear(report: CatchUpReport): void {

@@ -43,6 +43,8 @@ export class Daemon implements Observer {
   private phase: "starting" | "running" | "stopping" = "starting";
   private reloadProblem: Problem | undefined;
   private reloadRequest: number;
+  /** The version of the mappings in force. */
+  private topicsCheckedAt = -1;
   private reloading: Promise<void> = Promise.resolve();
   private ticker: NodeJS.Timeout | undefined;
   private rate = { perSecond: 0, received: 0, at: performance.now() };
@@ -87,6 +89,7 @@ export class Daemon implements Observer {
       defaultClientId: `messwertd-${opened.storeId.replaceAll("-", "").slice(-13)}`,
       session: opened.session,
       lastLoss: opened.lastLoss,
+      formerTopics: [],
       remember: (values) => this.stateSaver.remember(values),
       stateChanged,
     };
@@ -194,7 +197,9 @@ export class Daemon implements Observer {
   }
 
   private async adopt(loaded: Loaded): Promise<void> {
+    const formerTopics = await this.writer.call("formerTopics", loaded.connections.broker?.topics ?? []);
     const switchOver = await this.services.prepare(loaded.connections);
+    [this.host.formerTopics, this.topicsCheckedAt] = [formerTopics, -1];
     this.catchUp.stop();
     this.pull.stop();
     // In one turn, so that every message taken under the new settings meets the new mappings.
@@ -211,8 +216,24 @@ export class Daemon implements Observer {
   private async poll(): Promise<void> {
     const polled = await this.writer.call("poll").catch(() => undefined);
     if (polled && polled.reloadRequest > this.reloadRequest) await this.reload(polled.reloadRequest);
-    else if (polled && this.phase === "running") await this.catchUp.poll(polled);
+    else if (polled && this.phase === "running") {
+      await this.catchUp.poll(polled);
+      await this.dropFormerTopics(polled.mappingsVersion).catch(() => {});
+    }
     if (this.phase === "running") setTimeout(() => void this.poll(), POLL_MS).unref();
+  }
+
+  /** Unsubscribes from a topic once no mapping in force has it. */
+  private async dropFormerTopics(mappingsVersion: number): Promise<void> {
+    const { loaded, host } = this;
+    const { broker } = loaded.connections;
+    if (!broker || host.formerTopics.length === 0 || mappingsVersion === this.topicsCheckedAt) return;
+    const left = await this.writer.call("formerTopics", broker.topics);
+    if (loaded !== this.loaded) return;
+    this.topicsCheckedAt = mappingsVersion;
+    if (left.length === host.formerTopics.length) return;
+    host.formerTopics = left;
+    this.services.subscriber?.update(broker);
   }
 
   private tick(): void {

@@ -98,6 +98,7 @@ export const VERDICT = new Field(20, 4, {
   uptime: 12,
   glitch: 13,
   too_fast: 14,
+  like_day_total: 15,
 });
 export type Verdict = ReturnType<typeof VERDICT.of>;
 export type HeldVerdict = Exclude<Verdict, "new" | "row" | "reset" | "coarse" | "unused">;

@@ -1,15 +1,23 @@
 import { firstIndex } from "../common/collections.js";
 import { type Entry, isRow } from "../mapping/entry.js";
 import { VERDICT, type Verdict } from "../mapping/flags.js";
-import { type Course, follows, isUptime, judgeRegister, LOOKAHEAD, type RegisterRules } from "../rows/register.js";
+import {
+  type Course,
+  follows,
+  isOutlier,
+  isUptime,
+  judgeRegister,
+  LOOKAHEAD,
+  type RegisterRules,
+} from "../rows/register.js";
 import { standingReadings } from "../rows/repairs.js";
 import { MARK } from "../store/blocks.js";
 import type { SeriesWindow } from "./window.js";
 
 /** Judges the readings of a window, and all around it whose verdicts can depend on them. */
 export function judgeWindow(window: SeriesWindow, rules: RegisterRules): void {
-  window.extendBack(1);
-  window.extendForward(1);
+  window.extendBack(3);
+  window.extendForward(3);
   const verdicts = isCalm(window, rules) ? undefined : judgeWidely(window, rules);
   for (const block of window.blocks) {
     const readings = standingReadings(block.entries);
@@ -26,6 +34,7 @@ function isCalm({ blocks, commit, series }: SeriesWindow, rules: RegisterRules):
   const readings = blocks.flatMap(({ entries }) => standingReadings(entries));
   const fits = (reading: Entry, i: number): boolean =>
     !isUptime(reading) && (i === 0 || follows(reading, readings[i - 1] as Entry, rules));
+  if (isOutlier(readings, "first", rules) || isOutlier(readings, "last", rules)) return false;
   return readings.every(fits) && commit.store.blocks.marked(series, MARK.held | MARK.reset).length === 0;
 }
 
@@ -41,7 +50,7 @@ function judgeWidely(window: SeriesWindow, rules: RegisterRules): Map<Entry, Ver
       if (hasMore && index + LOOKAHEAD >= readings.length) break;
       const reading = readings[index++] as Entry;
       verdicts.set(reading, verdict);
-      if (reading.time >= window.span.to && verdict === "row" && isRow(reading)) return verdicts;
+      if (hasMore && reading.time >= window.span.to && verdict === "row" && isRow(reading)) return verdicts;
     }
     if (!hasMore) return verdicts;
   }

@@ -1,7 +1,7 @@
 import { groupBy } from "../common/collections.js";
 import { contains, DAY, HOUR, QUARTER_HOUR, type Seconds, type Span, sharedSpan, widen } from "../common/time.js";
 import type { Entry } from "../mapping/entry.js";
-import { VERDICT } from "../mapping/flags.js";
+import { STAMPED_AT_END, VERDICT } from "../mapping/flags.js";
 import { flagsOf } from "../mapping/mapping-table.js";
 import { onlyRises } from "../mapping/obis.js";
 import type { FeedMapping, Mapping } from "../mapping/types.js";
@@ -84,7 +84,8 @@ export class SeriesWriter implements Chain {
     let { time } = end.expected;
     for (const arrival of arrivals) {
       const fits = VERDICT.set(arrival.flags, "row") === end.expected.flags && sizeOf(arrival) <= limit;
-      if (!fits || arrival.time <= time || arrival.time >= end.to) return false;
+      if (!fits || arrival.time !== time + QUARTER_HOUR || arrival.time >= end.to) return false;
+      if (arrival.flags & STAMPED_AT_END && arrival.time + QUARTER_HOUR === end.to) return false;
       time = arrival.time;
     }
     for (const arrival of arrivals) arrival.flags = end.expected.flags;

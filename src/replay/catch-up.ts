@@ -6,21 +6,29 @@ import type { Difference } from "./compare.js";
 import { type Edit, findEdits, groupEdits, noEdit } from "./edits.js";
 import { Locator } from "./locator.js";
 import { Replay, type ReplayHost, type ReplayPlan } from "./replay.js";
-import { altersVerdicts, findWidening } from "./widening.js";
+import { changesRules, findWidening } from "./widening.js";
 
 const LOCK_POLL_MS = 100;
 
-/** Puts the widening edits of a config in force, for the past too. The daemon does this by itself. */
-export function catchUp(store: Store, feeds: Feed[], host: ReplayHost): Promise<Difference[]> {
+/**
+ * Puts the widening edits of a config in force, for the past too. The daemon does this by itself. Only the messages up
+ * to `adoptedAt` can make an edit altering: the later ones came after it was made.
+ */
+export function catchUp(
+  store: Store,
+  feeds: Feed[],
+  host: ReplayHost,
+  adoptedAt = store.journal.head(),
+): Promise<Difference[]> {
   return exclusively(store, async () => {
     const [edits, locator] = store.read(() => [findEdits(store, feeds), new Locator(store)] as const);
-    const groups = await findWidening(store, locator, groupEdits(edits));
+    const groups = await findWidening(store, locator, groupEdits(edits), adoptedAt);
     const plan = planWithLeftWork(store, feeds, groups);
     if (plan.groups.length + plan.moreBuckets.length === 0) return [];
     const replay = new Replay(store, locator, plan, host);
     try {
       await replay.read();
-      return await replay.apply((edit, difference) => !altersVerdicts(edit, difference));
+      return await replay.apply((edit, oldestAltered) => oldestAltered > adoptedAt || !changesRules(edit));
     } finally {
       replay.close();
     }

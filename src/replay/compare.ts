@@ -30,6 +30,12 @@ export interface Stretch {
   marks: number;
 }
 
+export interface StretchDifference extends Counts {
+  addedRows: number;
+  /** The sequence number since which the oldest of the changed and withdrawn values has stood. */
+  oldestAltered: number;
+}
+
 export function noCounts(): Counts {
   return { added: 0, changed: 0, withdrawn: 0 };
 }
@@ -83,8 +89,8 @@ export function* stretches(
   }
 }
 
-export function compareStretch({ stored, wanted }: Stretch): Counts & { addedRows: number } {
-  const result = { added: 0, changed: 0, withdrawn: 0, addedRows: 0 };
+export function compareStretch({ stored, wanted }: Stretch): StretchDifference {
+  const result = { added: 0, changed: 0, withdrawn: 0, addedRows: 0, oldestAltered: Number.POSITIVE_INFINITY };
   const [before, after] = [stored.filter(counts), wanted.filter(counts)];
   if (before.length === 0) return Object.assign(result, { added: after.length, addedRows: after.filter(isRow).length });
   for (let i = 0, j = 0; i < before.length || j < after.length; ) {
@@ -92,6 +98,7 @@ export function compareStretch({ stored, wanted }: Stretch): Counts & { addedRow
     const old = before[i]?.time === time ? before[i++] : undefined;
     const fresh = after[j]?.time === time ? after[j++] : undefined;
     if (old && fresh && showsTheSame(old, fresh)) continue;
+    if (old) result.oldestAltered = Math.min(result.oldestAltered, old.changeSequence);
     result[!old ? "added" : fresh ? "changed" : "withdrawn"]++;
     result.addedRows += Number(fresh !== undefined && isRow(fresh)) - Number(old !== undefined && isRow(old));
   }

@@ -6,19 +6,18 @@ import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import {
   addCounts,
-  type Counts,
   compareStretch,
   noCounts,
   type SeriesPair,
   type Stretch,
+  type StretchDifference,
   stretches,
 } from "./compare.js";
 import type { Edit } from "./edits.js";
 import { leavingGaps } from "./leaving.js";
 
-interface Written extends Counts {
+interface Written extends StretchDifference {
   span: Span;
-  addedRows: number;
   /** It refers to the switch, if only for a value that is held. */
   isChanged: boolean;
 }
@@ -70,7 +69,7 @@ export class Draft {
     for (const span of spans)
       for (const stretch of stretches(store, scratch, pair, span))
         if (!this.written.has(stretch.span.from)) this.write(stretch);
-    const total = { ...noCounts(), addedRows: 0, isChanged: false };
+    const total = { ...noCounts(), addedRows: 0, oldestAltered: Number.POSITIVE_INFINITY, isChanged: false };
     for (const [span, gaps] of leavingGaps(store, this.current, edit, -edition.edition)) {
       store.revisions.add(edition, span, gaps, -edition.edition);
       total.isChanged = true;
@@ -78,6 +77,7 @@ export class Draft {
     for (const one of this.written.values()) {
       addCounts(total, one);
       total.addedRows += one.addedRows;
+      total.oldestAltered = Math.min(total.oldestAltered, one.oldestAltered);
       total.isChanged ||= one.isChanged;
     }
     return total;

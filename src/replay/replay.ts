@@ -89,7 +89,7 @@ export class Replay {
   }
 
   /** `accepts` has the last word on each MaLo. If it refuses one, that MaLo's group stays as it is. */
-  async apply(accepts: (edit: Edit, difference: Difference) => boolean): Promise<Difference[]> {
+  async apply(accepts: (edit: Edit, oldestAltered: number) => boolean): Promise<Difference[]> {
     const { store, host } = this;
     const differences: Difference[] = [];
     const progress = { done: 0 };
@@ -177,9 +177,11 @@ export class Replay {
       for (const result of results) if (result.draft.current.malo === malo) addCounts(difference, result);
       return difference;
     });
+    const oldestAltered = (malo: string): number =>
+      Math.min(...results.filter(({ draft }) => draft.current.malo === malo).map((result) => result.oldestAltered));
     const isAccepted = group.every(
-      (edit, i) =>
-        store.mappings.get(edit.malo).version === edit.before.version && accepts(edit, differences[i] as Difference),
+      (edit) =>
+        store.mappings.get(edit.malo).version === edit.before.version && accepts(edit, oldestAltered(edit.malo)),
     );
     if (isAccepted) {
       if (results.some(({ isChanged }) => isChanged)) this.mark ??= store.journal.markReplay(this.host.now());

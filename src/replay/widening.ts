@@ -9,12 +9,16 @@ import { Exact, toCanonical } from "../mapping/values.js";
 import { latestArrivals } from "../store/clock-gaps.js";
 import { messageAt } from "../store/journal.js";
 import type { Store } from "../store/store.js";
-import type { Counts } from "./compare.js";
 import { type Edit, sourceName } from "./edits.js";
 import type { Locator } from "./locator.js";
 
 /** The groups of edits under which every journalled reading that counts today would still count, in just the same way. */
-export async function findWidening(store: Store, locator: Locator, groups: Edit[][]): Promise<Edit[][]> {
+export async function findWidening(
+  store: Store,
+  locator: Locator,
+  groups: Edit[][],
+  upToSequence: number,
+): Promise<Edit[][]> {
   const doubtful = new Map<string, Edit[]>();
   const isPlain = ({ malo, before, after }: Edit): boolean => {
     // Entered values follow their MaLo's mappings, so a new series can move them, or take their place in the export.
@@ -40,7 +44,7 @@ export async function findWidening(store: Store, locator: Locator, groups: Edit[
   ];
   const altering = new Set<Edit[]>();
   let buckets: number[] = [];
-  for (let position = 0, open = -1; position < store.journal.head() && doubtful.size > 0; await nextTurn()) {
+  for (let position = 0, open = -1; position < upToSequence && doubtful.size > 0; await nextTurn()) {
     if (open < 0 || doubtful.size < open / 2) {
       open = doubtful.size;
       const mappings = edits.flatMap((edit) => (doubtful.has(edit.malo) ? edit.before.mappings : []));
@@ -49,6 +53,7 @@ export async function findWidening(store: Store, locator: Locator, groups: Edit[
     const { found, upTo } = store.journal.read(position, { buckets, stampedFrom: 0 });
     position = upTo;
     for (const located of found) {
+      if (located.sequence > upToSequence) break;
       const counted = before.read(located);
       const kept = counted.size > 0 ? after.read(located) : counted;
       for (const [reading, malo] of counted) {
@@ -79,7 +84,7 @@ function covers(wider: FeedMapping, narrower: FeedMapping): boolean {
  * An edit of how readings are judged, such as of `interval` or `max_kw`, leaves the readings alone. It alters if it
  * changes or takes away a row. The new rules always apply to a store that was converted from an earlier format.
  */
-export function altersVerdicts({ before, after }: Edit, { changed, withdrawn }: Counts): boolean {
+export function changesRules({ before, after }: Edit): boolean {
   const rulesOf = (mappings: FeedMapping[]): Set<string> =>
     new Set(
       mappings.map(({ feed, mapping }) => {
@@ -89,7 +94,7 @@ export function altersVerdicts({ before, after }: Edit, { changed, withdrawn }: 
       }),
     );
   const kept = rulesOf(after);
-  return before.verified && changed + withdrawn > 0 && [...rulesOf(before.mappings)].some((rule) => !kept.has(rule));
+  return before.verified && [...rulesOf(before.mappings)].some((rule) => !kept.has(rule));
 }
 
 /** Tells what counts of a message under some mappings. */

@@ -12,7 +12,7 @@ export class StaleError extends Failure {}
 export function staleMessage({ store }: Context, malos: string[]): string {
   const remedy = isCatchingUp(store)
     ? "the daemon is bringing in the edit, so try again shortly; if that does not end it, run messwertd replay"
-    : "messwertd replay shows the difference, and with --apply removes it; or put the old config back";
+    : "messwertd replay shows the difference, and with --apply removes it (if it only adds rows, a reload does too); or put the old config back";
   return `${count(malos.length, "MaLo is", "MaLos are")} stale, as the config gives other rows than are stored: ${listSome(malos, 20)}; ${remedy}`;
 }
 

@@ -11,7 +11,7 @@ import { mirrorLag } from "../store/mirror-mark.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import type { Context } from "./context.js";
-import { countHeld, type HeldCause, latestReason } from "./held.js";
+import { countHeld, type HeldCause, mainReason } from "./held.js";
 import { meterNamer } from "./selection.js";
 
 /** The metrics that have to be read from the store. */
@@ -105,7 +105,7 @@ export function heldSeries({ store, config, now }: Context, stored: Series[]): H
           meter: meterOf(series),
           obis: series.obis,
           count,
-          cause: latestReason(store, series, ALL_TIME).cause,
+          cause: mainReason(store, series, ALL_TIME).cause,
         };
   });
 }

@@ -37,12 +37,13 @@ const REASONS: Record<HeldVerdict, Pick<HeldRange, "cause" | "message">> = {
   },
   interval_misfit: {
     cause: "interval_unknown",
-    message: "the day's stamps fit neither the mapping's interval nor quarter hours; correct interval, or timezone",
+    message:
+      "the day's stamps fit neither the mapping's interval nor quarter hours throughout; correct interval or timezone, or if they are quarter hours, set interval to 15m",
   },
   interval_finer: {
     cause: "interval_finer",
     message:
-      "values come more often than the mapping expects, so each is only a part; set its interval to 1m, 3m or 5m, and reload",
+      "values come more often than the mapping expects, so each is only a part; set its interval to 1m, 3m or 5m, and reload. No other spacing adds up to quarter hours",
   },
   parts_missing: {
     cause: "interval_incomplete",
@@ -54,11 +55,16 @@ const REASONS: Record<HeldVerdict, Pick<HeldRange, "cause" | "message">> = {
   },
   over_household: {
     cause: "implausible",
-    message: `a haushalt is over ${HOUSEHOLD_SUSTAINED_KW} kW for most of the day; ${UNIT}`,
+    message: `a haushalt is over ${HOUSEHOLD_SUSTAINED_KW} kW for hours, and high all day; ${UNIT}`,
   },
   spike: {
     cause: "implausible",
-    message: `the value is ${thousands(SPIKE_FACTOR)} times every other within a day; ask the sender to correct it, or if it is true, set max_kw above it`,
+    message: `the value is ${thousands(SPIKE_FACTOR)} times those around it; ask the sender to correct it, or if it is true, set max_kw above it`,
+  },
+  like_day_total: {
+    cause: "implausible",
+    message:
+      "the value for midnight looks like a total for the whole day; give the true quarter hour with messwertd set, or if the value is true, set plausibility: false",
   },
   uptime: {
     cause: "implausible",
@@ -68,7 +74,7 @@ const REASONS: Record<HeldVerdict, Pick<HeldRange, "cause" | "message">> = {
   glitch: {
     cause: "register_glitch",
     message:
-      "the register fell or left its course; if rising readings follow, it counts as a reset. For a register that may fall, set plausibility: false",
+      "the register fell or left its course; later readings show whether that is a glitch. For a register that may fall, set plausibility: false",
   },
   too_fast: { cause: "register_glitch", message: `the register rose faster than max_kw allows; ${UNIT}` },
 };
@@ -139,14 +145,16 @@ export function countHeld(store: Store, series: Series, span: Span, now?: Millis
   return total;
 }
 
-/** The reason of the newest held value in a span, and whether that value would be exported. */
-export function latestReason(
+/** The commonest reason on the day with the most held values in a span, and whether those would be exported. */
+export function mainReason(
   store: Store,
   series: Series,
   span: Span,
 ): (typeof REASONS)[HeldVerdict] & { exported: boolean } {
-  for (const block of heldBlocks(store, series, span).reverse()) {
-    const entry = [...store.blocks.entries(series, sharedSpan(block, span))].findLast(heldFor);
+  const blocks = heldBlocks(store, series, span).sort((a, b) => b.held - a.held || b.from - a.from);
+  for (const block of blocks) {
+    const values = [...store.blocks.entries(series, sharedSpan(block, span))].filter(heldFor);
+    const entry = [...groupBy(values, heldFor).values()].sort((a, b) => b.length - a.length)[0]?.[0];
     if (entry) return { ...REASONS[heldFor(entry) as HeldVerdict], exported: isExported(entry.flags) };
   }
   throw new Error("the series has no held value");
@@ -161,7 +169,7 @@ export function leftOutOfExport(context: Context, selection: Selection, onlyExpo
   );
   const found = all.flatMap((series) => {
     const values = countHeld(store, series, span);
-    const reason = values > 0 && latestReason(store, series, span);
+    const reason = values > 0 && mainReason(store, series, span);
     return reason && (reason.exported || !onlyExported) ? { malo: series.malo, values, ...reason } : [];
   });
   const notes = [...groupBy(found, ({ message }) => message)].map(([message, alike]) => {

@@ -1,6 +1,8 @@
+import { HOUR, type Span } from "../common/time.js";
 import { compareEntries, type Entry, layerOf } from "../mapping/entry.js";
-import { INTERVAL, ROLE, STAMPED_AT_END, STATED_INTERVAL } from "../mapping/flags.js";
-import { isMidnight } from "./spacing.js";
+import { INTERVAL, ROLE, STAMPED_AT_END, STATED_INTERVAL, TRUSTED } from "../mapping/flags.js";
+import { sizeOf } from "./plausibility.js";
+import { isMidnight, LARGEST_HARMLESS_AT_MIDNIGHT } from "./spacing.js";
 import type { EntryList } from "./upsert.js";
 
 /** A day of hourly values. With fewer, a value could equal their sum by chance. */
@@ -25,4 +27,27 @@ export function asDayTotal({ span, entries }: EntryList, arriving: Entry): Entry
   return isSum || entries.some((one) => compareEntries(one, total) === 0 && one.value === total.value)
     ? total
     : undefined;
+}
+
+/** How many times every other quarter hour near it a value must be to look like a day's. */
+const STANDS_OUT = 4;
+
+/**
+ * The quarter hour at midnight, if it looks like a value for the whole day: a total that came early or does not quite
+ * match, or the daily value on the day of an opt-in. `rows` are the day's quarter hours that would count.
+ */
+export function findLikeDayTotal(rows: Entry[], day: Span, neighbours: () => Entry[]): Entry | undefined {
+  const midnight = [rows[0], rows.at(-1)].find((row) => row && mayBeDayTotal(row, day));
+  if (!midnight || rows.length === 1) return undefined;
+  const size = sizeOf(midnight);
+  const isComparable = (other: Entry): boolean => other !== midnight && sizeOf(other) * STANDS_OUT > size;
+  if (rows.some(isComparable) || rows.reduce((sum, row) => sum + sizeOf(row), 0) > 3 * size) return undefined;
+  // A load that runs through midnight shows on the other side too.
+  const isNear = ({ time }: Entry): boolean => Math.abs(time - midnight.time) <= HOUR;
+  return neighbours().some((other) => isNear(other) && isComparable(other)) ? undefined : midnight;
+}
+
+export function mayBeDayTotal(entry: Entry, day: Span): boolean {
+  const isDoubted = !(entry.flags & (STATED_INTERVAL | TRUSTED)) && layerOf(entry) === 0;
+  return isDoubted && isMidnight(entry, day) && sizeOf(entry) > LARGEST_HARMLESS_AT_MIDNIGHT;
 }

@@ -3,9 +3,19 @@ import { floorTo, HOUR, QUARTER_HOUR, type Seconds, type Span } from "../common/
 import { type Entry, isPart, layerOf, NO_VALUE } from "../mapping/entry.js";
 import { FILLS_ONLY, FROM_POWER, IMPORTED, INTERVAL, ROLE, STATED_INTERVAL, type Verdict } from "../mapping/flags.js";
 import type { Interval } from "../mapping/intervals.js";
-import { type Candidate, findImplausible, type Limits, sizeOf, undoubtedKwh } from "./plausibility.js";
+import { findLikeDayTotal, mayBeDayTotal } from "./day-total.js";
+import { type Candidate, findImplausible, type Limits, SPIKE_COMPANY, sizeOf, undoubtedKwh } from "./plausibility.js";
 import { overrule } from "./repairs.js";
-import { hasQuarterHours, isFiner, isSentQuarter, judgeInterval, liesOnRaster, spanOfInterval } from "./spacing.js";
+import {
+  hasCoarseRun,
+  hasQuarterHours,
+  isFiner,
+  isSentQuarter,
+  judgeInterval,
+  LARGEST_HARMLESS_AT_MIDNIGHT,
+  liesOnRaster,
+  spanOfInterval,
+} from "./spacing.js";
 
 /** What is needed from outside a day. Each is asked for only if a verdict depends on it. */
 export interface DayContext {
@@ -23,8 +33,17 @@ export function judgeDay(entries: Entry[], day: Span, context: DayContext): Verd
     overrule(entries, verdicts, day);
     dropRivals(entries, verdicts, day);
   }
+  holdImplausible(entries, verdicts, day, context);
+  if (!entries.some((entry) => mayBeDayTotal(entry, day))) return verdicts;
+  const rows = entries.filter((_, i) => verdicts[i] === "row");
+  const total = findLikeDayTotal(rows, day, context.neighbours);
+  if (total) verdicts[entries.indexOf(total)] = "like_day_total";
+  return verdicts;
+}
+
+function holdImplausible(entries: Entry[], verdicts: Verdict[], day: Span, context: DayContext): void {
   const harmless = undoubtedKwh(context.limits, 0);
-  if (entries.every((entry) => sizeOf(entry) <= harmless)) return verdicts;
+  if (entries.every((entry) => sizeOf(entry) <= harmless)) return;
   const candidates: Candidate[] = [];
   for (let i = 0; i < entries.length; i++) {
     const entry = entries[i] as Entry;
@@ -34,20 +53,26 @@ export function judgeDay(entries: Entry[], day: Span, context: DayContext): Verd
     candidates.push({ entry, seconds: to - from, kw });
   }
   const held = findImplausible(candidates, entries, context.limits, context.neighbours);
-  return held.size === 0 ? verdicts : entries.map((entry, i) => held.get(entry) ?? (verdicts[i] as Verdict));
+  if (held.size > 0)
+    for (const [i, entry] of entries.entries()) verdicts[i] = held.get(entry) ?? (verdicts[i] as Verdict);
 }
 
 function judgeIntervals(entries: Entry[], day: Span, context: DayContext): Verdict[] {
   // One or two values on a day that was imported are corrections of it.
   const isTrial = (): boolean =>
     (entries.some(({ flags }) => flags & IMPORTED) && entries.filter(isSentQuarter).length <= 2) || context.isTrial();
-  const spacing = { hasQuarterHours: hasQuarterHours(entries), isFiner: isFiner(entries), isTrial };
+  const spacing = {
+    hasQuarterHours: hasQuarterHours(entries),
+    isMixed: hasCoarseRun(entries),
+    isFiner: isFiner(entries),
+    isTrial,
+  };
   const fitting = new Map<Interval, boolean>();
   const fits = (interval: Interval): boolean =>
     getOrAdd(fitting, interval, () => entries.every((one) => !isSentQuarter(one) || liesOnRaster(one, interval, day)));
   let summed: Set<Seconds> | undefined;
   return entries.map((entry): Verdict => {
-    if (layerOf(entry) === 0) return judgeInterval(entry, day, spacing, fits);
+    if (layerOf(entry) === 0) return judgeInterval(entry, day, spacing, fits, entries);
     const role = ROLE.of(entry.flags);
     if (role === "stamp") return "unused";
     if (role === "derived") return "row";
@@ -77,12 +102,15 @@ function dropRivals(entries: Entry[], verdicts: Verdict[], day: Span): void {
 }
 
 /**
- * The largest value that can follow the day's last entry, with the same flags, and be a row without changing any other
+ * The largest value that can follow the day's last entry directly, with the same flags, and be a row without changing any other
  * verdict of the day. It is negative if the day must be judged anew whatever comes.
  */
 export function appendLimit(entries: Entry[], verdicts: Verdict[], limits: Limits): number {
   const last = entries.at(-1);
   if (!last || entries.some((entry, i) => verdicts[i] !== "row" || layerOf(entry) !== 0)) return -1;
   const isCertain = last.flags & STATED_INTERVAL || INTERVAL.of(last.flags) === "15m" || hasQuarterHours(entries);
-  return isCertain ? undoubtedKwh(limits, sizeOf(last)) : -1;
+  if (!isCertain || (entries.length === 1 && sizeOf(last) > LARGEST_HARMLESS_AT_MIDNIGHT)) return -1;
+  const latest = entries.slice(-1 - SPIKE_COMPANY).map(sizeOf);
+  const limit = undoubtedKwh(limits, latest.length > SPIKE_COMPANY ? Math.min(...latest) : 0);
+  return entries.every((entry) => sizeOf(entry) <= limit) ? limit : -1;
 }

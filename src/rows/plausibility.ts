@@ -8,8 +8,12 @@ export const DEFAULT_MAX_KW = 2_000_000;
 /** More than a house connection carries. Wh that are read as kWh often stay under `HOUSEHOLD_MAX_KW`, but not under this. */
 export const HOUSEHOLD_SUSTAINED_KW = 50;
 const SUSTAINED_FOR = 2 * HOUR;
+/** A base load of 10 W, read so. With less for most of the day, the high values are a fault of their own. */
+const HOUSEHOLD_BASE_KW = 10;
 export const SPIKE_FROM_KW = 500;
 export const SPIKE_FACTOR = 1000;
+/** Error codes repeat. A value with nothing like it within an hour stays a spike beside this many others of its size. */
+export const SPIKE_COMPANY = 2;
 
 /** The mappings of one series. */
 export type Limits = Pick<Mapping, "valid" | "maxKw" | "profiltyp">[];
@@ -34,12 +38,12 @@ export function maxKwAt(limits: Limits, time: Seconds): number {
   return configuredMaxKw(limits, time) ?? (isHousehold ? HOUSEHOLD_MAX_KW : DEFAULT_MAX_KW);
 }
 
-/** The largest quarter hour, in kWh, that raises no doubt on a day which has a value of `largest` and no doubt yet. */
-export function undoubtedKwh(limits: Limits, largest: number): number {
+/** The largest quarter hour, in kWh, that raises no doubt on a day which has several values of `usual` or more, and no doubt yet. */
+export function undoubtedKwh(limits: Limits, usual: number): number {
   const kw = limits.map(({ maxKw, profiltyp }) => {
     if (maxKw !== undefined) return maxKw;
     if (profiltyp === "haushalt") return HOUSEHOLD_SUSTAINED_KW;
-    return Math.min(DEFAULT_MAX_KW, Math.max(SPIKE_FROM_KW, 4 * largest * (SPIKE_FACTOR - 1)));
+    return Math.min(DEFAULT_MAX_KW, Math.max(SPIKE_FROM_KW, 4 * usual * (SPIKE_FACTOR - 1)));
   });
   return (Math.min(...kw) * QUARTER_HOUR) / HOUR;
 }
@@ -56,15 +60,15 @@ export function findImplausible(
   const byDefault = checked.filter(({ entry }) => configuredMaxKw(limits, entry.time) === undefined);
   const household = byDefault.filter(({ entry }) => PROFILTYP.of(entry.flags) === "haushalt");
   const secondsOf = (some: Candidate[]): Seconds => some.reduce((sum, { seconds }) => sum + seconds, 0);
-  const high = secondsOf(household.filter(({ kw }) => kw > HOUSEHOLD_SUSTAINED_KW));
-  if (high >= SUSTAINED_FOR && high > secondsOf(household) / 2)
-    for (const { entry } of household) held.set(entry, "over_household");
+  const secondsOver = (limit: number): Seconds => secondsOf(household.filter(({ kw }) => kw > limit));
   for (const { entry, kw } of checked) if (kw > maxKwAt(limits, entry.time)) held.set(entry, "over_max_kw");
+  if (secondsOver(HOUSEHOLD_SUSTAINED_KW) >= SUSTAINED_FOR && secondsOver(HOUSEHOLD_BASE_KW) > secondsOf(household) / 2)
+    for (const { entry } of household) held.set(entry, "over_household");
   for (const { entry, kw } of byDefault) {
     if (kw <= SPIKE_FROM_KW || held.has(entry) || !dwarfs(entry, entries, limits)) continue;
     const near: Span = { from: entry.time - DAY, to: entry.time + DAY + 1 };
     const others = [...entries, ...neighbours().filter(({ time }) => contains(near, time))];
-    if (dwarfs(entry, others, limits) && others.filter((other) => isComparable(other, entry, limits)).length >= 2)
+    if (dwarfs(entry, others, limits) && others.filter((other) => isDwarfed(other, entry, limits)).length >= 2)
       held.set(entry, "spike");
   }
   return held;
@@ -72,7 +76,16 @@ export function findImplausible(
 
 function dwarfs(entry: Entry, others: Entry[], limits: Limits): boolean {
   const share = sizeOf(entry) / SPIKE_FACTOR;
-  return !others.some((other) => sizeOf(other) > share && isComparable(other, entry, limits));
+  let company = 0;
+  for (const other of others) {
+    if (sizeOf(other) <= share || !isComparable(other, entry, limits)) continue;
+    if (++company > SPIKE_COMPANY || Math.abs(other.time - entry.time) <= HOUR) return false;
+  }
+  return true;
+}
+
+function isDwarfed(other: Entry, entry: Entry, limits: Limits): boolean {
+  return sizeOf(other) <= sizeOf(entry) / SPIKE_FACTOR && isComparable(other, entry, limits);
 }
 
 /** An error code must not make a spike beside it look usual. */

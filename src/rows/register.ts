@@ -1,7 +1,7 @@
 import { HOUR } from "../common/time.js";
 import type { Entry } from "../mapping/entry.js";
 import { LOOKS_LIKE_UPTIME, ROLE, TRUSTED, type Verdict } from "../mapping/flags.js";
-import { type Limits, maxKwAt } from "./plausibility.js";
+import { configuredMaxKw, type Limits, maxKwAt, SPIKE_FACTOR, SPIKE_FROM_KW } from "./plausibility.js";
 
 /** A verdict depends on the last good reading, the one just before, and at most this many that follow. */
 export const LOOKAHEAD = 200;
@@ -39,6 +39,22 @@ export function follows(reading: Entry, earlier: Entry, rules: RegisterRules): b
   return rise >= 0 && rise * HOUR <= maxKwAt(rules.limits, reading.time) * (reading.time - earlier.time);
 }
 
+/**
+ * Whether the first or the last reading of a series lies far off the course of the two beside it. Nothing on its other
+ * side can show that it is a glitch.
+ */
+export function isOutlier(readings: Entry[], end: "first" | "last", rules: RegisterRules): boolean {
+  const [outer, middle, inner] = end === "first" ? readings : readings.slice(-3).reverse();
+  if (!outer || !middle || !inner || !isChecked(outer, rules)) return false;
+  const kwBetween = (one: Entry, other: Entry): number =>
+    ((numberOf(one) - numberOf(other)) * HOUR) / (one.time - other.time);
+  const [leap, usual] = [kwBetween(outer, middle), kwBetween(middle, inner)];
+  const limit = Math.max(usual * SPIKE_FACTOR, configuredMaxKw(rules.limits, outer.time) ?? SPIKE_FROM_KW);
+  if (usual < 0 || leap <= limit) return false;
+  // After the first, it is the others that are wrong if they stand still, as an error code does, or come back down.
+  return end === "last" || (usual > 0 && !comesBackDown(middle, outer, readings.slice(2, LOOKAHEAD)));
+}
+
 /** Judges a register's readings from the index `from` on, one by one. `course` tells what came before that one. */
 export function* judgeRegister(
   readings: Entry[],
@@ -60,6 +76,14 @@ export function* judgeRegister(
       const ahead = readings.slice(index + 1, index + 1 + LOOKAHEAD).filter((later) => !isUptime(later));
       verdict = judgeReading(reading, lastGood, tooFast, ahead, rules);
     }
+    if (verdict === "row" && index === 0 && !lastGood && isOutlier(readings, "first", rules)) verdict = "glitch";
+    if (
+      verdict === "row" &&
+      index + 1 === readings.length &&
+      lastGood === readings[index - 1] &&
+      isOutlier(readings, "last", rules)
+    )
+      verdict = "glitch";
     if ((verdict === "row" || verdict === "reset") && ROLE.of(reading.flags) !== "edge") lastGood = reading;
     tooFast = verdict === "too_fast" ? reading : undefined;
     yield verdict;

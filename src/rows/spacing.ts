@@ -1,5 +1,5 @@
 import { getOrAdd } from "../common/collections.js";
-import { QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
+import { HOUR, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
 import { type Entry, layerOf, type Row, rasterOfEntry } from "../mapping/entry.js";
 import {
   IMPORTED,
@@ -17,6 +17,8 @@ import { INTERVAL_SECONDS, type Interval } from "../mapping/intervals.js";
 export interface Spacing {
   /** Some lie at :15 or :45. */
   hasQuarterHours: boolean;
+  /** Besides those, many in a row are an hour or half an hour apart. */
+  isMixed: boolean;
   /** Again and again, there is more than one for a step of the raster. */
   isFiner: boolean;
   /** The series has too few values to show any spacing. */
@@ -24,7 +26,9 @@ export interface Spacing {
 }
 
 /** A household's day is more than this, and its quarter hour at midnight hardly ever. */
-const LARGEST_TRIAL_AT_MIDNIGHT = 1;
+export const LARGEST_HARMLESS_AT_MIDNIGHT = 1;
+/** Lost messages hardly ever leave this many values in a row that are all an hour, or all half an hour, apart. */
+const COARSE_RUN = 6;
 /** Two stamps this many fifteenths of the raster apart are no jitter. */
 const APART = 4;
 /** Surplus stamps within this many steps of the raster belong together. */
@@ -46,6 +50,20 @@ export function isSentQuarter(entry: Row): boolean {
 
 export function hasQuarterHours(entries: Entry[]): boolean {
   return entries.some((entry) => stampOf(entry) % (2 * QUARTER_HOUR) !== 0 && isSentQuarter(entry));
+}
+
+export function hasCoarseRun(entries: Entry[]): boolean {
+  let [last, step, run] = [0, 0, 0];
+  for (const entry of entries) {
+    if (!isSentQuarter(entry)) continue;
+    const stamp = stampOf(entry);
+    const isCoarse = stamp % (2 * QUARTER_HOUR) === 0 && stamp - last <= HOUR && stamp - last > QUARTER_HOUR;
+    run = !isCoarse ? 1 : stamp - last === step ? run + 1 : 2;
+    if (run === COARSE_RUN) return true;
+    step = stamp - last;
+    last = stamp;
+  }
+  return false;
 }
 
 /** Whether values come more often than the raster allows. One stray stamp, or a few far apart, do not show that. */
@@ -79,14 +97,22 @@ export function judgeInterval(
   day: Span,
   spacing: Spacing,
   fits: (interval: Interval) => boolean,
+  entries: Entry[],
 ): Verdict {
   if (entry.flags & STATED_INTERVAL) return "row";
   if (spacing.isFiner) return "interval_finer";
   const interval = INTERVAL.of(entry.flags);
-  if (spacing.hasQuarterHours || interval === "15m") return "row";
+  if (interval === "15m") return "row";
+  if (spacing.hasQuarterHours) return spacing.isMixed && !isProvenQuarter(entry, entries) ? "interval_misfit" : "row";
   if (interval !== "unknown") return fits(interval) ? "coarse" : "interval_misfit";
-  const looksDaily = isMidnight(entry, day) && Math.abs(Number(entry.value)) > LARGEST_TRIAL_AT_MIDNIGHT;
+  const looksDaily = isMidnight(entry, day) && Math.abs(Number(entry.value)) > LARGEST_HARMLESS_AT_MIDNIGHT;
   return !looksDaily && spacing.isTrial() ? "row" : "interval_unknown";
+}
+
+/** A longer value could not have its stamp, or would overlap the one beside it. */
+function isProvenQuarter(entry: Entry, entries: Entry[]): boolean {
+  const beside = entry.time + (entry.flags & STAMPED_AT_END ? -QUARTER_HOUR : QUARTER_HOUR);
+  return stampOf(entry) % (2 * QUARTER_HOUR) !== 0 || entries.some((one) => one.time === beside && isSentQuarter(one));
 }
 
 export function liesOnRaster(entry: Row, interval: Interval, day: Span): boolean {

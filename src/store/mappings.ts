@@ -76,6 +76,14 @@ export class MappingsInForce {
       .map((row) => this.decode(row));
   }
 
+  /** The broker's feeds by which some MaLo is still read, apart from those with one of these topics. */
+  brokerFeedsBesides(topics: string[]): FeedSettings[] {
+    const sql = `SELECT settings FROM feeds WHERE settings ->> 'input' = 'broker'
+      AND settings ->> 'topic' NOT IN (SELECT value FROM json_each(?))
+      AND EXISTS (SELECT 1 FROM mappings, json_each(list) one WHERE one.value ->> 0 = feeds.id)`;
+    return this.db.tuples<[string]>(sql, JSON.stringify(topics)).map(([settings]) => JSON.parse(settings));
+  }
+
   set(malo: string, mappings: FeedMapping[], verified = true): void {
     this.former.keep(malo);
     for (const { feed } of mappings)

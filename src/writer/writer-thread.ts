@@ -2,7 +2,7 @@ import { serialize } from "node:v8";
 import { Failure } from "../common/errors.js";
 import { formatMillis, type Millis } from "../common/time.js";
 import { loadDaemonConfig } from "../config/connections.js";
-import type { Config, Connections } from "../config/types.js";
+import type { BrokerSettings, Config, Connections } from "../config/types.js";
 import type { Batch } from "../intake/batch.js";
 import { countMappings } from "../mapping/types.js";
 import type { Tally } from "../record/tally.js";
@@ -36,6 +36,11 @@ export interface Loaded {
   serialized: Uint8Array;
   files: Config["files"];
   fingerprint: string;
+}
+
+export interface CatchUpWork {
+  config: Uint8Array;
+  adoptedAt: number;
 }
 
 export interface Opened {
@@ -122,9 +127,15 @@ export class WriterThread {
     };
   }
 
-  /** The config for a catch-up process, if there is anything for it to do. */
-  configToCatchUp(): Uint8Array | undefined {
-    return this.writer.hasWorkLeft() ? serialize(this.config) : undefined;
+  /** The topics of mappings in force that the config has dropped. */
+  formerTopics(topics: BrokerSettings["topics"]): BrokerSettings["topics"] {
+    const feeds = this.store.mappings.brokerFeedsBesides(topics.map(({ pattern }) => pattern));
+    return feeds.map(({ topic, device }) => ({ pattern: topic, device }));
+  }
+
+  /** The job of a catch-up process, if there is anything for it to do. */
+  workToCatchUp(): CatchUpWork | undefined {
+    return this.writer.hasWorkLeft() ? { config: serialize(this.config), adoptedAt: this.writer.adoptedAt } : undefined;
   }
 
   storeMetrics(now: Millis): StoreMetrics {

@@ -14,6 +14,8 @@ const CLOCK_OBSERVED_EVERY_MS = 20_000;
 
 /** Everything that the daemon writes to the store. Each method is one transaction, and on disk when it returns. */
 export class Writer {
+  /** The last message that came before the config was taken. */
+  adoptedAt = 0;
   private isAdopted = false;
   private editedMalos: string[] = [];
   /** The mappings in force, as far as `version`. A replay in another process can change them at any time. */
@@ -80,6 +82,7 @@ export class Writer {
   private currentRecorder(): Recorder {
     const { store } = this;
     if (!this.isAdopted || !this.inForce) {
+      this.adoptedAt = store.journal.head();
       const edits = adoptConfig(store, this.feeds);
       this.editedMalos = edits.map(({ malo }) => malo);
       // Where they are the same, the config's mappings serve, which saves reading and keeping a second copy.

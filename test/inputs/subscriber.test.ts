@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { App } from "../support/app.js";
-import { range, until } from "../support/basics.js";
+import { malo, range, until } from "../support/basics.js";
 import { startScriptedBroker } from "../support/brokers.js";
-import { enerchartFeed, topicOf, value } from "../support/feeds.js";
+import { AS_SENT, enerchartFeed, telemetry, topicOf, value } from "../support/feeds.js";
 
 async function setUp(script = {}, { broker: settings = {}, ...config } = {}) {
   const broker = await startScriptedBroker(script);
@@ -161,6 +161,31 @@ test("a changed topic is unsubscribed, by reload and by restart, and its leftove
   app.configure({ feeds: [enerchartFeed(0, { topic: "third/#" })] });
   await app.start();
   expect(broker.connections[1].received("unsubscribe")).toMatchObject([{ unsubscriptions: ["second/#"] }]);
+});
+
+test("a topic stays subscribed while mappings in force have it, so a typo costs no message", async () => {
+  const mappings = [{ device: "d", key: "e", malo: malo(0) }];
+  const feeds = (topic) => [
+    { name: "tb", format: "thingsboard", topic, device: "d", unit: "kWh", ...AS_SENT, mappings },
+  ];
+  const { app, daemon, wire } = await setUp({}, { feeds: feeds("tb/d") });
+  const send = async (id, e) => {
+    wire.publish(id, { topic: "tb/d", payload: JSON.stringify(telemetry(0, { e })) });
+    await until(() => ids(wire).includes(id));
+  };
+  const dropped = () => wire.received("unsubscribe").flatMap(({ unsubscriptions }) => unsubscriptions);
+  await daemon.ready();
+  await send(1, 100);
+  app.configure({ feeds: feeds("tx/d") });
+  await daemon.reload();
+  await send(2, 7);
+  app.configure({ feeds: feeds("tb/d") });
+  await daemon.reload();
+  await until(() => dropped().length > 0);
+  expect([dropped(), await app.lines("export")]).toMatchObject([["tx/d"], [{ value: "7" }]]);
+  app.configure({ feeds: feeds("tx/d") });
+  expect((await app.run("replay", "--apply", "--withdraw")).code).toBe(0);
+  await until(() => dropped().includes("tb/d"));
 });
 
 test("SIGTERM in mid-burst acknowledges exactly what it has stored, disconnects and exits 0", async () => {

@@ -181,6 +181,19 @@ test("an ordinary move-out makes nothing stale", async () => {
   expect([valuesOf(app), unmappedOf(app)]).toMatchObject([["2"], [{ count: 2, reason: "outside_validity" }]]);
 });
 
+test.each([{}, { obis: "1.8.0", derive: true }])(
+  "a move-out takes effect although later values come before the daemon has caught up (%j)",
+  async (fields) => {
+    const app = new OfflineApp([withFirst(fields)]);
+    app.send(value(10, 2), value(11, 3));
+    const before = app.text();
+    app.remap(withFirst({ ...fields, valid_to: iso(slot(20)) }));
+    app.send(value(25, 4), value(26, 5));
+    await app.catchUp();
+    expect([app.state().stale, app.text()]).toEqual([[], before]);
+  },
+);
+
 test.each([
   ["retiring it after its last value", { valid_to: iso(slot(2)) }, false],
   ["another expect_within_hours", { expect_within_hours: 3 }, false],

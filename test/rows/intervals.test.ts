@@ -1,8 +1,10 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { curve } from "../../src/reports/curve.js";
 import { gaps } from "../../src/reports/gaps.js";
 import { history } from "../../src/reports/history.js";
-import { iso, malo, range, slot, T0 } from "../support/basics.js";
+import { iso, malo, range, seeded, slot, T0 } from "../support/basics.js";
+import { cleanUp } from "../support/cleanup.js";
 import { delivery, record, value, webhookFeed } from "../support/feeds.js";
 import { at, causesOf, meter, valuesOf } from "../support/meters.js";
 import { OfflineApp } from "../support/offline-app.js";
@@ -72,6 +74,13 @@ test.each([0, 449])(
     expect([valuesOf(app), app.held(), app.rejects()]).toEqual([Array(192).fill("0.3"), [], []]);
   },
 );
+
+test("status and export name the cause of most held values, not that of the newest", async () => {
+  const app = new OfflineApp([meter({ tolerance_seconds: 449 })]);
+  app.sendAll(range(288).map((n) => at(T0 + n * 300, 0.1)));
+  expect(app.state().held).toMatchObject([{ cause: "interval_finer" }]);
+  expect((await app.run("export")).stderr).toContain("1m, 3m or 5m");
+});
 
 test("a live stream of 5-minute values is no row from its third value on, nor are 1-minute values under interval 5m", () => {
   for (const [pace, interval] of [
@@ -157,11 +166,11 @@ test("a first trial message comes out, and is held again if its successors show 
 
 test("holes, stray messages and a jittery resend hold nothing", () => {
   const app = new OfflineApp([meter({ tolerance_seconds: 60 })]);
-  const kept = range(96).filter((n) => n % 4 === 0 || n === 41);
+  const kept = range(96).filter((n) => n % 20 === 0 || n % 12 === 4 || n === 41);
   app.sendAll(kept.map((n) => value(n, 0.1)));
   app.send(at(slot(8) + 300, 0.1), at(slot(60) + 420, 0.1));
   app.sendAll(kept.map((n) => at(slot(n) + 55, 0.1)));
-  expect([app.rows().length, app.held(), app.rejects().length]).toEqual([25, [], 2]);
+  expect([app.rows().length, app.held(), app.rejects().length]).toEqual([kept.length, [], 2]);
 });
 
 test.each(["start", "end"])(
@@ -179,3 +188,66 @@ test.each(["start", "end"])(
     expect(followed.size).toBe(14);
   },
 );
+
+const rest = range(95).map((n) => value(n + 1, 0.08));
+test.each([
+  ["that is rounded", [value(0, 0.08), ...rest, value(0, 7.681)], 95],
+  ["of a day with a hole", [value(0, 0.08), ...rest.slice(1), value(0, 7.68)], 94],
+  ["that comes first", [value(0, 7.68), ...rest], 95],
+  ["that comes midway", [value(0, 0.08), ...rest.slice(0, 47), value(0, 7.68), ...rest.slice(47)], 95],
+  ["beside a spike", [...rest, value(9, 21_500), value(0, 7.68)], 94],
+  ["on the day of an opt-in", [value(-96, 8), value(0, 8.578), ...rest.slice(55)], 40],
+  ["beside one stray quarter hour", [value(0, 8), rest[2]], 1],
+])("a day's value %s is held, whatever interval says", async (_, messages, rows) => {
+  for (const interval of [undefined, "15m", "1d"]) {
+    const app = new OfflineApp([meter({ interval })]);
+    for (const message of messages) app.send(message);
+    expect(valuesOf(app, { from: iso(T0) })).toEqual(Array(rows).fill("0.08"));
+    expect(app.held({ from: iso(T0) })[0]).toMatchObject({ from: iso(T0), message: expect.stringContaining("total") });
+    expect((await app.replay({ all: true, apply: false })).differences).toEqual([]);
+  }
+});
+
+test.each([
+  ["a car that charges until 00:15", [value(-1, 2.75), value(0, 2.75), value(1, 0), value(2, 0)]],
+  ["a heater that starts at midnight", [value(-1, 0), value(0, 3), value(1, 3), value(2, 0)]],
+  ["a boiler on a usual day", [value(0, 1.5), ...rest]],
+])("%s is no day's total", (_, messages) => {
+  const app = new OfflineApp([meter()]);
+  for (const message of messages) app.send(message);
+  expect([app.rows().length, app.held()]).toEqual([messages.length, []]);
+});
+
+test.each([
+  ["one stray message", [3], 1],
+  ["an opt-in at 14:00", range(40).map((n) => 56 + n), 40],
+])("hourly values stay held beside %s", (_, quarters, rows) => {
+  const app = new OfflineApp([meter()]);
+  for (const n of range(96))
+    if (quarters.includes(n) || n % 4 === 0) app.send(value(n, quarters.includes(n) ? 0.1 : 0.4));
+  expect(valuesOf(app)).toEqual(Array(rows).fill("0.1"));
+});
+
+test("a live stream gets the verdicts of one commit", async () => {
+  const property = fc.asyncProperty(fc.nat(), (seed) =>
+    cleanUp(() => {
+      const random = seeded(seed);
+      const pick = (...choices) => choices[random(choices.length)];
+      const fields = {
+        stamped: pick("start", "end"),
+        interval: pick(undefined, "15m"),
+        profiltyp: pick("haushalt", "gewerbe"),
+      };
+      const messages = [];
+      for (let [n, pace, level] = [pick(0, 80), 1, 0.1]; n < 200; n += pace) {
+        if (random(12) === 0) [pace, level] = [pick(1, 1, 1, 2, 4), pick(0, 0.1, 0.1, 4, 20, 200)];
+        messages.push(value(n, n % 96 === 0 ? pick(level, 9, 900) : random(25) === 0 ? 21_500 : level));
+      }
+      const [whole, live] = [0, 1].map(() => new OfflineApp([meter(fields)]));
+      whole.sendAll(messages);
+      for (const message of messages) live.send(message);
+      expect([live.text(), live.held()]).toEqual([whole.text(), whole.held()]);
+    }),
+  );
+  await fc.assert(property, { seed: 5, numRuns: Number(process.env.RUNS ?? 12) });
+});

@@ -75,3 +75,18 @@ test("max_kw is the limit either way, and for the whole length of a coarse value
   app.send(value(0, 240), value(96, 241));
   expect(app.held()).toMatchObject([{ from: iso(slot(96)), count: 1 }]);
 });
+
+test.each([
+  ["a second spike", 21_500.5, 94],
+  ["one busy quarter hour", 25, 95],
+])("%s on the same day does not let a spike through", (_, other, rows) => {
+  const app = new OfflineApp([meter()]);
+  for (const n of range(96)) app.send(value(n, { 10: 21_500.5, 70: other }[n] ?? 0.1));
+  expect([app.rows().length, valuesOf(app).includes("21500.5")]).toEqual([rows, false]);
+});
+
+test("a frugal household whose Wh are read as kWh is held whole, as one range", () => {
+  const app = new OfflineApp([meter({ profiltyp: "haushalt" })]);
+  for (const n of range(96)) app.send(value(n, n < 70 ? 9 : n % 3 === 0 ? 160 : 30));
+  expect([app.rows(), causesOf(app)]).toEqual([[], [["implausible", 96]]]);
+});

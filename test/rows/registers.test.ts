@@ -48,6 +48,14 @@ test.each([
     [8200.1, 8200.2, 61.4],
     [8200.1, 8200.2],
   ],
+  [
+    [0, 8200.1, 8200.2, 8200.3],
+    [8200.1, 8200.2, 8200.3],
+  ],
+  [
+    [8200.1, 8200.2, 8200.3, 99_999.9],
+    [8200.1, 8200.2, 8200.3],
+  ],
   [[8200.1, 0, 0, 0, 0], [8200.1]],
   [[8200.1, ...Array(30).fill(4_294_967.295)], [8200.1]],
 ])("of the register readings %j, the glitches are held", async (sent, good) => {
@@ -66,6 +74,10 @@ test.each([
   expect((await app.run("status")).stdout).toMatch(/Register resets.*a register was reset/s);
   app.now = Date.now() + 8 * 86_400_000;
   expect(app.state().problems.map(({ code }) => code)).not.toContain("reset");
+});
+
+test("a household's first reading of 0 is held, and not the true ones after it", async () => {
+  expect(readings(await afterSending([0, 8200.1, 8200.2], { profiltyp: "haushalt" }))).toEqual([8200.1, 8200.2]);
 });
 
 test("a net register may fall, and a register that stands still is fine", async () => {

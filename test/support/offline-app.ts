@@ -66,7 +66,7 @@ export class OfflineApp extends App {
 
   catchUp(onProgress = () => {}) {
     return this.#besideWriter((store) =>
-      catchUp(store, this.running.feeds, { now: () => this.now ?? Date.now(), onProgress }),
+      catchUp(store, this.running.feeds, { now: () => this.now ?? Date.now(), onProgress }, this.writer.adoptedAt),
     );
   }
 

@@ -17,6 +17,8 @@ import { type SessionHost, Subscriptions } from "./subscriptions.js";
 export interface SubscriberHost extends SessionHost {
   /** The id to use if the config names none. */
   defaultClientId: string;
+  /** Of mappings in force that the config has dropped. A typo in a topic must not cost their messages. */
+  formerTopics: BrokerSettings["topics"];
   stateChanged(): void;
 }
 
@@ -28,7 +30,7 @@ const STABLE_MS = 10_000;
 const WITNESS_MS = 500;
 const QOS_0_NOTED_EVERY_MS = 60_000;
 
-/** Keeps a persistent session on the broker, with the feeds' topics and no others, for as long as the daemon runs. */
+/** Keeps a persistent session on the broker, with the topics in use and no others, for as long as the daemon runs. */
 export class Subscriber implements Subscription {
   /** Why values cannot be relied on to arrive; undefined while all is well. */
   problem: Problem | undefined = { code: "broker_disconnected", message: "not connected to the broker yet" };
@@ -46,7 +48,7 @@ export class Subscriber implements Subscription {
     private readonly context: InputContext,
     private readonly host: SubscriberHost,
   ) {
-    this.senderOf = senderLookup(settings.topics);
+    this.senderOf = senderLookup([...settings.topics, ...host.formerTopics]);
   }
 
   get state(): { url: string; clientId: string; connected: boolean; mqttVersion: string | null } {
@@ -72,7 +74,7 @@ export class Subscriber implements Subscription {
 
   update(settings: BrokerSettings): void {
     this.settings = settings;
-    this.senderOf = senderLookup(settings.topics);
+    this.senderOf = senderLookup([...settings.topics, ...this.host.formerTopics]);
     this.resubscribe();
   }
 
@@ -193,9 +195,10 @@ export class Subscriber implements Subscription {
   }
 
   private async subscribe(subscriptions: Subscriptions): Promise<boolean> {
-    const refusals = await subscriptions.subscribe(
-      this.settings.topics.map(({ pattern }) => new TopicPattern(pattern).filter),
-    );
+    const filtersOf = (topics: BrokerSettings["topics"]): string[] =>
+      topics.map(({ pattern }) => new TopicPattern(pattern).filter);
+    const kept = filtersOf(this.host.formerTopics).filter((filter) => this.host.session?.filters.includes(filter));
+    const refusals = await subscriptions.subscribe([...new Set([...filtersOf(this.settings.topics), ...kept])]);
     if (refusals.length > 0) this.report("subscription_refused", "cannot subscribe", refusals.join("; "));
     else this.setProblem(undefined);
     return refusals.length === 0;
