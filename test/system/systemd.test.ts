@@ -65,7 +65,7 @@ test("the units verify, and the service's exposure is at most 1.5", async () => 
     units.length,
     verified.code,
     verified.stderr.split("\n").filter((line) => line.includes("messwertd")),
-  ]).toEqual([5, 0, []]);
+  ]).toEqual([6, 0, []]);
   const { stdout } = await execute("systemd-analyze", ["security", "--offline=true", `${DEPLOY}/messwertd.service`]);
   expect(Number(/Overall exposure level.*: ([\d.]+)/.exec(stdout)[1])).toBeLessThanOrEqual(1.5);
 });
@@ -107,6 +107,7 @@ test("the alert rules name real metrics, and fire when they should", async () =>
   const app = new App({
     broker: { url: (await startMosquitto()).url },
     http: { address: "127.0.0.1:0" },
+    mirror: { url: "postgres://127.0.0.1:1/unused" },
     feeds: [enerchartFeed()],
   });
   const metrics = await (await (await app.start()).get("/metrics")).text();
