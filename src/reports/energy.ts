@@ -1,4 +1,5 @@
-import { floorTo, HOUR, overlap, QUARTER_HOUR, type Seconds, type Span, sharedSpan, widen } from "../common/time.js";
+import { firstIndex } from "../common/collections.js";
+import { floorTo, HOUR, QUARTER_HOUR, type Seconds, type Span, sharedSpan, widen } from "../common/time.js";
 import { bears, type Entry, isCoarse, isGoodReading } from "../mapping/entry.js";
 import { STATUS, VERDICT } from "../mapping/flags.js";
 import { onlyRises } from "../mapping/obis.js";
@@ -16,6 +17,7 @@ export type RegisterSource = Pick<Mapping, "device" | "key" | "valid" | "toleran
 
 /** The energy of one series over spans of time. Every sum that is shown comes from here. */
 export class Energy {
+  /** The days with coarse values, or a register's hours with a reset. */
   private readonly marked: Span[];
 
   constructor(
@@ -27,7 +29,7 @@ export class Energy {
 
   /** Adds the rows and coarse values that lie wholly within a span. */
   addMesswerte(sum: Sum, span: Span): BlockChange[] {
-    for (const day of this.marked.filter((one) => overlap(one, span)))
+    for (const day of this.markedWithin(span))
       for (const entry of this.store.blocks.entries(this.series, day)) {
         const amount = isCoarse(entry) && amountOf(entry, day);
         if (amount && amount.from >= span.from && amount.to <= span.to)
@@ -52,7 +54,7 @@ export class Energy {
       });
     };
     // With plausibility switched off, a reset leaves no mark.
-    const isSteady = (source.plausibility || !rises) && !this.marked.some((block) => overlap(block, around));
+    const isSteady = (source.plausibility || !rises) && this.markedWithin(around).length === 0;
     const ends = [span.from, span.to];
     const near = ends.map((time) => widen({ from: time, to: time }, HOUR));
     let known = isSteady && span.to - span.from > 2 * HOUR ? statesAt(ends, ...near) : [];
@@ -95,6 +97,14 @@ export class Energy {
     for (const { sequence, entries } of store.revisions.within(series, reach, last?.sequence))
       if (entries.some(bears)) note(sequence);
     return last;
+  }
+
+  private markedWithin({ from, to }: Span): Span[] {
+    const { marked } = this;
+    return marked.slice(
+      firstIndex(marked, (block) => block.to > from),
+      firstIndex(marked, (block) => block.from >= to),
+    );
   }
 
   /** The good readings, less those inside a quarter hour's steady rise, which decide no state. A year then fits in memory. */

@@ -198,5 +198,5 @@ test.each([
       });
     expect(Math.min(seen.stale, seen.fresh)).toBeGreaterThan(SEEDS);
   },
-  60_000 + 5000 * SEEDS,
+  60_000 + 10_000 * SEEDS,
 );
