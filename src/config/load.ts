@@ -42,7 +42,7 @@ export function loadConfigWith<T>(file: string, readMore: (root: Section, feeds:
   const isMirrored = root.section("mirror", MIRROR_KEYS) !== undefined;
   const more = readMore(root, feeds);
   root.source.problems.throwIfAny();
-  const files = changeTimes([file, ...feeds.flatMap(({ section }) => section.filePath("mappings_file") ?? [])]);
+  const files = changeTimes([file, ...feeds.flatMap(({ section }) => section.filePaths("mappings_file"))]);
   return [
     { file, files, store, timezone: zone, maxPayloadBytes, isMirrored, feeds: feeds.map(({ feed }) => feed) },
     more,

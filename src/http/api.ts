@@ -35,6 +35,7 @@ type Parameters = ExportRequest &
   UnmappedFilters &
   CompletenessFilters & { summary?: boolean; csv?: boolean };
 
+const LISTS = ["malo", "meter"];
 const FLAGS = ["fill", "all-obis", "changed", "summary", "csv"];
 const [JSON_LINES, CSV] = [EXPORT_FORMATS.jsonl.type, EXPORT_FORMATS.csv.type];
 
@@ -91,12 +92,16 @@ function readParameters(route: Route, query: string): Parameters {
     if (!allowed.includes(name))
       throw new UsageError(`${quote(name)} is not a parameter of this route; it takes ${allowed.join(", ") || "none"}`);
     const key = name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
-    if (name !== "malo" && key in parameters) throw new UsageError(`${name}: is given twice`);
+    if (!LISTS.includes(name) && key in parameters) throw new UsageError(`${name}: is given twice`);
     if (FLAGS.includes(name) && !/^(true|1|false|0|)$/.test(value))
       throw new UsageError(`${name}: ${quote(value)} is neither true nor false`);
     // The + of an offset arrives as a space unless it was escaped.
     const text = value.replace(/(?<=T[\d:.]+) (?=\d\d(:?\d\d)?$)/, "+");
-    parameters[key] = name === "malo" ? given.getAll(name) : FLAGS.includes(name) ? !/^(false|0)$/.test(value) : text;
+    parameters[key] = LISTS.includes(name)
+      ? given.getAll(name)
+      : FLAGS.includes(name)
+        ? !/^(false|0)$/.test(value)
+        : text;
   }
   return parameters as Parameters;
 }

@@ -3,7 +3,7 @@ import type { Message } from "../formats/message.js";
 import type { MappingTable } from "../mapping/mapping-table.js";
 import { Recorder } from "../record/recorder.js";
 import { latestArrivals } from "../store/clock-gaps.js";
-import { type JournalFilter, messageAt } from "../store/journal.js";
+import { type JournalFilter, type Located, messageAt } from "../store/journal.js";
 import type { ClockReview } from "../store/meta.js";
 import { Store } from "../store/store.js";
 
@@ -33,16 +33,21 @@ export class Rebuild {
     const { found, upTo } = this.store.journal.read(this.position, this.filter);
     this.position = upTo;
     if (found.length === 0) return;
-    this.scratch.write(() =>
-      this.recorder.record((take) => {
-        let message: Message | undefined;
-        for (const located of found) {
-          const { sequence, bucket } = located;
-          message = messageAt(located, message);
-          take(message, sequence, this.latestArrival(sequence, message.receivedAt), () => bucket);
-        }
-      }),
-    );
+    this.scratch.write(() => {
+      let message: Message | undefined;
+      for (let next = 0; next < found.length; )
+        this.recorder.record((take) => {
+          // An import's message holds thousands of values. Kept until the end, the garbage collector would copy them all.
+          for (let isFull = false; next < found.length && !isFull; ) {
+            const located = found[next++] as Located;
+            const { sequence, bucket } = located;
+            message = messageAt(located, message);
+            if (this.store.imports.isInert(message)) continue;
+            take(message, sequence, this.latestArrival(sequence, message.receivedAt), () => bucket);
+            isFull = message.input === "import";
+          }
+        });
+    });
   }
 
   /** Reads up to the head as it is now; a daemon that is faster than we are must not keep us here. */

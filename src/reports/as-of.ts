@@ -6,7 +6,7 @@ import { pastStore } from "../store/past.js";
 import type { Store } from "../store/store.js";
 import { refuseStale } from "./caveats.js";
 import type { Context } from "./context.js";
-import { type Filters, parseMalos, parseTime, type Selection, select, storedSeries } from "./selection.js";
+import { type Filters, parseTime, type Selection, select, selectedMalos, storedSeries } from "./selection.js";
 
 /** What a report reads, and which part of it. */
 export interface Selected {
@@ -25,8 +25,9 @@ export function selectAsOf(context: Context, filters: Filters & { asOf?: string 
 /** The store, the mappings and the clock as they were at an instant, as far as the filters reach. */
 export function selectPast(present: Context, now: Millis, filters: Filters): Selected {
   const { store, config } = present;
-  const then = { ...present, now, config: { ...config, feeds: feedsAt(store, now, parseMalos(filters.malo)) } };
-  const selection = select(then, filters);
+  const malos = selectedMalos(config, filters);
+  const then = { ...present, now, config: { ...config, feeds: feedsAt(store, now, malos) } };
+  const selection = select(then, { ...filters, malo: malos, meter: undefined });
   const past = pastStore(store, {
     sequence: store.commits.sequenceAt(now),
     series: storedSeries(then, selection),
