@@ -11,7 +11,7 @@ import { mirrorLag } from "../store/mirror-mark.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import type { Context } from "./context.js";
-import { countHeld, type HeldCause, latestReason } from "./held.js";
+import { countHeld, type HeldCause, mainReason } from "./held.js";
 import { meterNamer } from "./selection.js";
 
 /** The metrics that have to be read from the store. */
@@ -41,7 +41,8 @@ export interface HeldSeries {
   count: number;
   /** Of its newest held value. */
   cause: HeldCause;
-  last_held: string;
+  /** The time of a value that is held for that cause. */
+  example: string;
 }
 
 export interface Reset {
@@ -100,14 +101,14 @@ export function heldSeries({ store, config, now }: Context, stored: Series[]): H
   return stored.flatMap((series) => {
     const count = countHeld(store, series, ALL_TIME, now);
     if (count === 0) return [];
-    const { cause, time } = latestReason(store, series, ALL_TIME);
+    const { cause, time } = mainReason(store, series, ALL_TIME);
     return {
       malo: series.malo,
       meter: meterOf(series),
       obis: series.obis,
       count,
       cause,
-      last_held: formatInstant(time),
+      example: formatInstant(time),
     };
   });
 }

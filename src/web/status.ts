@@ -82,7 +82,7 @@ function watchLists({ silent, gaps, stale, held, resets }: StatusReport, clock: 
       "Held values",
       held,
       (series) => `${count(series.count, "value")}, ${series.cause}`,
-      ({ last_held }) => clock.day(last_held),
+      ({ example }) => clock.day(example),
     ),
     watchList(
       "Register resets",
