@@ -184,7 +184,7 @@ describe("the page leads to the cause", () => {
     await app.lines("import", "old.jsonl", "--note", "from the portal", "--json");
     await app.run("set", "--malo", malo(0), "--at", iso(slot(1)), "--value", "0.5", "--reason", "<b>estimated");
     await open(`${METER}?date=2025-03-16`);
-    expect((await rows(page, "Values")).map((row) => row.slice(1))).toEqual([
+    expect((await rows(page, /^Values$/)).map((row) => row.slice(1))).toEqual([
       ["1", "vorlaeufig · energiedaten"],
       ["0.5", "ersatzwert · set by hand · <b>estimated"],
       ["1", "wahr · import 1 · from the portal"],

@@ -96,5 +96,5 @@ test("typing a date is one step of the history, and a day's link starts at the t
   await page.goForward();
   await page.getByRole("table", { name: "Versions" }).getByRole("link").click();
   expect([query(page), await page.evaluate(() => scrollY)]).toMatchObject([{ period: "day", date: "2025-03-16" }, 0]);
-  await eventually(() => rows(page, "Values")).toContainEqual(["00:15 CET", "1", "vorlaeufig · energiedaten"]);
+  await eventually(() => rows(page, /^Values$/)).toContainEqual(["00:15 CET", "1", "vorlaeufig · energiedaten"]);
 });
