@@ -58,7 +58,8 @@ export interface Contents {
   latestStamp: Seconds;
 }
 
-const REMEMBERED_PATHS = 200_000;
+/** Besides two for each mapping. A flood of unknown topics must not fill the memory. */
+const REMEMBERED_PATHS = 20_000;
 
 /** Decodes a message, and finds each reading's mappings. Intake and replay both come through here, so they agree. */
 export class Interpreter implements ReadingSink, Delivery {
@@ -70,7 +71,7 @@ export class Interpreter implements ReadingSink, Delivery {
   private readonly json = new Json();
   private readonly contents = { path: undefined as unknown as Path, devices: [] as string[], latestStamp: 0 };
   private reader!: Reader;
-  /** Only the first feed that takes a message lists what is unreadable or unmapped, and tells its contents. */
+  /** The first feed that takes a message tells its contents. If configured, it lists what is unreadable or unmapped. */
   private isFirstFeed = true;
   /** By the topic on the broker, and by the sender elsewhere: the last path that had it. */
   private readonly paths = new Map<string, Path>();
@@ -108,7 +109,7 @@ export class Interpreter implements ReadingSink, Delivery {
       const cause = "the payload is over max_payload_bytes; only its start was kept";
       this.outcomes.reject(readers[0]?.table.feed.name ?? message.feed, { code: "too_large", message: cause });
     } else if (message.payload !== "") {
-      if (readers.length === 0)
+      if (!readers[0]?.table.isConfigured)
         this.outcomes.unmapped({ feed: message.feed, topic: message.topic, device: "", key: "" });
       for (const reader of readers)
         if (reader.match !== NOT_TELEMETRY) this.decode(reader, reader.match, reader === readers[0]);
@@ -120,6 +121,7 @@ export class Interpreter implements ReadingSink, Delivery {
     const { table } = this.reader;
     if (!this.isFirstFeed) return;
     if (device !== undefined) this.noteDevice(device);
+    if (!table.isConfigured) return;
     if (device === undefined || table.hasDevice(device)) this.outcomes.reject(table.feed.name, reject);
     else this.outcomes.unmapped(sourceOf(table.feed, device, ""));
   }
@@ -140,7 +142,7 @@ export class Interpreter implements ReadingSink, Delivery {
     this.noteDevice(device);
     const time = typeof stamp === "number" ? stamp : reading.ts === undefined ? toSeconds(message.receivedAt) : 0;
     if (time > contents.latestStamp) contents.latestStamp = time;
-    if (isCovered) return;
+    if (isCovered || !reader.table.isConfigured) return;
     const details = { reading, hasGoodStamp: typeof stamp === "number", isMapped: first !== undefined };
     this.outcomes.unmapped(sourceOf(reader.table.feed, device, key), details);
   }
@@ -157,7 +159,7 @@ export class Interpreter implements ReadingSink, Delivery {
   }
 
   private pathOf({ input, feed, sender, topic }: Message): Path {
-    if (this.version !== this.mappings.version || this.remembered > REMEMBERED_PATHS) this.forget();
+    if (this.version !== this.mappings.version || this.remembered > REMEMBERED_PATHS + 2 * this.mappings.size) this.forget();
     this.version = this.mappings.version;
     const name = input === "broker" ? topic : sender;
     const known = this.paths.get(name);

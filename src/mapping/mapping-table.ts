@@ -33,6 +33,9 @@ export interface ResolvedMapping extends EntryMapping {
 export class FeedTable extends Router {
   readonly byKey = new Map<string, Map<string, ResolvedMapping>>();
 
+  /** False for the old form of a feed. */
+  isConfigured = false;
+
   hasDevice(device: string): boolean {
     for (const devices of this.byKey.values()) if (devices.has(device)) return true;
     return false;
@@ -49,13 +52,13 @@ export class MappingTable {
   readonly converters = new Converters();
   /** Rises with every change. */
   version = 0;
+  /** The number of mappings. */
+  size = 0;
   private readonly byFeedKey = new Map<string, FeedTable>();
   private readonly byMalo = new Map<string, FeedMapping[]>();
-  private readonly configured: number;
 
   constructor(configured: FeedSettings[], mappingsByMalo: Iterable<[string, FeedMapping[]]> = []) {
-    for (const feed of configured) this.tableOf(feed);
-    this.configured = this.feeds.length;
+    for (const feed of configured) this.tableOf(feed).isConfigured = true;
     for (const [malo, mappings] of mappingsByMalo) this.set(malo, mappings);
   }
 
@@ -65,6 +68,7 @@ export class MappingTable {
 
   set(malo: string, siblings: FeedMapping[]): void {
     for (const { feed, mapping } of this.byMalo.get(malo) ?? []) this.remove(feed, mapping);
+    this.size += siblings.length - (this.byMalo.get(malo)?.length ?? 0);
     this.byMalo.set(malo, siblings);
     this.version++;
     for (const { feed, mapping } of siblings) {
@@ -99,7 +103,7 @@ export class MappingTable {
     if (rest) devices.set(mapping.device, rest);
     else devices.delete(mapping.device);
     if (devices.size === 0) table.byKey.delete(mapping.key);
-    if (table.byKey.size > 0 || this.feeds.indexOf(table) < this.configured) return;
+    if (table.byKey.size > 0 || table.isConfigured) return;
     this.feeds.splice(this.feeds.indexOf(table), 1);
     this.byFeedKey.delete(feedKey(feed));
   }

@@ -164,7 +164,7 @@ test("a changed topic is unsubscribed, by reload and by restart, and its leftove
 });
 
 test("a topic stays subscribed while mappings in force have it, so a typo costs no message", async () => {
-  const mappings = [{ device: "d", key: "e", malo: malo(0) }];
+  const mappings = [{ device: "d", key: "e", obis: "1.9.0", malo: malo(0) }];
   const feeds = (topic) => [
     { name: "tb", format: "thingsboard", topic, device: "d", unit: "kWh", ...AS_SENT, mappings },
   ];

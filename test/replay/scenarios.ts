@@ -110,7 +110,7 @@ export function randomMessages(random, isSimple) {
   const pace = isSimple ? 1 : pick(random, [1, 1, 1, 1 / 3, 4, 96]);
   const length = pace === 96 ? 1 + random(3) : pick(random, [1, 2, 5, 12, 30]);
   const reading = (from, n) => {
-    const ts = Math.round(slot(n)) + (random(12) === 0 ? pick(random, [13, 300]) : 0);
+    const ts = Math.round(slot(n)) + (random(12) === 0 ? pick(random, [13, isSimple ? 40 : 300]) : 0);
     if (isSimple) return { source: from, ts, val: random(3) };
     const usual = from === REGISTER ? 8200 + Math.round(n) : random(4);
     return { source: from, ts, val: random(10) > 0 ? usual : pick(random, [0, 21_500, 9e7, n]).toFixed(0) };
