@@ -19,6 +19,25 @@ export class UsageError extends Failure {
   }
 }
 
+export const MEND = "stop the daemon and run messwertd rebuild, or restore a backup";
+
+/** A part of the store is not as it was written. `malo` is given if only that MaLo's values are hit. */
+export class Damage extends Error {
+  readonly code = "STORE_DAMAGED";
+
+  constructor(
+    readonly part: string,
+    readonly malo?: string,
+  ) {
+    super(`the store is damaged in ${part}`);
+  }
+}
+
+/** Whether a checksum or SQLite has found damage. */
+export function isDamage(error: unknown): boolean {
+  return codeOf(error) === "STORE_DAMAGED" || codeOf(error).startsWith("SQLITE_CORRUPT");
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
@@ -41,8 +60,10 @@ const FILE_CAUSES: Record<string, string> = {
   ENOSPC: "the disk is full",
 };
 
-/** An error of the file system in plain words; any other as it is. */
+/** Damage, or an error of the file system, in plain words; any other as it is. */
 export function describeError(error: unknown): string {
+  if (codeOf(error).startsWith("SQLITE_CORRUPT")) return `the store is damaged (${messageOf(error)}); ${MEND}`;
+  if (isDamage(error)) return `${messageOf(error)}; ${MEND}`;
   const [cause, { path = "the file" }] = [FILE_CAUSES[codeOf(error)], Object(error) as { path?: string }];
   return cause ? `${path}: ${cause} (${codeOf(error)})` : messageOf(error);
 }

@@ -16,8 +16,11 @@ export type Retain =
 
 /** What is known of a message apart from its topic and payload. */
 export interface Envelope {
-  /** `replay` is no delivery: it marks the place in the sequence at which a replay changed rows. */
-  input: Input | "replay";
+  /**
+   * `replay` is no delivery: it marks the place in the sequence at which a replay changed rows. `gone` stands for a
+   * message that was erased or lost, and `salvaged` for the values that `rebuild` still found of a lost one.
+   */
+  input: Input | "replay" | "gone" | "salvaged";
   qos: number;
   retain: Retain;
   /** MQTT's DUP flag: the message may have been sent before. */

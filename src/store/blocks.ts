@@ -1,10 +1,14 @@
+import { crc32 } from "node:zlib";
 import { appendSpan, contains, type Seconds, type Span } from "../common/time.js";
 import { type Entry, heldFor, isCoarse, isRow } from "../mapping/entry.js";
 import { EXPORTED, VERDICT } from "../mapping/flags.js";
+import { checkedRows, damagedValues, entriesSum, linesSum, seedOf } from "./checksums.js";
 import type { Database } from "./database.js";
 import { type Expectation, expectationAt, writeDetails } from "./details.js";
+import { Extents } from "./extents.js";
 import {
   appendSlots,
+  flagsAt,
   joinValues,
   LONGEST_BLOCK,
   type PackedRows,
@@ -42,31 +46,40 @@ export interface MarkedBlock extends Span {
 }
 
 /** The end of a stored block: all that is needed to add rows behind it without reading it. */
-export interface BlockEnd extends Omit<PackedRows, "flags" | "vals"> {
+export interface BlockEnd extends Omit<PackedRows, "vals"> {
   id: number;
   to: Seconds;
   expected: Expectation;
   round: number;
+  marks: number;
+  held: number;
+  valsCrc: number;
+  detailsCrc: number;
 }
 
+type Lines = [start: Seconds, seconds: number, count: number, slots: string, flags: string, vals: string, sum: number];
 type Stored = [
+  ...Lines,
   id: number,
-  start: Seconds,
-  seconds: number,
+  change: number,
   marks: number,
-  vals: string,
-  others: string,
+  held: number,
+  otherVals: string,
   details: string,
+  sum: number,
 ];
 
 const PAGE_SIZE = 256;
-const SELECT = "SELECT id, start, seconds, marks, vals, other_vals, details FROM blocks WHERE edition = ?";
-const INSERT = `INSERT INTO blocks (change_round, change_sequence, marks, held, count, slots, flags, vals, other_vals, details, edition, start, seconds)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
-const UPDATE = `UPDATE blocks SET change_round = ?, change_sequence = ?, marks = ?, held = ?, count = ?, slots = ?, flags = ?, vals = ?,
-  other_vals = ?, details = ? WHERE id = ?`;
-const APPEND = `UPDATE blocks SET change_sequence = ?, count = ?, slots = ?, vals = vals || ',' || ?, details = details || ?
-  WHERE id = ?`;
+const LINES = "start, seconds, count, slots, flags, vals, lines_sum";
+const STORED = `${LINES}, id, change_sequence, marks, held, other_vals, details, entries_sum`;
+const SELECT = `SELECT ${STORED} FROM blocks WHERE edition = ?`;
+const SELECT_LINES = `SELECT ${LINES} FROM blocks WHERE edition = ?`;
+const INSERT = `INSERT INTO blocks (change_round, change_sequence, marks, held, lines_sum, entries_sum, count, slots, flags, vals,
+  other_vals, details, edition, start, seconds) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const UPDATE = `UPDATE blocks SET change_round = ?, change_sequence = ?, marks = ?, held = ?, lines_sum = ?, entries_sum = ?,
+  count = ?, slots = ?, flags = ?, vals = ?, other_vals = ?, details = ? WHERE id = ?`;
+const APPEND = `UPDATE blocks SET change_sequence = ?, lines_sum = ?, entries_sum = ?, count = ?, slots = ?, vals = vals || ?,
+  details = details || ? WHERE id = ?`;
 
 /** The index on changes counts in rounds of a million messages, so that adding to a block seldom has to touch it. */
 export function roundOf(changeSequence: number): number {
@@ -75,14 +88,20 @@ export function roundOf(changeSequence: number): number {
 
 /** The current entries of every series, a block of them to a row. */
 export class Blocks {
+  readonly extents: Extents;
+  /** Whether to make sure that a stretch without a block is a gap, and no damage. It needs one snapshot. */
+  checksGaps = false;
+
   constructor(
     private readonly db: Database,
     private readonly series: SeriesTable,
-  ) {}
+  ) {
+    this.extents = new Extents(db);
+  }
 
   /** The blocks that touch a span, in order. They are fetched page by page, so the caller may write in between. */
   *within(series: Series, span: Span, pageSize = PAGE_SIZE): Generator<Block> {
-    for (const row of this.paged<Stored>(SELECT, 1, series, span, pageSize)) yield this.unpack(row);
+    for (const row of this.paged<Stored>(SELECT, series, span, pageSize)) yield this.unpack(series, row);
   }
 
   /** The entries in a span, in order. */
@@ -95,13 +114,13 @@ export class Blocks {
   before(series: Series, time: Seconds, mustHaveRows = false): Block | undefined {
     const sql = `${SELECT} AND start < ? AND count >= ? ORDER BY start DESC LIMIT 1`;
     const [row] = this.db.tuples<Stored>(sql, series.edition, time, Number(mustHaveRows));
-    return row && this.unpack(row);
+    return row && this.unpack(series, row);
   }
 
   /** The first block that starts at or after a time. */
   from(series: Series, time: Seconds): Block | undefined {
     const [row] = this.db.tuples<Stored>(`${SELECT} AND start >= ? ORDER BY start LIMIT 1`, series.edition, time);
-    return row && this.unpack(row);
+    return row && this.unpack(series, row);
   }
 
   /** The span of the first block that ends after a time. */
@@ -113,34 +132,33 @@ export class Blocks {
 
   /** Those of the blocks that touch a span, in order. */
   spans(series: Series, span: Span): Span[] {
-    const rows = this.paged<[Seconds, number]>("SELECT start, seconds FROM blocks WHERE edition = ?", 0, series, span);
-    return Array.from(rows, ([from, seconds]) => ({ from, to: from + seconds }));
+    const seed = seedOf(series);
+    return Array.from(this.paged<Lines>(SELECT_LINES, series, span), (row) => {
+      const { start } = linesOf(series, seed, row);
+      return { from: start, to: start + row[1] };
+    });
   }
 
   /** It may also say so for a series that has none. */
-  hasExportedRows(series: Series, { from, to }: Span): boolean {
-    const sql = `SELECT 1 FROM blocks WHERE edition = ? AND start > ? AND start < ? AND count > 0
-      AND (length(flags) > 1 OR (unicode(flags) - 32) & ${EXPORTED})`;
-    return this.db.value(sql, series.edition, from - LONGEST_BLOCK, to) !== undefined;
+  hasExportedRows(series: Series, span: Span): boolean {
+    for (const rows of this.packedRows(series, span, 16))
+      if (rows.flags.length > 1 || flagsAt(rows, 0) & EXPORTED) return true;
+    return false;
   }
 
-  /** The rows of the blocks that touch a span, as they are stored. Only the line writer needs that. */
-  *packedRows(series: Series, span: Span): Generator<PackedRows> {
-    const select = "SELECT start, count, slots, flags, vals FROM blocks WHERE edition = ? AND count > 0";
-    for (const [start, count, slots, flags, vals] of this.paged<[Seconds, number, string, string, string]>(
-      select,
-      0,
-      series,
-      span,
-    ))
-      yield { start, count, slots, flags, vals };
+  /** The rows of the blocks that touch a span, as they are stored. */
+  *packedRows(series: Series, span: Span, pageSize = PAGE_SIZE): Generator<PackedRows> {
+    const seed = seedOf(series);
+    for (const row of this.paged<Lines>(SELECT_LINES, series, span, pageSize)) {
+      const rows = linesOf(series, seed, row);
+      if (rows.count > 0) yield rows;
+    }
   }
 
-  /** The runs of consecutive rows in each block that touches a span, in order. It reads no values. */
+  /** The runs of consecutive rows in each block that touches a span, in order. */
   *rowRuns(series: Series, span: Span): Generator<Span> {
     const step = STEP[series.kind];
-    const select = "SELECT start, count, slots FROM blocks WHERE edition = ? AND count > 0";
-    for (const [start, count, slots] of this.paged<[Seconds, number, string]>(select, 0, series, span)) {
+    for (const { start, count, slots } of this.packedRows(series, span)) {
       const runs: Span[] = [];
       const first = start + slotAt({ slots }, 0) * step;
       if (slots.length === 1) appendSpan(runs, first, first + count * step);
@@ -175,11 +193,12 @@ export class Blocks {
   save(series: Series, block: Block, changeSequence: number): BlockEnd | undefined {
     const { span, entries } = block;
     if (entries.length === 0) {
-      if (block.id !== undefined) this.db.run("DELETE FROM blocks WHERE id = ?", block.id);
+      if (block.id !== undefined) this.remove(series, span.from);
       return undefined;
     }
     const rows = entries.filter(isRow);
-    const { count, slots, flags, vals } = packRows(rows, span.from, STEP[series.kind]);
+    const packed = packRows(rows, span.from, STEP[series.kind]);
+    const { start, count, slots, flags, vals } = packed;
     const expected = expectationAt(span.from);
     const { otherVals, details } = packEntries(entries, expected, vals);
     const held = count === entries.length ? 0 : entries.filter(heldFor).length;
@@ -187,10 +206,16 @@ export class Blocks {
     if (count < entries.length && entries.some(isCoarse)) marks |= MARK.coarse;
     if (series.kind === "zaehlerstand" && rows.some((row) => VERDICT.of(row.flags) === "reset")) marks |= MARK.reset;
     const round = roundOf(changeSequence);
-    const columns = [round, changeSequence, marks, held, count, slots, flags, vals, otherVals, details];
+    const valsCrc = crc32(vals, seedOf(series));
+    const detailsCrc = crc32(details, crc32(otherVals));
+    const lines = linesSum(valsCrc, packed, span.to - start);
+    const rest = entriesSum(detailsCrc, changeSequence, marks, held);
+    const columns = [round, changeSequence, marks, held, lines, rest, count, slots, flags, vals, otherVals, details];
     if (block.id !== undefined) this.db.run(UPDATE, ...columns, block.id);
+    else this.extents.add(series.edition, span);
     const id = block.id ?? this.db.insert(INSERT, ...columns, series.edition, span.from, span.to - span.from);
-    return flags.length === 1 ? { id, start: span.from, to: span.to, count, slots, expected, round } : undefined;
+    if (flags.length > 1) return undefined;
+    return { id, start, to: span.to, count, slots, flags, expected, round, marks, held, valsCrc, detailsCrc };
   }
 
   /** Adds rows that have the flags of those that are there, and moves the end on. */
@@ -198,7 +223,12 @@ export class Blocks {
     end.slots = appendSlots(end, rows, STEP[series.kind]);
     end.count += rows.length;
     const details = writeDetails(rows, end.expected);
-    this.db.run(APPEND, changeSequence, end.count, end.slots, joinValues(rows), details, end.id);
+    const vals = `,${joinValues(rows)}`;
+    end.valsCrc = crc32(vals, end.valsCrc);
+    end.detailsCrc = crc32(details, end.detailsCrc);
+    const lines = linesSum(end.valsCrc, end, end.to - end.start);
+    const rest = entriesSum(end.detailsCrc, changeSequence, end.marks, end.held);
+    this.db.run(APPEND, changeSequence, lines, rest, end.count, end.slots, vals, details, end.id);
     if (end.round === roundOf(changeSequence)) return;
     end.round = roundOf(changeSequence);
     this.db.run("UPDATE blocks SET change_round = ? WHERE id = ?", end.round, end.id);
@@ -211,32 +241,53 @@ export class Blocks {
   }
 
   remove(series: Series, start: Seconds): void {
-    this.db.run("DELETE FROM blocks WHERE edition = ? AND start = ?", series.edition, start);
+    const { changes } = this.db.run("DELETE FROM blocks WHERE edition = ? AND start = ?", series.edition, start);
+    if (changes > 0) this.extents.subtract(series.edition, start);
   }
 
   /** Removes a few blocks of an edition, and returns whether there were any. */
   removeSome(edition: number): boolean {
     const sql = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE edition = ? LIMIT 32)";
+    this.extents.remove(edition);
     return this.db.run(sql, edition).changes > 0;
   }
 
-  private *paged<Row extends unknown[]>(
+  /** Checks a block by its id, without unpacking it. */
+  check(series: Series, id: number): void {
+    const [row] = this.db.tuples<Stored>(`SELECT ${STORED} FROM blocks WHERE id = ?`, id);
+    if (!row) throw damagedValues(series, "the list of blocks");
+    checkStored(series, row);
+  }
+
+  private *paged<Row extends Lines | Stored>(
     select: string,
-    startAt: number,
     series: Series,
     span: Span,
     pageSize = PAGE_SIZE,
   ): Generator<Row> {
     const sql = `${select} AND start > ? AND start + seconds > ? AND start < ? ORDER BY start LIMIT ${pageSize}`;
+    let [covered, hasGap] = [span.from, false];
     for (let after = span.from - LONGEST_BLOCK, more = true; more; ) {
       const page = this.db.tuples<Row>(sql, series.edition, after, span.from, span.to);
-      yield* page;
+      for (const row of page) {
+        hasGap ||= row[0] > covered;
+        covered = row[0] + row[1];
+        yield row;
+      }
       more = page.length === pageSize;
-      after = page.at(-1)?.[startAt] as Seconds;
+      after = page.at(-1)?.[0] as Seconds;
     }
+    if (!this.checksGaps || !(hasGap || (covered < span.to && covered < this.extents.end(series)))) return;
+    this.extents.requireComplete(series);
+    if (span.from === Number.NEGATIVE_INFINITY) return;
+    // A damaged length can have kept a block out.
+    const skipped = `${SELECT_LINES} AND start > ? AND start + seconds <= ? AND start < ?`;
+    for (const row of this.db.tuples<Lines>(skipped, series.edition, span.from - LONGEST_BLOCK, span.from, span.to))
+      linesOf(series, seedOf(series), row);
   }
 
-  private unpack([id, start, seconds, marks, vals, otherVals, details]: Stored): Block {
+  private unpack(series: Series, row: Stored): Block {
+    const [start, seconds, , , , vals, , id, , marks, , otherVals, details] = checkStored(series, row);
     const entries = unpackEntries(
       { vals, otherVals, details },
       start,
@@ -244,4 +295,20 @@ export class Blocks {
     );
     return { id, span: { from: start, to: start + seconds }, entries, marks };
   }
+}
+
+function linesOf(series: Series, seed: number, row: Lines | Stored): PackedRows {
+  const [start, seconds, count, slots, flags, vals, sum] = row;
+  return checkedRows(series, seed, { start, count, slots, flags, vals }, seconds, sum);
+}
+
+function checkStored(series: Series, row: Stored): Stored {
+  const { start } = linesOf(series, seedOf(series), row);
+  const [, , , , , , , , change, marks, held, otherVals, details, sum] = row;
+  const isSound =
+    typeof details === "string" &&
+    typeof otherVals === "string" &&
+    entriesSum(crc32(details, crc32(otherVals)), change, marks, held) === sum;
+  if (!isSound) throw damagedValues(series, "the values", start);
+  return row;
 }

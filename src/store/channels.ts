@@ -1,8 +1,9 @@
+import { crc32 } from "node:zlib";
 import { groupBy } from "../common/collections.js";
 import type { Contents, Path } from "../mapping/interpreter.js";
 import type { Address } from "../mapping/router.js";
-import { zlib } from "./chunks.js";
 import type { Database } from "./database.js";
+import { requireSound } from "./integrity.js";
 import type { Meta } from "./meta.js";
 
 /** A way that messages have come by, and the format that they were read in. Its id is also their bucket. */
@@ -55,7 +56,9 @@ export class Channels {
     return bucket;
   }
 
+  /** A source that the index has lost would lose its rows in a replay, so this checks all of it. */
   list(): Channel[] {
+    for (const table of ["channels", "channel_devices"]) requireSound(this.db, table);
     const rows = this.db.tuples<[string, string, string, Channel["input"], string, number]>("SELECT * FROM channels");
     return rows.map(([topic, sender, feed, input, format, id]) => ({ topic, sender, feed, input, format, id }));
   }
@@ -85,5 +88,5 @@ export class Channels {
 }
 
 function hashOf(text: string): number {
-  return zlib().crc32(text);
+  return crc32(text);
 }

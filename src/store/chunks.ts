@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import { ARRIVAL_BYTES, PAYLOAD_LENGTH_BYTES, RecordReader } from "./records.js";
 
 /*
@@ -28,14 +28,6 @@ export interface Records {
 /** Some of a segment's records, each with its place in the segment. */
 export interface Chunk extends Records {
   places: ArrayLike<number>;
-}
-
-let loaded: unknown;
-
-/** Loaded on first use, as most reading commands never unpack a chunk. */
-export function zlib(): typeof import("node:zlib") {
-  loaded ??= createRequire(import.meta.url)("node:zlib");
-  return loaded as typeof import("node:zlib");
 }
 
 export function offsetsIn(records: Buffer, count: number): Uint32Array {
@@ -109,7 +101,6 @@ export function encodeChunk(
     .copyWithin(numbers + addressBytes, addressesFrom + size, payloads);
   const encoded = bytes.subarray(0, numbers + addressBytes + payloads - addressesFrom - size);
   if (!packed) return encoded;
-  const { brotliCompressSync, constants } = zlib();
   const params = { [constants.BROTLI_PARAM_QUALITY]: BROTLI_QUALITY, [constants.BROTLI_PARAM_LGWIN]: 17 };
   return brotliCompressSync(encoded, { params });
 }
@@ -120,7 +111,7 @@ export function decodeChunk(
   packed: boolean,
   isWanted: (bucket: number, place: number) => boolean = () => true,
 ): Chunk {
-  const bytes = packed ? zlib().brotliDecompressSync(stored, { chunkSize: CHUNK_BYTES }) : stored;
+  const bytes = packed ? brotliDecompressSync(stored, { chunkSize: CHUNK_BYTES }) : stored;
   const [count = 0, size = 0, numberBytes = 0, addressBytes = 0] = [0, 4, 8, 12].map((at) => bytes.readUInt32LE(at));
   const chunk = { records: Buffer.allocUnsafe(size), offsets: [0], buckets: [] as number[], places: [] as number[] };
   let [numbers, addresses, payloads] = [HEAD_BYTES, HEAD_BYTES + numberBytes, HEAD_BYTES + numberBytes + addressBytes];

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type BetterSqlite3 from "better-sqlite3";
+import { checksumOf } from "./checksums.js";
 
 // Required rather than imported, which spares every command a scan of the module's source for its exports.
 const Sqlite: typeof BetterSqlite3 = createRequire(import.meta.url)("better-sqlite3");
@@ -13,6 +14,7 @@ export class Database {
 
   constructor(path: string, options: BetterSqlite3.Options) {
     this.connection = new Sqlite(path, options);
+    this.connection.function("checksum_of", { deterministic: true, varargs: true }, checksumOf);
   }
 
   run(sql: string, ...parameters: unknown[]): BetterSqlite3.RunResult {

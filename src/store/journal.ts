@@ -1,19 +1,28 @@
+import { crc32 } from "node:zlib";
 import { firstIndex } from "../common/collections.js";
+import { isDamage } from "../common/errors.js";
 import type { Millis, Seconds } from "../common/time.js";
 import { type Envelope, type Message, PLAIN_ENVELOPE } from "../formats/message.js";
-import { decodeChunk, encodeChunk, offsetsIn, type Records, sortIntoChunks } from "./chunks.js";
+import { type Chunk, decodeChunk, encodeChunk, offsetsIn, type Records, sortIntoChunks } from "./chunks.js";
 import type { Database } from "./database.js";
+import {
+  damagedChunk,
+  HEADS,
+  type Head,
+  type HeadRow,
+  headRow,
+  linkedHeads,
+  missingFrom,
+  readHead,
+} from "./journal-heads.js";
 import type { Meta } from "./meta.js";
-import { RecordReader, recordSize, writeRecord } from "./records.js";
+import { RecordReader, recordOf } from "./records.js";
 
 /** Some 20 chunks, so one meter's replay unpacks a 20th of the journal, however the meters' messages are mixed. */
 const SEGMENT_BYTES = 2 * 1024 * 1024;
 const CACHED_BYTES = 4 * SEGMENT_BYTES;
 const LOOSE = "id > coalesce((SELECT id FROM journal WHERE packed ORDER BY id DESC LIMIT 1), 0)";
 const SEGMENT_OF = "(SELECT first FROM journal WHERE id <= ? ORDER BY id DESC LIMIT 1)";
-const HEADS = "SELECT id, first, count, latest_stamp, lowest_bucket, highest_bucket FROM journal";
-
-type Head = [id: number, first: number, count: number, latestStamp: Seconds, lowest: number, highest: number];
 
 /** Consecutive messages as journal records, with what the index keeps of them. */
 export interface Appended {
@@ -63,7 +72,8 @@ export class Journal {
 
   /** The newest sequence number. */
   head(): number {
-    return this.db.value<number>("SELECT first + count - 1 FROM journal ORDER BY id DESC LIMIT 1") ?? 0;
+    const { first = 1, count = 0 } = this.newest() ?? {};
+    return first + count - 1;
   }
 
   messageCount(): number {
@@ -71,7 +81,7 @@ export class Journal {
   }
 
   lastReceived(): Millis | null {
-    return this.db.value<Millis | null>("SELECT last_received FROM journal ORDER BY id DESC LIMIT 1") ?? null;
+    return this.newest()?.lastReceived ?? null;
   }
 
   /** A recent sequence number up to which all messages arrived before a time; 0 if there is none. */
@@ -85,13 +95,16 @@ export class Journal {
     this.looseBytes ??= this.db.value<number>(`SELECT total(length(chunk)) FROM journal WHERE ${LOOSE}`) as number;
     if (this.looseBytes + appended.records.length < SEGMENT_BYTES) {
       const segment = indexed(appended);
-      this.looseBytes += this.insert(first, first, segment, Float64Array.from(appended.buckets.keys()), false);
-      return;
-    }
-    const sql = `SELECT id, latest_stamp, chunk FROM journal WHERE ${LOOSE} ORDER BY id`;
-    const loose = this.db.tuples<[number, Seconds, Buffer]>(sql);
-    const parts = [...loose.map(([, , bytes]) => decodeChunk(bytes, false)), appended];
-    const start = loose[0]?.[0] ?? first;
+      const places = Float64Array.from(appended.buckets.keys());
+      this.looseBytes += this.insert(first, first + places.length, first, segment, places, false);
+    } else this.pack(appended, first);
+  }
+
+  /** Makes one segment of the loose chunks and these messages. */
+  private pack(appended: Appended, first: number): void {
+    const loose = this.soundLoose(first);
+    const parts = [...loose.map(({ chunk }) => chunk), appended];
+    const start = loose[0]?.head.id ?? first;
     const segment = indexed({
       records: loose.length > 0 ? Buffer.concat(parts.map(({ records }) => records)) : appended.records,
       buckets: ([] as number[]).concat(
@@ -99,20 +112,34 @@ export class Journal {
         appended.buckets,
       ),
       lastReceived: appended.lastReceived,
-      latestStamp: loose.reduce((latest, [, stamp]) => Math.max(latest, stamp), appended.latestStamp),
+      latestStamp: loose.reduce((latest, { head }) => Math.max(latest, head.latestStamp), appended.latestStamp),
     });
     this.db.run("DELETE FROM journal WHERE id >= ?", start);
-    let id = start;
-    for (const places of sortIntoChunks(segment)) this.insert(id++, start, segment, places, true);
+    this.insertSegment(start, segment, [...sortIntoChunks(segment)]);
     this.looseBytes = 0;
+  }
+
+  /** The loose chunks that lead up to a sequence number. A damaged one stays as it is, with all before it. */
+  private soundLoose(until: number): { head: Head; chunk: Chunk }[] {
+    const loose: { head: Head; chunk: Chunk }[] = [];
+    const select = `${HEADS.replace("head_sum", "head_sum, chunk")} WHERE ${LOOSE} ORDER BY id DESC`;
+    for (const row of this.db.tuples<[...HeadRow, Buffer?]>(select)) {
+      try {
+        const bytes = row.pop() as Buffer;
+        const head = readHead(row as HeadRow);
+        if (head.next !== (loose.at(-1)?.head.id ?? until)) break;
+        loose.push({ head, chunk: decodeChunk(checkedChunk(head, bytes), false) });
+      } catch (error) {
+        if (!isDamage(error)) throw error;
+        break;
+      }
+    }
+    return loose.reverse();
   }
 
   /** Gives a replay's changes a place in the sequence, so that a cursor passes them like any other. */
   markReplay(now: Millis): number {
-    const envelope: Envelope = { ...PLAIN_ENVELOPE, input: "replay" };
-    const none = Buffer.alloc(0);
-    const record = Buffer.alloc(recordSize(envelope, none, none));
-    const records = record.subarray(0, writeRecord(record, 0, envelope, now, none, none));
+    const records = emptyRecord("replay", now);
     const sequence = this.head() + 1;
     this.meta.add("replay_marks", 1);
     this.append({ records, buckets: [0], lastReceived: this.lastReceived(), latestStamp: 0 }, sequence);
@@ -134,19 +161,19 @@ export class Journal {
       const wanted = (low: number, high: number): boolean =>
         (buckets[firstIndex(buckets, (bucket) => bucket >= low)] ?? high + 1) <= high;
       let [upTo, bytes] = [after, 0];
-      for (const head of this.db.iterateTuples<Head>(`${HEADS} WHERE id >= ${SEGMENT_OF}`, after + 1)) {
-        const [id, first, count, latestStamp, lowest, highest] = head;
+      for (const head of this.heads(after + 1)) {
+        const { id, first, count, latestStamp, lowest, highest } = head;
         if (id === first && bytes >= SEGMENT_BYTES) break;
         upTo = first + count - 1;
         if (upTo <= after || latestStamp < stampedFrom || (upTo <= allAfter && !wanted(lowest, highest))) continue;
         const located = this.locate(
-          id,
-          first,
+          head,
           (bucket, place) => first + place > after && (first + place > allAfter || isWanted(bucket)),
         );
         bytes += Math.max(located[0]?.records.length ?? 0, count > 1 ? SEGMENT_BYTES / 256 : 0);
         for (const one of located) found.push(one);
       }
+      if (upTo <= after && after < this.head()) throw missingFrom(after + 1);
       return { found: found.sort((a, b) => a.sequence - b.sequence), upTo };
     });
   }
@@ -164,23 +191,38 @@ export class Journal {
       this.cached.clear();
       this.cachedBytes = 0;
     }
-    const end = "(SELECT first + count FROM journal WHERE id <= ? ORDER BY id DESC LIMIT 1)";
-    const heads = this.db.tuples<Head>(`${HEADS} WHERE id >= ${SEGMENT_OF} AND id < ${end}`, sequence, sequence);
-    const isLikely = ([, , , , lowest, highest]: Head): number => Number(lowest <= likely && likely <= highest);
-    for (const [id, first] of heads.sort((a, b) => isLikely(b) - isLikely(a))) {
-      const located = this.locate(id, first);
+    const heads: Head[] = [];
+    for (const head of this.heads(sequence)) if (heads.push(head) && head.next === head.first + head.count) break;
+    const segment = heads[0];
+    if (!segment || sequence >= segment.first + segment.count) throw missingFrom(sequence);
+    const isLikely = ({ lowest, highest }: Head): number => Number(lowest <= likely && likely <= highest);
+    for (const head of heads.sort((a, b) => isLikely(b) - isLikely(a))) {
+      const located = this.locate(head);
       this.cachedBytes += located[0]?.records.length ?? 0;
       for (const one of located) this.cached.set(one.sequence, one);
       const found = this.cached.get(sequence);
       if (found) return found;
     }
-    throw new Error(`the journal has no message ${sequence}`);
+    return { sequence, bucket: likely, records: emptyRecord("gone", segment.lastReceived ?? 0), offset: 0 };
   }
 
-  private locate(id: number, first: number, isWanted?: (bucket: number, place: number) => boolean): Located[] {
-    const [row] = this.db.tuples<[Buffer, number]>("SELECT chunk, packed FROM journal WHERE id = ?", id);
-    const [bytes, packed] = row as [Buffer, number];
-    const { buckets, places, records, offsets } = decodeChunk(bytes, packed === 1, isWanted);
+  /** Those of the segment that holds a sequence number, and of all later ones. */
+  heads(from: number): Generator<Head> {
+    return linkedHeads(this.db.iterateTuples<HeadRow>(`${HEADS} WHERE id >= coalesce(${SEGMENT_OF}, 0)`, from), from);
+  }
+
+  private newest(): Head | undefined {
+    return this.db.tuples<HeadRow>(`${HEADS} ORDER BY id DESC LIMIT 1`).map(readHead)[0];
+  }
+
+  /** A chunk as it is stored, once it has been checked. */
+  bytesOf(head: Head): Buffer {
+    return checkedChunk(head, this.db.value("SELECT chunk FROM journal WHERE id = ?", head.id));
+  }
+
+  locate(head: Head, isWanted?: (bucket: number, place: number) => boolean): Located[] {
+    const { first, packed } = head;
+    const { buckets, places, records, offsets } = decodeChunk(this.bytesOf(head), packed === 1, isWanted);
     return Array.from(places, (place, i) => ({
       sequence: first + place,
       bucket: buckets[i] as number,
@@ -189,9 +231,22 @@ export class Journal {
     }));
   }
 
+  private insertSegment(first: number, segment: Appended & Records, chunks: ArrayLike<number>[]): void {
+    for (const [i, places] of chunks.entries())
+      this.insert(
+        first + i,
+        first + (i + 1 < chunks.length ? i + 1 : segment.buckets.length),
+        first,
+        segment,
+        places,
+        true,
+      );
+  }
+
   /** Writes the records at some places of a segment as one chunk, and returns its size. */
   private insert(
     id: number,
+    next: number,
     first: number,
     segment: Appended & Records,
     places: ArrayLike<number>,
@@ -203,10 +258,25 @@ export class Journal {
       highest = Math.max(highest, segment.buckets[places[i] as number] as number);
     }
     const chunk = encodeChunk(segment, places, packed);
-    const head = [id, first, segment.buckets.length, segment.lastReceived, segment.latestStamp, lowest, highest];
-    this.db.run("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", ...head, Number(packed), chunk);
+    const { buckets, lastReceived, latestStamp } = segment;
+    const count = buckets.length;
+    this.put({ id, next, first, count, lastReceived, latestStamp, lowest, highest, packed: Number(packed) }, chunk);
     return chunk.length;
   }
+
+  put(head: Omit<Head, "chunkSum">, chunk: Buffer): void {
+    const columns = headRow({ ...head, chunkSum: crc32(chunk) | 0 });
+    this.db.run("INSERT OR REPLACE INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", ...columns, chunk);
+  }
+}
+
+function checkedChunk(head: Head, bytes: unknown): Buffer {
+  if (!Buffer.isBuffer(bytes) || (crc32(bytes) | 0) !== head.chunkSum) throw damagedChunk(head);
+  return bytes;
+}
+
+function emptyRecord(input: Envelope["input"], at: Millis): Buffer {
+  return recordOf({ ...PLAIN_ENVELOPE, input, receivedAt: at, topic: "", payload: "" });
 }
 
 function indexed({ records, buckets, lastReceived, latestStamp }: Appended): Appended & Records {

@@ -1,6 +1,7 @@
 import { getOrAdd } from "../common/collections.js";
 import { ALL_TIME, type Span } from "../common/time.js";
 import { type FeedMapping, type FeedSettings, feedKey, type Mapping } from "../mapping/types.js";
+import { checked } from "./checksums.js";
 import type { Database } from "./database.js";
 
 /** The mappings by which one MaLo's messages are read. */
@@ -104,13 +105,17 @@ export class MappingsInForce {
     return `[${texts.sort()}]`;
   }
 
-  private decode([malo, version, verified, list]: Row): InForce {
+  /** A row that stands in for a missing one has no checksum. */
+  private decode(row: Row): InForce {
+    const [malo, version, verified, list] = row.length > 4 ? checked("mappings", row) : row;
     const span = (stored: StoredSpan): Span =>
       stored ? { from: stored[0] ?? ALL_TIME.from, to: stored[1] ?? ALL_TIME.to } : ALL_TIME;
     const mappings = (JSON.parse(list) as [number, Mapping & Record<"valid" | "received", StoredSpan>][]).map(
       ([id, stored]): FeedMapping => ({
         feed: getOrAdd(this.feedsById, id, () =>
-          JSON.parse(this.db.value("SELECT settings FROM feeds WHERE id = ?", id) as string),
+          JSON.parse(
+            checked("feeds", this.db.tuples<string[]>("SELECT * FROM feeds WHERE id = ?", id)[0] ?? [])[1] as string,
+          ),
         ),
         mapping: { ...USUAL, ...stored, malo, valid: span(stored.valid), received: span(stored.received) },
       }),

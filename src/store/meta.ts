@@ -1,5 +1,6 @@
 import { DAY, type Millis } from "../common/time.js";
 import type { FeedSettings } from "../mapping/types.js";
+import { checked } from "./checksums.js";
 import type { Database } from "./database.js";
 
 /** Something that needs a person, or at least their knowing. */
@@ -64,6 +65,15 @@ export interface ClockReview {
   gaps: [sequence: number, millis: number][];
 }
 
+/** Damage that intake has met. It goes on journalling, but leaves out what it cannot write. */
+export interface KnownDamage {
+  cause: string;
+  /** Whose values are left out. */
+  malos: string[] | "all";
+  /** Rejects and unmapped sources are left out. */
+  lists: boolean;
+}
+
 /** For how long `status` points out something that happened once. */
 export const NEWS_FOR_MS = 7 * DAY * 1000;
 
@@ -71,6 +81,9 @@ export interface MetaValues {
   store_id: string;
   /** Set in a copy made by `backup`, until `restore` adopts it. */
   backup: { madeAt: Millis };
+  /** When `backup` last made a sound copy of this store. */
+  last_backup: Millis;
+  damage: KnownDamage;
   daemon: DaemonState;
   /** The configured feeds, by which unmapped sources are listed. */
   feeds: FeedSettings[];
@@ -103,8 +116,9 @@ export class Meta {
   constructor(private readonly db: Database) {}
 
   get<Key extends keyof MetaValues>(key: Key): MetaValues[Key] | undefined {
-    const json = this.db.value<string>("SELECT value FROM meta WHERE key = ?", key);
-    return json === undefined ? undefined : JSON.parse(json);
+    const [row] = this.db.tuples<string[]>("SELECT * FROM meta WHERE key = ?", key);
+    // Format 1 has no checksum.
+    return row && JSON.parse((row.length > 2 ? checked("meta", row) : row)[1] as string);
   }
 
   set<Key extends keyof MetaValues>(key: Key, value: MetaValues[Key]): void {

@@ -14,7 +14,7 @@ import { type Envelope, type Message, PLAIN_ENVELOPE, type Retain } from "../for
  *   feed and sender, if named: each length (2), UTF-8
  *   payload: length (4), bytes
  */
-const INPUT = codeTable<Envelope["input"]>({ broker: 1, listen: 2, webhook: 3, replay: 4 });
+const INPUT = codeTable<Envelope["input"]>({ broker: 1, listen: 2, webhook: 3, replay: 4, gone: 9, salvaged: 10 });
 const RETAIN = codeTable<Retain>({ no: 0, unknown: 1, published: 2, replayed: 3 });
 const TRUNCATED = 16;
 const DUPLICATE = 32;
@@ -51,6 +51,12 @@ export function writeRecord(
   at = target.writeUInt32LE(payload.length, at);
   target.set(payload, at);
   return at + payload.length;
+}
+
+export function recordOf(message: Message): Buffer {
+  const [topic, payload] = [Buffer.from(message.topic), Buffer.from(message.payload)];
+  const record = Buffer.allocUnsafe(recordSize(message, topic, payload));
+  return record.subarray(0, writeRecord(record, 0, message, message.receivedAt, topic, payload));
 }
 
 function writeName(target: Buffer, offset: number, name: string): number {

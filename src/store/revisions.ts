@@ -2,6 +2,7 @@ import type { Kind } from "../canonical/types.js";
 import { contains, disjoint, type Seconds, type Span } from "../common/time.js";
 import type { Entry } from "../mapping/entry.js";
 import { roundOf } from "./blocks.js";
+import { checksumOf, damagedValues } from "./checksums.js";
 import type { Database } from "./database.js";
 import { expectationAt } from "./details.js";
 import { LONGEST_BLOCK, packEntries, unpackEntries } from "./packing.js";
@@ -13,6 +14,19 @@ export interface Revision {
   sequence: number;
   entries: Entry[];
 }
+
+type Row = [
+  id: number,
+  series: number,
+  start: Seconds,
+  seconds: number,
+  change: number,
+  vals: string,
+  otherVals: string,
+  details: string,
+  erased: number,
+  checksum: number,
+];
 
 const TOUCHING = `series = ? AND start > ? - ${LONGEST_BLOCK} AND start + seconds > ? AND start < ?`;
 const SWITCHES = "(SELECT -id FROM editions WHERE switched_at > 0 AND switched_at > @after)";
@@ -27,19 +41,16 @@ export class Revisions {
   add(series: Series, { from, to }: Span, superseded: Entry[], changeSequence: number): void {
     if (superseded.length === 0) return;
     const { vals, otherVals, details } = packEntries(superseded, expectationAt(from));
-    const sql = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
+    const sql = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)";
     this.db.run(sql, series.id, from, to - from, changeSequence, vals, otherVals, details);
   }
 
   /** What was taken out of a span after a sequence number, oldest first. */
   within(series: Series, span: Span, after = 0): Revision[] {
-    const sql = `SELECT change_sequence, start, vals, other_vals, details FROM revisions WHERE ${TOUCHING} ORDER BY id`;
-    type Row = [change: number, start: Seconds, vals: string, otherVals: string, details: string];
     const resolve = (change: number): number => this.series.resolve(change) ?? 0;
-    return this.db
-      .tuples<Row>(sql, series.id, span.from, span.from, span.to)
-      .filter(([change]) => resolve(change) > after)
-      .map(([change, start, vals, otherVals, details]) => ({
+    return this.touching(series, span)
+      .filter(([, , , , change]) => resolve(change) > after)
+      .map(([, , start, , change, vals, otherVals, details]) => ({
         sequence: resolve(change),
         entries: unpackEntries({ vals, otherVals, details }, start, resolve).filter(({ time }) => contains(span, time)),
       }))
@@ -77,5 +88,18 @@ export class Revisions {
   removeSomeDrafted(edition: number): boolean {
     const sql = "DELETE FROM revisions WHERE id IN (SELECT id FROM revisions WHERE change_sequence = ? LIMIT 32)";
     return this.db.run(sql, -edition).changes > 0;
+  }
+
+  private touching(series: Series, { from, to }: Span): Row[] {
+    const rows = this.db.tuples<Row>(
+      `SELECT * FROM revisions WHERE ${TOUCHING} ORDER BY id`,
+      series.id,
+      from,
+      from,
+      to,
+    );
+    for (const row of rows)
+      if (checksumOf(...row.slice(0, -1)) !== row[9]) throw damagedValues(series, "the history", row[2]);
+    return rows;
   }
 }

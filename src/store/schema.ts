@@ -4,13 +4,24 @@ export const APPLICATION_ID = 0x6d737764;
 /** Once released, a format never changes. A new one needs a converter from each earlier one, in `src/upgrade`. */
 export const FORMAT_VERSION = 2;
 
+/** SQLite keeps it up with every write. It must name all other columns, in their order. */
+function checksum(columns: string): string {
+  return `checksum INTEGER AS (checksum_of(${columns})) STORED`;
+}
+
 export const SCHEMA = `
-CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE meta (
+  key TEXT PRIMARY KEY,
+  value TEXT NOT NULL,
+  ${checksum("key, value")}
+) STRICT, WITHOUT ROWID;
 
 -- Every message. A segment holds the sequence numbers from first on, sorted by bucket and cut into chunks, which have
--- the ids from first on. The newest few commits are not packed yet: each is a segment of one chunk.
+-- the ids from first on. The newest few commits are not packed yet: each is a segment of one chunk. A message that
+-- was erased, or lost to damage, is in no chunk.
 CREATE TABLE journal (
   id INTEGER PRIMARY KEY,
+  next INTEGER NOT NULL,
   first INTEGER NOT NULL,
   count INTEGER NOT NULL,
   last_received INTEGER,
@@ -18,6 +29,8 @@ CREATE TABLE journal (
   lowest_bucket INTEGER NOT NULL,
   highest_bucket INTEGER NOT NULL,
   packed INTEGER NOT NULL,
+  chunk_sum INTEGER NOT NULL,
+  head_sum INTEGER NOT NULL,
   chunk BLOB NOT NULL
 ) STRICT;
 
@@ -29,6 +42,7 @@ CREATE TABLE channels (
   input TEXT NOT NULL,
   format TEXT NOT NULL,
   id INTEGER NOT NULL,
+  ${checksum("topic, sender, feed, input, format, id")},
   PRIMARY KEY (topic, sender, feed, input, format)
 ) STRICT, WITHOUT ROWID;
 
@@ -37,19 +51,29 @@ CREATE TABLE channel_devices (
   device INTEGER NOT NULL,
   channel INTEGER NOT NULL,
   bucket INTEGER NOT NULL,
+  ${checksum("device, channel, bucket")},
   PRIMARY KEY (device, channel, bucket)
 ) STRICT, WITHOUT ROWID;
 
 -- Time that passed after a sequence number without the daemon seeing it pass: downtime, or a clock being set.
-CREATE TABLE clock_gaps (sequence INTEGER PRIMARY KEY, millis INTEGER NOT NULL) STRICT;
+CREATE TABLE clock_gaps (
+  sequence INTEGER PRIMARY KEY,
+  millis INTEGER NOT NULL,
+  ${checksum("sequence, millis")}
+) STRICT;
 
 -- The mappings in force. A verified MaLo's values are exactly what the journal gives by these.
-CREATE TABLE feeds (id INTEGER PRIMARY KEY, settings TEXT NOT NULL UNIQUE) STRICT;
+CREATE TABLE feeds (
+  id INTEGER PRIMARY KEY,
+  settings TEXT NOT NULL UNIQUE,
+  ${checksum("id, settings")}
+) STRICT;
 CREATE TABLE mappings (
   malo TEXT PRIMARY KEY,
   version INTEGER NOT NULL,
   verified INTEGER NOT NULL,
-  list TEXT NOT NULL
+  list TEXT NOT NULL,
+  ${checksum("malo, version, verified, list")}
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX mappings_by_version ON mappings (version);
 
@@ -59,12 +83,18 @@ CREATE TABLE series (
   kind TEXT NOT NULL,
   obis TEXT NOT NULL,
   edition INTEGER NOT NULL,
+  ${checksum("id, malo, kind, obis, edition")},
   UNIQUE (malo, kind, obis)
 ) STRICT;
 
 -- A replay writes a new edition of a series beside the current one, and then switches to it. Until then it does not
 -- know the sequence number of its changes, so it writes minus the edition's id, which stands for switched_at.
-CREATE TABLE editions (id INTEGER PRIMARY KEY AUTOINCREMENT, series INTEGER NOT NULL, switched_at INTEGER) STRICT;
+CREATE TABLE editions (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  series INTEGER NOT NULL,
+  switched_at INTEGER,
+  ${checksum("id, series, switched_at")}
+) STRICT;
 CREATE INDEX editions_by_switch ON editions (switched_at) WHERE switched_at > 0;
 
 -- The entries of one series: a local day of Messwerte, or an hour of register readings. The columns from count to
@@ -78,6 +108,8 @@ CREATE TABLE blocks (
   change_sequence INTEGER NOT NULL,
   marks INTEGER NOT NULL,
   held INTEGER NOT NULL,
+  lines_sum INTEGER NOT NULL,
+  entries_sum INTEGER NOT NULL,
   count INTEGER NOT NULL,
   slots TEXT NOT NULL,
   flags TEXT NOT NULL,
@@ -89,7 +121,10 @@ CREATE UNIQUE INDEX blocks_by_time ON blocks (edition, start);
 CREATE INDEX blocks_by_change ON blocks (change_round);
 CREATE INDEX blocks_with_marks ON blocks (edition, start, seconds, marks, held) WHERE marks > 0;
 
--- The versions that one commit took out of a block.
+-- The sum of the starts of an edition's blocks, and a time after which it has none.
+CREATE TABLE extents (edition INTEGER PRIMARY KEY, starts INTEGER NOT NULL, until INTEGER NOT NULL) STRICT;
+
+-- The versions that one commit took out of a block. Once erased, only the times of rows are left, for cursors.
 CREATE TABLE revisions (
   id INTEGER PRIMARY KEY,
   series INTEGER NOT NULL,
@@ -98,7 +133,9 @@ CREATE TABLE revisions (
   change_sequence INTEGER NOT NULL,
   vals TEXT NOT NULL,
   other_vals TEXT NOT NULL,
-  details TEXT NOT NULL
+  details TEXT NOT NULL,
+  erased INTEGER NOT NULL,
+  ${checksum("id, series, start, seconds, change_sequence, vals, other_vals, details, erased")}
 ) STRICT;
 CREATE INDEX revisions_by_time ON revisions (series, start);
 CREATE INDEX revisions_by_change ON revisions (change_sequence);
@@ -113,6 +150,7 @@ CREATE TABLE rejects (
   feed TEXT NOT NULL,
   code TEXT NOT NULL,
   message TEXT NOT NULL,
+  ${checksum("sequence, malo, position, bucket, received, stamp, feed, code, message")},
   PRIMARY KEY (sequence, malo, position)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX rejects_by_bucket ON rejects (bucket);
@@ -125,6 +163,7 @@ CREATE TABLE reject_totals (
   last_sequence INTEGER NOT NULL,
   last_received INTEGER NOT NULL,
   last_message TEXT NOT NULL,
+  ${checksum("feed, code, count, last_sequence, last_received, last_message")},
   PRIMARY KEY (feed, code)
 ) STRICT, WITHOUT ROWID;
 
@@ -140,6 +179,7 @@ CREATE TABLE unmapped (
   first_seen INTEGER NOT NULL,
   last_seen INTEGER NOT NULL,
   sample TEXT NOT NULL,
+  ${checksum("bucket, feed, topic, device, key, count, is_mapped, has_good_stamp, first_seen, last_seen, sample")},
   PRIMARY KEY (bucket, feed, topic, device, key)
 ) STRICT, WITHOUT ROWID;
 

@@ -1,5 +1,6 @@
 import { getOrAdd } from "../common/collections.js";
 import type { SeriesName } from "../mapping/types.js";
+import { checked } from "./checksums.js";
 import type { Database } from "./database.js";
 
 /** A series in one of its editions. */
@@ -8,7 +9,9 @@ export interface Series extends SeriesName {
   edition: number;
 }
 
-const SELECT = "SELECT id, malo, kind, obis, edition FROM series";
+type Row = [id: number, malo: string, kind: Series["kind"], obis: string, edition: number, checksum: number];
+
+const SELECT = "SELECT * FROM series";
 
 export class SeriesTable {
   private readonly switches = new Map<number, number | undefined>();
@@ -21,17 +24,18 @@ export class SeriesTable {
 
   /** Sorted by MaLo. Without `malos`, all. */
   list(malos?: readonly string[]): Series[] {
-    type Row = [number, string, Series["kind"], string, number];
     const rows = malos
       ? [...new Set(malos)]
           .sort()
           .flatMap((malo) => this.db.tuples<Row>(`${SELECT} WHERE malo = ? ORDER BY kind, obis`, malo))
       : this.db.tuples<Row>(`${SELECT} ORDER BY malo, kind, obis`);
-    return rows.map(([id, malo, kind, obis, edition]) => ({ id, malo, kind, obis, edition }));
+    return rows.map(readSeries);
   }
 
   find({ malo, kind, obis }: SeriesName): Series | undefined {
-    return this.db.get(`${SELECT} WHERE malo = ? AND kind = ? AND obis = ?`, malo, kind, obis);
+    return this.db
+      .tuples<Row>(`${SELECT} WHERE malo = ? AND kind = ? AND obis = ?`, malo, kind, obis)
+      .map(readSeries)[0];
   }
 
   ensure(name: SeriesName): Series {
@@ -71,7 +75,14 @@ export class SeriesTable {
   /** A stored `change_sequence` as a sequence number; undefined if it belongs to a draft. */
   resolve(change: number): number | undefined {
     if (change >= 0) return change;
-    const sql = "SELECT switched_at FROM editions WHERE id = ? AND switched_at > 0";
-    return getOrAdd(this.switches, -change, () => this.db.value<number>(sql, -change));
+    return getOrAdd(this.switches, -change, () => {
+      const [row] = this.db.tuples<[number, number, number | null]>("SELECT * FROM editions WHERE id = ?", -change);
+      return (row && checked("editions", row)[2]) || undefined;
+    });
   }
+}
+
+function readSeries(row: Row): Series {
+  const [id, malo, kind, obis, edition] = checked("series", row);
+  return { id, malo, kind, obis, edition };
 }

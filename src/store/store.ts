@@ -111,6 +111,7 @@ export class Store {
   /** Everything read from here until `close` is of one instant. */
   holdSnapshot(): void {
     this.db.exec("BEGIN");
+    this.blocks.checksGaps = true;
     this.refreshed(() => {});
   }
 
@@ -153,6 +154,8 @@ export class Store {
     this.db.exec(`PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}`);
     // Room for a day of 10,000 meters, which every commit touches when they send quarter hour by quarter hour.
     this.db.exec("PRAGMA cache_size = -14000; PRAGMA wal_autocheckpoint = 3500");
+    // Always, as an erasure could not find what was freed before it.
+    this.db.exec("PRAGMA secure_delete = ON");
   }
 
   private setUp(): void {

@@ -1,0 +1,39 @@
+import { Damage } from "../common/errors.js";
+import type { Database } from "./database.js";
+import { SCHEMA } from "./schema.js";
+
+const STATEMENTS = SCHEMA.replace(/^--.*\n/gm, "")
+  .split(";\n")
+  .map((statement) => statement.trim())
+  .filter(Boolean);
+
+export const TABLES = STATEMENTS.flatMap((statement) => /^CREATE TABLE (\w+)/.exec(statement)?.[1] ?? []);
+
+/** A damaged view would still give rows. What a user has added does not matter. */
+export function requireSchema(db: Database): void {
+  const stored = new Set(db.tuples<[string]>("SELECT sql FROM sqlite_schema").flat());
+  const changed = STATEMENTS.find((statement) => !stored.has(statement));
+  if (changed) throw new Damage(`the definition of ${/(?:TABLE|INDEX|VIEW) (\w+)/.exec(changed)?.[1]}`);
+}
+
+/** SQLite's own check: the pages fit together, and each index has just the rows of its table. Without a table, of all. */
+export function requireStructure(db: Database, table?: string): void {
+  const verdict = db.value<string>(`PRAGMA integrity_check(${table ?? 1})`) as string;
+  if (verdict === "ok") return;
+  const finding = verdict.split("\n").find((line) => !line.startsWith("***"));
+  throw new Damage(`${table ? `the table ${table}` : "its pages"} (${finding})`);
+}
+
+/** The columns that a table's checksum covers; none if it has no such column. */
+export function checkedColumns(table: string): string | undefined {
+  const statement = STATEMENTS.find((one) => one.startsWith(`CREATE TABLE ${table} `));
+  return /checksum_of\((.*?)\)/.exec(statement ?? "")?.[1];
+}
+
+/** Checks a whole table: its structure, and every row's checksum. */
+export function requireSound(db: Database, table: string): void {
+  requireStructure(db, table);
+  const columns = checkedColumns(table);
+  if (columns && db.value(`SELECT 1 FROM ${table} WHERE checksum IS NOT checksum_of(${columns})`))
+    throw new Damage(`a row of the table ${table}`);
+}
