@@ -86,6 +86,13 @@ withMalos(report("replay", "compare the rows of edited MaLos with what journal a
   .option("--all", "also the MaLos whose mappings were not edited");
 command("backup <file>", "write a verified copy of the store, also while the daemon runs");
 command("restore <file>", "make a backup the store");
+report("verify [file]", "read the whole store, or a backup, and name what is damaged");
+command("rebuild", "make a new store from what can be read of a damaged one");
+withMalos(report("erase", "show what erasing a customer, or all that is old, would remove"))
+  .option("--meter <name>", "only this meter, whichever MaLo it had")
+  .option("--to <date>", "only what is from before this day")
+  .option("--older-than <age>", "only what is older than this, such as 3y, 18m or 90d")
+  .option("--apply", "remove it for good");
 command("validate [file]", "check canonical JSON lines (default: standard input)").option(
   "--kind <kind>",
   "insist on messwert or zaehlerstand",

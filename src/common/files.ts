@@ -11,6 +11,7 @@ import {
   rmSync,
   statSync,
 } from "node:fs";
+import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { codeOf } from "./errors.js";
 
@@ -48,6 +49,17 @@ export function giveToOwnerOf(model: string, path: string): void {
 
 /** Lets `fill` write an empty file beside `path`, which replaces `path` only once it is complete and on disk. */
 export async function replaceFile(path: string, fill: (draft: string) => void | Promise<void>): Promise<void> {
+  const draft = startDraft(path);
+  try {
+    await fill(draft);
+    putInPlace(draft, path);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+/** Makes an empty file beside a path, and returns its name. */
+export function startDraft(path: string): string {
   const target = realPath(path);
   const draft = join(dirname(target), `.${basename(target)}.messwertd-${process.pid}.partial`);
   try {
@@ -56,21 +68,37 @@ export async function replaceFile(path: string, fill: (draft: string) => void | 
   } catch (error) {
     throw Object.assign(error as Error, { path });
   }
-  try {
-    await fill(draft);
-    if (existsSync(target)) chmodSync(draft, statSync(target).mode);
-    syncToDisk(draft);
-    renameSync(draft, target);
-    syncToDisk(dirname(target));
-  } finally {
-    rmSync(draft, { force: true });
-  }
+  return draft;
 }
 
-/** A killed export or backup cannot tidy up, and its draft may be as large as the store. */
+export function putInPlace(draft: string, path: string): void {
+  const target = realPath(path);
+  if (existsSync(target)) chmodSync(draft, statSync(target).mode);
+  syncToDisk(draft);
+  renameSync(draft, target);
+  syncToDisk(dirname(target));
+}
+
+/** As `replaceFile`. A small process outlives this one, and removes the draft however this one ends. */
+export function replaceLargeFile(path: string, fill: (draft: string) => void | Promise<void>): Promise<void> {
+  const { spawn }: typeof import("node:child_process") = createRequire(import.meta.url)("node:child_process");
+  const script = 'trap "" HUP INT TERM; read line; [ "$line" ] || rm -f -- "$0" "$0-journal"';
+  return replaceFile(path, async (draft) => {
+    const janitor = spawn("/bin/sh", ["-c", script, draft], { detached: true, stdio: ["pipe", "ignore", "ignore"] });
+    // Without it, the next draft in this folder removes this one.
+    for (const part of [janitor, janitor.stdin]) part.on("error", () => {});
+    try {
+      await fill(draft);
+    } finally {
+      janitor.stdin.end("done\n");
+    }
+  });
+}
+
+/** After a kill or a power cut, a draft can be left that is as large as the store. */
 function removeAbandonedDrafts(folder: string): void {
   for (const name of readdirSync(folder)) {
-    const pid = Number(/^\..*\.messwertd-(\d+)\.partial$/s.exec(name)?.[1]);
+    const pid = Number(/^\..*\.messwertd-(\d+)\.partial(-journal)?$/s.exec(name)?.[1]);
     if (pid === process.pid || (pid > 0 && !isAlive(pid))) rmSync(join(folder, name), { force: true });
   }
 }

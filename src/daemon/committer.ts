@@ -1,12 +1,13 @@
 import { getOrAdd } from "../common/collections.js";
-import { codeOf, isBusy, messageOf } from "../common/errors.js";
+import { codeOf, isBusy, isDamage, MEND, messageOf } from "../common/errors.js";
 import type { Log } from "../common/log.js";
 import type { Millis } from "../common/time.js";
 import type { Counters } from "../http/observer.js";
 import type { Batch } from "../intake/batch.js";
 import type { Committer } from "../intake/intake.js";
 import { emptyTally, type Tally } from "../record/tally.js";
-import type { Problem } from "../store/meta.js";
+import { FILES_LOST } from "../store/held-files.js";
+import type { KnownDamage, Problem } from "../store/meta.js";
 import type { WriterClient } from "./writer-client.js";
 
 /** A replay or a backup holds the lock for moments; that is no failure. */
@@ -15,6 +16,7 @@ const LOCK_TOLERATED_MS = 1000;
 /** Sends the intake's batches to the writer thread, and accounts for what became of them. */
 export class BatchCommitter implements Committer {
   problem: Problem | undefined;
+  isDamaged = false;
   lastMessageAt: Millis | null = null;
   readonly counters: Counters = {
     received: { broker: 0, listen: 0, webhook: 0 },
@@ -51,7 +53,7 @@ export class BatchCommitter implements Committer {
     const isLocked = isBusy(error);
     if (isLocked && failingForMs < LOCK_TOLERATED_MS) return;
     this.counters.writeFailures++;
-    const remedy = isLocked ? "another process holds the write lock; end it" : "if the disk is full, make room";
+    const remedy = remedyFor(error);
     const cause = `${messageOf(error)}${code && ` (${code})`}`;
     this.log.throttled("error", "the store cannot be written", { cause, remedy }, code);
     this.problem = {
@@ -59,6 +61,21 @@ export class BatchCommitter implements Committer {
       message: `the store cannot be written, so nothing is acknowledged: ${cause}; ${remedy}`,
     };
     this.stateChanged();
+  }
+
+  /** Has the writer tidy up and look at its files, which no commit does while nothing arrives. */
+  async lookAfterStore(): Promise<void> {
+    try {
+      this.noteDamage(await this.writer.call("tidy"));
+    } catch (error) {
+      if (codeOf(error) === FILES_LOST && !this.problem) this.failed(error, 0);
+    }
+  }
+
+  private noteDamage(damage: KnownDamage | undefined): void {
+    if (!damage || this.isDamaged) return;
+    this.isDamaged = true;
+    this.log.error("the store is damaged, but messages are still journalled", { part: damage.cause, remedy: MEND });
   }
 
   private account({ feeds, rejects }: Tally): void {
@@ -75,4 +92,10 @@ export class BatchCommitter implements Committer {
       this.log.throttled("warn", "rejected", { feed, code, count, cause: lastMessage }, `${code} ${feed}`);
     }
   }
+}
+
+function remedyFor(error: unknown): string {
+  if (isBusy(error)) return "another process holds the write lock; end it";
+  if (codeOf(error) === FILES_LOST) return "never remove a file of a store that is in use";
+  return isDamage(error) ? MEND : "if the disk is full, make room";
 }

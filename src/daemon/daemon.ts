@@ -169,6 +169,7 @@ export class Daemon implements Observer {
       counters,
       storeMetrics: this.storeMetrics.result,
       staleMalos: this.catchUp.staleMalos,
+      isDamaged: this.committer.isDamaged,
       waitingMessages,
       listenerConnections,
       lastMessageAt,
@@ -217,7 +218,7 @@ export class Daemon implements Observer {
       received,
       at,
     };
-    this.writer.call("tidy").catch(() => {});
+    void this.committer.lookAfterStore();
     const startedOrStopped = (this.rate.perSecond === 0) !== (this.published.perSecond === 0);
     void this.publishState(at - this.published.at >= HEARTBEAT_MS || startedOrStopped || this.stateSaver.isBehind);
   }

@@ -28,6 +28,12 @@ export async function renderMetrics(readings: Readings): Promise<{ type: string;
   gauge("ready", "1 if every input is working and the store can be written.", state.ready);
   gauge("broker_connected", "1 while connected to the broker.", state.broker?.connected);
   gauge("store_writable", "0 while commits fail.", !has("store_failing"));
+  gauge("store_damaged", "1 if intake has met damage in the store.", readings.isDamaged);
+  gauge(
+    "last_backup_timestamp_seconds",
+    "When the last good backup was made; 0 if none was.",
+    storeMetrics && storeMetrics.lastBackup / 1000,
+  );
   gauge("config_loaded", "0 if the last reload was refused.", !has("reload_failed"));
   gauge("start_timestamp_seconds", "When the daemon started.", state.startedAt / 1000);
   gauge(

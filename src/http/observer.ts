@@ -22,6 +22,7 @@ export interface Readings {
   storeMetrics: StoreMetrics | undefined;
   /** Undefined until the daemon has looked. */
   staleMalos: number | undefined;
+  isDamaged: boolean;
   waitingMessages: number;
   listenerConnections: number;
   lastMessageAt: number | null;

@@ -1,6 +1,6 @@
 import { buffer } from "node:stream/consumers";
 import { deserialize } from "node:v8";
-import { messageOf, UsageError } from "../common/errors.js";
+import { describeError, UsageError } from "../common/errors.js";
 import { jsonLines, writeAll } from "../common/output.js";
 import type { Config } from "../config/types.js";
 import { StaleError } from "../reports/caveats.js";
@@ -21,7 +21,7 @@ try {
   ({ body, ...head } = answer(context, state, route, query));
 } catch (error) {
   const status = error instanceof UsageError ? 400 : error instanceof StaleError ? 409 : 500;
-  head = { status, error: messageOf(error) };
+  head = { status, error: describeError(error) };
 }
 await writeAll(process.stdout, jsonLines([head]));
 await writeAll(process.stdout, body);

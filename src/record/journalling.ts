@@ -31,3 +31,10 @@ export function recordAndJournal(
   store.journal.append(appended, first);
   return tally;
 }
+
+/** For a store that is too damaged for more. `rebuild` reads these messages, and makes the index anew. */
+export function journalOnly(store: Store, records: Buffer, count: number, lastReceived: Millis): Tally {
+  const buckets = new Array<number>(count).fill(0);
+  store.journal.append({ records, buckets, lastReceived, latestStamp: 0 }, store.journal.head() + 1);
+  return { feeds: new Map(), rejects: [] };
+}

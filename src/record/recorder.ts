@@ -1,4 +1,5 @@
 import { getOrAdd } from "../common/collections.js";
+import { Damage, isDamage, messageOf } from "../common/errors.js";
 import { formatInstant, type Millis, type Seconds, toSeconds } from "../common/time.js";
 import type { Message } from "../formats/message.js";
 import type { Reject } from "../formats/reading.js";
@@ -7,6 +8,7 @@ import { type Contents, Interpreter, type Outcomes, type UnmappedReading } from 
 import type { MappingTable, ResolvedMapping } from "../mapping/mapping-table.js";
 import { type FeedMapping, type Mapping, seriesKey, type UnmappedSource } from "../mapping/types.js";
 import type { Redelivery, Upserted } from "../rows/upsert.js";
+import { damagedValues } from "../store/checksums.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import { Arrivals } from "./arrivals.js";
@@ -26,6 +28,8 @@ export interface RecorderScope {
   /** Whether to record this MaLo's values. */
   values(malo: string): boolean;
   rejects(malo: string): boolean;
+  /** Stores no rejects and no unmapped sources. */
+  skipsLists?: boolean;
 }
 
 const ALL: RecorderScope = { values: () => true, rejects: () => true };
@@ -60,7 +64,7 @@ export class Recorder implements Outcomes {
     const { store } = this;
     if (this.generation !== store.generation) this.forget();
     this.generation = store.generation;
-    this.refusals = new Refusals(store);
+    this.refusals = new Refusals(store, this.scope.skipsLists);
     this.tallies = new Map();
     let firstSequence = 0;
     try {
@@ -124,7 +128,12 @@ export class Recorder implements Outcomes {
     };
     for (const writer of this.waiting) {
       const { entries, feeds } = this.arrivals.take(writer);
-      writer.write(commit, entries, feeds);
+      try {
+        writer.write(commit, entries, feeds);
+      } catch (error) {
+        if (error instanceof Damage || !isDamage(error)) throw error;
+        throw damagedValues(writer.name, `a page (${messageOf(error)}) with the values`);
+      }
     }
     if (commit.addedRows !== 0) this.store.meta.add("rows", commit.addedRows);
   }

@@ -35,7 +35,10 @@ export class Refusals {
   private readonly newSources = new Map<string, UnmappedInBucket>();
   private nameBytes = 0;
 
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly skipsLists = false,
+  ) {}
 
   reject(message: RejectedMessage, feed: string, reject: Reject, malo = "", stamp?: Seconds): void {
     const { sequence } = message;
@@ -93,8 +96,10 @@ export class Refusals {
   }
 
   private save(): void {
-    if (this.rejects.length > 0) this.totals.push(...this.store.rejects.add(this.rejects));
-    if (this.unmappedSources.size > 0) this.store.unmapped.add(this.unmappedSources.values());
+    if (!this.skipsLists) {
+      if (this.rejects.length > 0) this.totals.push(...this.store.rejects.add(this.rejects));
+      if (this.unmappedSources.size > 0) this.store.unmapped.add(this.unmappedSources.values());
+    }
     this.rejects = [];
     this.unmappedSources.clear();
   }

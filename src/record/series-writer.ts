@@ -39,7 +39,7 @@ export class SeriesWriter implements Chain {
 
   /** `siblings` are all mappings of the MaLo. */
   constructor(
-    private readonly name: Mapping,
+    readonly name: Mapping,
     private readonly siblings: FeedMapping[],
   ) {
     this.mappings = siblings

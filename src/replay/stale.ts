@@ -6,7 +6,7 @@ import type { Feed } from "../mapping/types.js";
 import type { Store } from "../store/store.js";
 import { changesNothing } from "./adopt.js";
 import { compareMalo, isDifferent, pairSeries, stretches } from "./compare.js";
-import { type Edit, findEdits } from "./edits.js";
+import { type Edit, findEdits, mappingsByMalo } from "./edits.js";
 import { Locator } from "./locator.js";
 import { Rebuild } from "./rebuild.js";
 
@@ -18,17 +18,26 @@ const REACH = 2 * DAY;
  * those whose mappings were edited, and of most only the last days. The store must hold one snapshot.
  */
 export function findStale(store: Store, feeds: Feed[], malos?: readonly string[]): string[] {
-  const all = findEdits(store, feeds, malos);
-  if (all.length === 0) return [];
+  const behind = behindJournal(store, feeds, malos);
+  const all = findEdits(store, feeds, malos).filter(({ malo }) => !behind.has(malo));
+  if (all.length === 0) return [...behind].sort();
   const locator = new Locator(store);
   const edits = all.filter((edit) => !changesNothing(edit, locator));
-  const stale = new Set(staleByLastDays(store, locator, edits));
+  const stale = new Set([...behind, ...staleByLastDays(store, locator, edits)]);
   const rest = edits.filter(({ malo }) => !stale.has(malo));
   for (const malo of matching(store, locator, rest, 0, (scratch, malo) =>
     isDifferent(compareMalo(store, scratch, malo, true)),
   ))
     stale.add(malo);
   return [...stale].sort();
+}
+
+/** The MaLos whose values intake leaves out, as the store is damaged. */
+export function behindJournal(store: Store, feeds: Feed[], among?: readonly string[]): Set<string> {
+  const { malos = [] } = store.meta.get("damage") ?? {};
+  if (malos === "all")
+    return new Set(among ?? [...mappingsByMalo(feeds).keys(), ...store.series.list().map(({ malo }) => malo)]);
+  return new Set(malos.filter((malo) => !among || among.includes(malo)));
 }
 
 /** A recent row whose reading the config no longer gives proves that a MaLo is stale. */

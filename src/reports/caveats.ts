@@ -1,15 +1,18 @@
 import { groupBy } from "../common/collections.js";
-import { Failure } from "../common/errors.js";
+import { Failure, MEND } from "../common/errors.js";
 import { count, listSome } from "../common/text.js";
 import type { SeriesName } from "../mapping/types.js";
-import { findStale } from "../replay/stale.js";
+import { behindJournal, findStale } from "../replay/stale.js";
 import { type Context, isCatchingUp } from "./context.js";
 import { matcher, type Selection } from "./selection.js";
 
 /** The API answers it with 409. */
 export class StaleError extends Failure {}
 
-export function staleMessage({ store }: Context, malos: string[]): string {
+export function staleMessage({ store, config }: Context, malos: string[]): string {
+  const behind = [...behindJournal(store, config.feeds, malos)];
+  if (behind.length > 0)
+    return `the store is damaged in ${store.meta.get("damage")?.cause}, so the rows of ${listSome(behind, 20)} are behind the journal; ${MEND}`;
   const remedy = isCatchingUp(store)
     ? "the daemon is bringing in the edit, so try again shortly; if that does not end it, run messwertd replay"
     : "messwertd replay shows the difference, and with --apply removes it; or put the old config back";

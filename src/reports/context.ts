@@ -4,6 +4,7 @@ import type { Millis } from "../common/time.js";
 import type { Config } from "../config/types.js";
 import { findEdits } from "../replay/edits.js";
 import { openStoreFile } from "../store/file.js";
+import { requireSchema, requireStructure } from "../store/integrity.js";
 import { isDaemonRunning } from "../store/lock.js";
 import { FORMAT_VERSION } from "../store/schema.js";
 import { Store } from "../store/store.js";
@@ -21,6 +22,9 @@ const POLL_MS = 25;
 
 export function contextOf(store: Store, config: Config, now: Millis): Context {
   store.holdSnapshot();
+  // A row's checksum cannot tell that a lookup has missed it.
+  requireSchema(store.db);
+  for (const table of ["meta", "series"]) requireStructure(store.db, table);
   return { store, config, calendar: Calendar.of(config.timezone), now };
 }
 

@@ -18,6 +18,8 @@ export interface StoreMetrics {
   unmapped: number;
   storeBytes: number;
   walBytes: number;
+  /** 0 if there was none. */
+  lastBackup: Millis;
 }
 
 export interface SilentSeries {
@@ -55,6 +57,7 @@ export function storeMetrics(store: Store, feeds: Feed[], now: Millis): StoreMet
     unmapped: store.unmapped.count(),
     storeBytes: file,
     walBytes: wal,
+    lastBackup: store.meta.get("last_backup") ?? 0,
   };
 }
 

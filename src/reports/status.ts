@@ -1,3 +1,4 @@
+import { MEND } from "../common/errors.js";
 import { count, listSome, quote } from "../common/text.js";
 import { DAY, formatMillis, HOUR, type Millis } from "../common/time.js";
 import { findStale } from "../replay/stale.js";
@@ -138,6 +139,8 @@ function* daemonProblems(
 
 function* dataProblems(context: Context, { stale, silent, held, resets, totals }: StatusReport): Generator<Problem> {
   const { store, now } = context;
+  const damage = store.meta.get("damage");
+  if (damage) yield { code: "damaged", message: `intake has met damage in ${damage.cause}; ${MEND}` };
   if (stale.length > 0) yield { code: "stale", message: staleMessage(context, stale) };
   if (silent.length > 0) {
     yield {

@@ -1,13 +1,15 @@
-import { existsSync, renameSync, statSync } from "node:fs";
-import { dirname } from "node:path";
-import { Failure, messageOf } from "../common/errors.js";
-import { giveToOwnerOf, realPath, replaceFile } from "../common/files.js";
-import { formatInstant, type Millis, toSeconds } from "../common/time.js";
+import { closeSync, existsSync, openSync, rmSync, statSync } from "node:fs";
+import { type Damage, describeError, Failure } from "../common/errors.js";
+import { PRIVATE_MODE, realPath, replaceLargeFile } from "../common/files.js";
+import type { Millis } from "../common/time.js";
 import { Database } from "./database.js";
 import { openStoreFile, type StoreFile } from "./file.js";
-import { lockStore } from "./lock.js";
+import { requireStructure } from "./integrity.js";
 import { Meta } from "./meta.js";
+import { replaceStore } from "./replace.js";
 import { FORMAT_VERSION } from "./schema.js";
+import { Store } from "./store.js";
+import { findDamage } from "./verify.js";
 
 /** Writes a verified copy of one instant. It replaces an earlier backup, and nothing else. */
 export async function backUp(storePath: string, file: string, now: Millis): Promise<void> {
@@ -15,9 +17,41 @@ export async function backUp(storePath: string, file: string, now: Millis): Prom
   if (existing && !(existing.isFile() && (existing.size === 0 || isBackup(file)))) {
     throw new Failure(`${file} exists and is not a messwertd backup; choose another name`);
   }
-  await replaceFile(file, (draft) =>
-    copyVerified(storePath, draft, (meta) => meta.set("backup", meta.get("backup") ?? { madeAt: now })),
-  );
+  await replaceLargeFile(file, (draft) => copyVerified(storePath, draft, (meta) => markAsBackup(meta, now)));
+}
+
+/** Tells the store when its last good backup was made. */
+export function noteBackup(storePath: string, now: Millis): void {
+  const { db, meta } = openStoreFile(storePath, "write");
+  try {
+    if (!meta.get("backup")) meta.set("last_backup", now);
+  } finally {
+    db.close();
+  }
+}
+
+/** For a daemon that has lost its files, so it is not verified before `restore` takes it. */
+export function copyAsBackup(db: Database, file: string, now: Millis): void {
+  closeSync(openSync(file, "wx", PRIVATE_MODE));
+  try {
+    copy(db, file, (meta) => markAsBackup(meta, now));
+  } catch (error) {
+    rmSync(file);
+    throw error;
+  }
+}
+
+/** What is damaged in a store or a backup. An earlier format has no checksums, so only its pages can be checked. */
+export function verify(path: string): Damage[] {
+  return using(path, (file) => {
+    if (file.version < FORMAT_VERSION) {
+      requireStructure(file.db);
+      return [];
+    }
+    const store = Store.on(file, "read");
+    store.holdSnapshot();
+    return findDamage(store);
+  });
 }
 
 export interface Restored {
@@ -39,44 +73,42 @@ export async function restore(storePath: string, file: string, now: Millis): Pro
       isOlder: version < FORMAT_VERSION,
     };
   });
-  const lock = lockStore(storePath);
-  const target = realPath(storePath);
-  const isInTheWay = existsSync(target) && realPath(file) !== target;
-  const setAside = isInTheWay ? `${target}.replaced-${formatInstant(toSeconds(now)).replace(/[-:]/g, "")}` : undefined;
-  try {
-    if (setAside && existsSync(setAside)) throw new Failure(`${setAside} exists already; try again in a second`);
-    await replaceFile(target, (draft) => {
-      copyVerified(file, draft, (meta) => {
-        meta.remove("backup");
-        meta.set("restored", { from: completeUntil, to: now });
-      });
-      // A WAL left beside the restored file would be read as part of it.
-      for (const suffix of setAside ? ["", "-wal", "-shm"] : ["-wal", "-shm"]) {
-        if (existsSync(target + suffix)) renameSync(target + suffix, (setAside ?? `${target}.orphan`) + suffix);
-      }
-    });
-    for (const path of [target, `${target}.lock`]) giveToOwnerOf(setAside ?? dirname(target), path);
-  } finally {
-    lock.release();
-  }
+  const setAside = await replaceStore(storePath, now, realPath(file) === realPath(storePath), (draft) =>
+    copyVerified(file, draft, (meta) => {
+      meta.set("last_backup", meta.get("backup")?.madeAt ?? now);
+      meta.remove("backup");
+      meta.set("restored", { from: completeUntil, to: now });
+    }),
+  );
   return { completeUntil, setAside, isOlder };
+}
+
+function markAsBackup(meta: Meta, now: Millis): void {
+  meta.set("backup", meta.get("backup") ?? { madeAt: now });
 }
 
 function copyVerified(source: string, draft: string, amend: (meta: Meta) => void): void {
   try {
-    using(source, ({ db }) => db.run("VACUUM INTO ?", draft));
-    const copy = new Database(draft, { fileMustExist: true });
-    try {
-      amend(new Meta(copy));
-      const verdict = copy.value<string>("PRAGMA integrity_check");
-      if (verdict !== "ok") throw new Error(verdict);
-    } finally {
-      copy.close();
-    }
+    using(source, ({ db }) => {
+      // A copy has new pages, so it would not show that the old ones have lost a row.
+      requireStructure(db);
+      copy(db, draft, amend);
+    });
+    const [damage] = verify(draft);
+    if (damage) throw damage;
   } catch (error) {
-    throw error instanceof Failure
-      ? error
-      : new Failure(`no sound copy of ${source} could be made (${messageOf(error)}); nothing was replaced`);
+    if (error instanceof Failure) throw error;
+    throw new Failure(`no sound copy of ${source} could be made, and nothing was replaced: ${describeError(error)}`);
+  }
+}
+
+function copy(db: Database, draft: string, amend: (meta: Meta) => void): void {
+  db.run("VACUUM INTO ?", draft);
+  const copied = new Database(draft, { fileMustExist: true });
+  try {
+    amend(new Meta(copied));
+  } finally {
+    copied.close();
   }
 }
 

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { appendSpan, contains, type Seconds, type Span } from "../common/time.js";
+import { ALL_TIME, appendSpan, contains, type Seconds, type Span } from "../common/time.js";
 import { type Entry, heldFor, isCoarse, isRow } from "../mapping/entry.js";
 import { EXPORTED, VERDICT } from "../mapping/flags.js";
 import { checkedRows, damagedValues, entriesSum, linesSum, seedOf } from "./checksums.js";
@@ -252,11 +252,10 @@ export class Blocks {
     return this.db.run(sql, edition).changes > 0;
   }
 
-  /** Checks a block by its id, without unpacking it. */
-  check(series: Series, id: number): void {
-    const [row] = this.db.tuples<Stored>(`SELECT ${STORED} FROM blocks WHERE id = ?`, id);
-    if (!row) throw damagedValues(series, "the list of blocks");
-    checkStored(series, row);
+  /** Checks all of a series, without unpacking it. */
+  check(series: Series): void {
+    for (const row of this.paged<Stored>(SELECT, series, ALL_TIME)) checkStored(series, row);
+    this.extents.requireComplete(series);
   }
 
   private *paged<Row extends Lines | Stored>(
@@ -279,7 +278,7 @@ export class Blocks {
     }
     if (!this.checksGaps || !(hasGap || (covered < span.to && covered < this.extents.end(series)))) return;
     this.extents.requireComplete(series);
-    if (span.from === Number.NEGATIVE_INFINITY) return;
+    if (span.from === ALL_TIME.from) return;
     // A damaged length can have kept a block out.
     const skipped = `${SELECT_LINES} AND start > ? AND start + seconds <= ? AND start < ?`;
     for (const row of this.db.tuples<Lines>(skipped, series.edition, span.from - LONGEST_BLOCK, span.from, span.to))

@@ -30,9 +30,9 @@ export function checkedColumns(table: string): string | undefined {
   return /checksum_of\((.*?)\)/.exec(statement ?? "")?.[1];
 }
 
-/** Checks a whole table: its structure, and every row's checksum. */
-export function requireSound(db: Database, table: string): void {
-  requireStructure(db, table);
+/** Checks a whole table: every row's checksum, and its structure unless that is known to be sound. */
+export function requireSound(db: Database, table: string, hasSoundPages = false): void {
+  if (!hasSoundPages) requireStructure(db, table);
   const columns = checkedColumns(table);
   if (columns && db.value(`SELECT 1 FROM ${table} WHERE checksum IS NOT checksum_of(${columns})`))
     throw new Damage(`a row of the table ${table}`);

@@ -1,4 +1,4 @@
-import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { Failure, isBusy, messageOf } from "../common/errors.js";
 import { giveToOwnerOf, PRIVATE_MODE, realPath } from "../common/files.js";
@@ -45,6 +45,20 @@ function tryLock(store: string, suffix: string, timeout: number): Lock | undefin
 
 function lockPath(store: string, suffix = "lock"): string {
   return `${realPath(store)}.${suffix}`;
+}
+
+/** A daemon whose lock file was removed still has the store open, and so may a reader. */
+export function refuseIfOpen(store: string): void {
+  // SQLite would delete the WAL of an empty file.
+  if (!statSync(store, { throwIfNoEntry: false })?.size) return;
+  const db = new Database(store, { timeout: 500 });
+  try {
+    db.exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
+  } catch (error) {
+    if (isBusy(error)) throw new Failure(`a process has ${store} open; stop the daemon, and whatever reads the store`);
+  } finally {
+    db.close();
+  }
 }
 
 export function isDaemonRunning(store: string): boolean {

@@ -1,7 +1,7 @@
-import { closeSync, existsSync, mkdirSync, openSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { Failure } from "../common/errors.js";
-import { PRIVATE_MODE, realPath } from "../common/files.js";
+import { putInPlace, realPath, startDraft } from "../common/files.js";
 import { Blocks } from "./blocks.js";
 import { Channels } from "./channels.js";
 import { ClockGaps } from "./clock-gaps.js";
@@ -17,6 +17,8 @@ import { SeriesTable } from "./series.js";
 import { Unmapped } from "./unmapped.js";
 
 const WAL_LIMIT_BYTES = 16 * 1024 * 1024;
+/** For every writer, as an erasure could not find what was freed before it. */
+const SECURE_DELETE = "PRAGMA secure_delete = ON";
 
 /** The SQLite file, as named operations. */
 export class Store {
@@ -52,12 +54,16 @@ export class Store {
     this.unmapped = new Unmapped(db, this.meta);
   }
 
-  /** Makes an empty file if there is none. SQLite gives its side files the mode of this one. */
+  /** Makes a store if there is none. It appears whole, and SQLite gives its side files the mode of this one. */
   static touch(path: string): void {
     if (existsSync(path)) return;
+    if (existsSync(`${path}-wal`))
+      throw new Failure(`${path} is gone, but its -wal file is there; restore a backup, or remove that to start anew`);
     attempt(path, () => {
       mkdirSync(dirname(path), { recursive: true, mode: 0o750 });
-      closeSync(openSync(path, "a", PRIVATE_MODE));
+      const draft = startDraft(path);
+      Store.scratch(path, draft).close();
+      putInPlace(draft, path);
     });
   }
 
@@ -70,12 +76,11 @@ export class Store {
     const { path, db, version } = file;
     const store = new Store(path, db);
     try {
-      if (version > 0 && version < FORMAT_VERSION && !convert)
+      if (version < FORMAT_VERSION && !convert)
         throw new Failure(`${path} has format ${version}; messwertd run converts it to format ${FORMAT_VERSION}`);
       if (access === "read") db.exec("PRAGMA cache_size = -4000");
-      else attempt(path, () => store.prepareForWriting(version));
-      if (version === 0) attempt(path, () => store.write(() => store.setUp()));
-      else if (version < FORMAT_VERSION) store.write(() => convert?.(store, () => store.setUp()));
+      else attempt(path, () => store.prepareForWriting());
+      if (version < FORMAT_VERSION) store.write(() => convert?.(store, () => store.setUp()));
       return store;
     } catch (error) {
       db.close();
@@ -83,9 +88,10 @@ export class Store {
     }
   }
 
-  /** An empty store in a temporary file, which is gone when the process is, however that ends. */
-  static scratch(path: string): Store {
-    const store = new Store(path, new Database("", {}), true);
+  /** An empty store that no other process sees. Without a `draft` to hold it, it is gone when the process is. */
+  static scratch(path: string, draft = ""): Store {
+    const store = new Store(path, new Database(draft, {}), true);
+    if (draft) store.db.exec(SECURE_DELETE);
     store.db.exec("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
     store.write(() => store.setUp());
     return store;
@@ -121,7 +127,12 @@ export class Store {
 
   /** The WAL grows while a reader holds a snapshot. This gives the space back once the reader has gone. */
   shrinkWal(): void {
-    if (this.sizes().wal > WAL_LIMIT_BYTES) this.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    if (this.sizes().wal > WAL_LIMIT_BYTES) this.emptyWal();
+  }
+
+  /** False if a reader or a writer is in the way. */
+  emptyWal(): boolean {
+    return this.db.value("PRAGMA wal_checkpoint(TRUNCATE)") === 0;
   }
 
   sizes(): { file: number; wal: number } {
@@ -146,16 +157,15 @@ export class Store {
     return work();
   }
 
-  private prepareForWriting(version: number): void {
-    if (version > 0 && this.meta.get("backup")) return;
+  private prepareForWriting(): void {
+    if (this.meta.get("backup")) return;
     if (this.db.value("PRAGMA journal_mode = WAL") !== "wal")
       throw new Failure(`${this.path} must be on a local file system`);
     // better-sqlite3 builds SQLite with NORMAL as the default under WAL, which can lose a commit to a power cut.
     this.db.exec(`PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}`);
     // Room for a day of 10,000 meters, which every commit touches when they send quarter hour by quarter hour.
     this.db.exec("PRAGMA cache_size = -14000; PRAGMA wal_autocheckpoint = 3500");
-    // Always, as an erasure could not find what was freed before it.
-    this.db.exec("PRAGMA secure_delete = ON");
+    this.db.exec(SECURE_DELETE);
   }
 
   private setUp(): void {

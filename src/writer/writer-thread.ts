@@ -9,8 +9,9 @@ import type { Tally } from "../record/tally.js";
 import { fingerprint } from "../replay/fingerprint.js";
 import { type StoreMetrics, storeMetrics } from "../reports/health.js";
 import { openStoreFile } from "../store/file.js";
+import { HeldFiles } from "../store/held-files.js";
 import { lockStore } from "../store/lock.js";
-import type { BrokerSession, Loss, MetaValues } from "../store/meta.js";
+import type { BrokerSession, KnownDamage, Loss, MetaValues } from "../store/meta.js";
 import { FORMAT_VERSION } from "../store/schema.js";
 import { Store } from "../store/store.js";
 import { upgradeInPlace } from "../upgrade/upgrade.js";
@@ -57,6 +58,7 @@ export class WriterThread {
   private lock: { release(): void } | undefined;
   private store!: Store;
   private writer!: Writer;
+  private files!: HeldFiles;
 
   constructor(private readonly onProgress: (progress: Progress) => void) {}
 
@@ -86,9 +88,12 @@ export class WriterThread {
     const { meta, journal } = this.store;
     this.store.setLockPatience(LOCK_PATIENCE_MS);
     this.writer = new Writer(this.store, this.config.feeds);
+    const storeId = meta.get("store_id") as string;
+    // The first read has made the WAL.
+    this.files = new HeldFiles(this.store);
     return {
       path,
-      storeId: meta.get("store_id") as string,
+      storeId,
       session: meta.get("broker_session"),
       lastLoss: meta.get("session_lost"),
       lastMessageAt: journal.lastReceived(),
@@ -102,15 +107,22 @@ export class WriterThread {
   }
 
   commit(batch: Batch): Tally {
-    return this.writer.commit(batch);
+    this.files.check();
+    const tally = this.writer.commit(batch);
+    this.files.check();
+    return tally;
   }
 
   note(values: Partial<MetaValues>, now: Millis | undefined): void {
+    this.files.check();
     this.writer.note(values, now);
   }
 
-  tidy(): void {
+  /** Returns the damage that intake has met. */
+  tidy(): KnownDamage | undefined {
+    this.files.check();
     this.store.shrinkWal();
+    return this.writer.damage;
   }
 
   /** Whether `replay --apply` asks for a reload, and what tells whether it has changed the mappings in force. */
@@ -139,14 +151,14 @@ export class WriterThread {
   private openStore(path: string): Store {
     Store.touch(path);
     const file = openStoreFile(path, "write");
-    const backup = file.version > 0 && file.meta.get("backup");
+    const backup = file.meta.get("backup");
     if (backup) {
       const risk = "running on it would take over the live session, and its messages, from the real daemon";
       throw new Failure(
         `${path} is a backup from ${formatMillis(backup.madeAt)}, and ${risk}; to make it the store, run: messwertd restore ${path}`,
       );
     }
-    if (file.version === 0 || file.version === FORMAT_VERSION) return Store.on(file, "write");
+    if (file.version === FORMAT_VERSION) return Store.on(file, "write");
     return upgradeInPlace(file, this.config, (unit, done, total) => this.onProgress({ unit, done, total }));
   }
 }

@@ -2,18 +2,20 @@ import type { Millis } from "../common/time.js";
 import type { Batch } from "../intake/batch.js";
 import { MappingTable } from "../mapping/mapping-table.js";
 import type { Feed } from "../mapping/types.js";
-import { recordAndJournal } from "../record/journalling.js";
+import { journalOnly, recordAndJournal } from "../record/journalling.js";
 import { Recorder } from "../record/recorder.js";
 import type { Tally } from "../record/tally.js";
 import { adoptConfig } from "../replay/adopt.js";
 import { findEdits, mappingsByMalo } from "../replay/edits.js";
-import type { MetaValues } from "../store/meta.js";
+import type { KnownDamage, MetaValues } from "../store/meta.js";
 import type { Store } from "../store/store.js";
+import { detour } from "./detour.js";
 
 const CLOCK_OBSERVED_EVERY_MS = 20_000;
 
 /** Everything that the daemon writes to the store. Each method is one transaction, and on disk when it returns. */
 export class Writer {
+  damage: KnownDamage | undefined;
   private isAdopted = false;
   private editedMalos: string[] = [];
   /** The mappings in force, as far as `version`. A replay in another process can change them at any time. */
@@ -23,7 +25,9 @@ export class Writer {
   constructor(
     private readonly store: Store,
     private feeds: Feed[],
-  ) {}
+  ) {
+    this.damage = store.meta.get("damage");
+  }
 
   /** Takes effect with the next transaction. */
   use(feeds: Feed[]): void {
@@ -31,10 +35,13 @@ export class Writer {
     this.isAdopted = false;
   }
 
-  commit({ bytes, length, firstReceived, lastReceived }: Batch): Tally {
+  commit({ bytes, length, count, firstReceived, lastReceived }: Batch): Tally {
     return this.transaction((recorder) => {
       this.observeClock(firstReceived);
-      const tally = recordAndJournal(this.store, recorder, Buffer.from(bytes, 0, length), lastReceived);
+      const records = Buffer.from(bytes, 0, length);
+      const tally = recorder
+        ? recordAndJournal(this.store, recorder, records, lastReceived)
+        : journalOnly(this.store, records, count, lastReceived);
       this.observeClock(lastReceived);
       return tally;
     });
@@ -62,15 +69,23 @@ export class Writer {
     this.clockSeenAt = now;
   }
 
-  private transaction<T>(work: (recorder: Recorder) => T): T {
-    const { store, clockSeenAt } = this;
-    try {
-      const result = store.write(() => work(this.currentRecorder()));
-      this.isAdopted = true;
-      return result;
-    } catch (error) {
-      this.clockSeenAt = clockSeenAt;
-      throw error;
+  /** Damage must not stop the journal, so what it hits is left out. `work` has no recorder if that is everything. */
+  private transaction<T>(work: (recorder: Recorder | undefined) => T): T {
+    const { store, clockSeenAt, damage: noted } = this;
+    for (let tries = 0; ; tries++) {
+      try {
+        const result = store.write(() => {
+          if (this.damage && this.damage !== noted) store.meta.set("damage", this.damage);
+          return work(this.damage?.malos === "all" ? undefined : this.currentRecorder());
+        });
+        this.isAdopted = true;
+        return result;
+      } catch (error) {
+        this.clockSeenAt = clockSeenAt;
+        const wider = detour(this.damage, error, tries);
+        if (wider || tries > 0) [this.damage, this.inForce] = [wider ?? noted, undefined];
+        if (!wider) throw error;
+      }
     }
   }
 
@@ -82,9 +97,15 @@ export class Writer {
       // Where they are the same, the config's mappings serve, which saves reading and keeping a second copy.
       const mappings = new MappingTable(this.feeds, mappingsByMalo(this.feeds));
       for (const { malo, before } of edits) mappings.set(malo, before.mappings);
+      const leftOut = new Set(this.damage?.malos);
+      const scope = {
+        values: (malo: string) => !leftOut.has(malo),
+        rejects: () => true,
+        skipsLists: this.damage?.lists,
+      };
       this.inForce = {
         mappings,
-        recorder: new Recorder(store, mappings),
+        recorder: new Recorder(store, mappings, scope),
         version: store.mappings.version(),
         generation: -1,
       };

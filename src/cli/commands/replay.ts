@@ -49,7 +49,7 @@ export async function run(options: Options): Promise<void> {
 async function open(config: Config, apply: boolean): Promise<Store> {
   const access = apply ? "write" : "read";
   const file = openStoreFile(config.store, access);
-  if (file.version === 0 || file.version === FORMAT_VERSION) return Store.on(file, access);
+  if (file.version === FORMAT_VERSION) return Store.on(file, access);
   if (!apply) return upgradedCopy(file, config);
   const [lock, report] = [lockStore(config.store), progressReporter()];
   try {

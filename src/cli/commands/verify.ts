@@ -1,0 +1,14 @@
+import { Failure, MEND } from "../../common/errors.js";
+import { count } from "../../common/text.js";
+import { loadStorePath } from "../../config/load.js";
+import { findConfig } from "../../config/locate.js";
+import { verify } from "../../store/backup.js";
+import { type CommonOptions, printRows, remark } from "../print.js";
+
+export async function run(options: CommonOptions, file: string | undefined): Promise<void> {
+  const path = file ?? loadStorePath(findConfig(options.config));
+  const found = verify(path).map(({ part, malo }) => ({ part, malo: malo ?? null }));
+  await printRows(found, options.json, { DAMAGED: ({ part }) => part });
+  if (found.length > 0) throw new Failure(`${path} is damaged in ${count(found.length, "place")}; ${MEND}`);
+  remark(`${path} is sound.`);
+}
