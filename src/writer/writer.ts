@@ -35,8 +35,10 @@ export class Writer {
     this.isAdopted = false;
   }
 
-  commit({ bytes, length, count, firstReceived, lastReceived }: Batch): Tally {
+  /** `alongside` writes what must be on disk exactly when the batch is. */
+  commit({ bytes, length, count, firstReceived, lastReceived }: Batch, alongside?: () => void): Tally {
     return this.transaction((recorder) => {
+      alongside?.();
       this.observeClock(firstReceived);
       const records = Buffer.from(bytes, 0, length);
       const tally = recorder
@@ -60,6 +62,7 @@ export class Writer {
   hasWorkLeft(): boolean {
     const { store } = this;
     if (!this.isAdopted) this.note({}, undefined);
+    if (store.mappings.anyAwaitsImport()) return true;
     return store.meta.get("outdated_lists") !== undefined || findEdits(store, this.feeds, this.editedMalos).length > 0;
   }
 
