@@ -1,12 +1,13 @@
 import { createRequire } from "node:module";
 import type { Command } from "commander";
-import { codeOf, describeError, EXIT_FAILURE, EXIT_USAGE, Failure } from "../common/errors.js";
+import { codeOf, describeError, EXIT_FAILURE, EXIT_USAGE, Failure, UsageError } from "../common/errors.js";
 import { packageVersion } from "../common/package.js";
 import { printable } from "../common/text.js";
 
 const commander: typeof import("commander") = createRequire(import.meta.url)("commander");
 
 const TIME = "a date (midnight in the config's timezone), today, yesterday, or an instant with an offset";
+const AS_OF = "what the command would have given at this time";
 
 const program = new commander.Command("messwertd")
   .description("Stores smart-meter values from MQTT and webhooks in SQLite, and exports them as canonical JSON lines.")
@@ -33,7 +34,10 @@ function withMalos(added: Command): Command {
 
 function withSeries(added: Command): Command {
   return withMalos(added)
-    .option("--obis <code>", "only this OBIS code")
+    .option("--obis <code>", "only this OBIS code", (code: string, earlier: string | undefined) => {
+      if (earlier === undefined) return code;
+      throw new UsageError("--obis takes one code; leave it out for all, and with export add --all-obis");
+    })
     .option("--from <time>", `from this time on: ${TIME}`)
     .option("--to <time>", "up to, but not including, this time");
 }
@@ -55,10 +59,21 @@ command("init [file]", "write a commented config to start from (default: config.
 command("check", "load the config as run does").option("--connect", "also try the broker and the subscriptions");
 withSeries(command("export", "write canonical lines, by MaLo and then time"))
   .option("--kind <kind>", "messwert (default) or zaehlerstand")
-  .option("--format <format>", "jsonl (default), csv, or excel for semicolons and decimal commas")
+  .option("--format <format>", "jsonl (default), csv, excel for semicolons and decimal commas, parquet or proto")
+  .option("--all-obis", "every series, with the columns obis and meter; for csv, excel and parquet")
+  .option("--as-of <time>", AS_OF)
   .option("--fill", "add a fehlend row for each gap")
   .option("--cursor-file <file>", "only what changed since this file's cursor, which is then advanced")
+  .option("--deletions <file>", "with --cursor-file: list the rows that no longer belong to their MaLo in this file")
   .option("-o, --output <file>", "write to this file, which appears only when it is complete");
+withSeries(report("totals", "sum each series over a period, and say whether the sum is complete"))
+  .option("--month <month>", "the period, such as 2026-12, in place of --from and --to")
+  .option("--by <unit>", "one row for each day, month or year")
+  .option("--kind <kind>", "only messwert or zaehlerstand")
+  .option("--as-of <time>", AS_OF)
+  .option("--changed-since <time>", "only the totals that have changed since then, with the difference")
+  .option("--format <format>", "csv, or excel for semicolons and decimal commas")
+  .option("--fail", "exit with 1 if any is incomplete");
 report("status", "show whether all is well").option("--fail", "exit with 1 if anything needs attention");
 withSeries(report("gaps", "list missing quarter hours, and long pauses of registers"))
   .option("--kind <kind>", "only messwert or zaehlerstand")
@@ -114,12 +129,14 @@ withMalos(command("pull", "fetch values from the REST API now, once"))
   .option("--from <time>", `fetch again from this time on: ${TIME}`)
   .option("--to <time>", "up to this time (default: now)")
   .option("--feed <name>", "only this feed");
+command("mirror", "make the tables in PostgreSQL equal to the SQL views")
+  .option("--follow", "keep them so")
+  .option("--start-over", "copy everything again, and take this store's series from any other store");
 command("backup <file>", "write a verified copy of the store, also while the daemon runs");
 command("restore <file>", "make a backup the store");
 report("verify [file]", "read the whole store, or a backup, and name what is damaged");
 command("rebuild", "make a new store from what can be read of a damaged one");
 withMalos(report("erase", "show what erasing a customer, or all that is old, would remove"))
-  .option("--meter <name>", "only this meter, whichever MaLo it had")
   .option("--to <date>", "only what is from before this day")
   .option("--older-than <age>", "only what is older than this, such as 3y, 18m or 90d")
   .option("--apply", "remove it for good");

@@ -19,7 +19,7 @@ try {
   const [current, given] = [await currentConfig(deserialize(config)), new URLSearchParams(query)];
   const malos = selectedMalos(current, { malo: given.getAll("malo"), meter: given.getAll("meter") });
   const context = await openContext(current, malos, () => {});
-  ({ body, ...head } = answer(context, state, route, query));
+  ({ body, ...head } = await answer(context, state, route, query));
 } catch (error) {
   const status = error instanceof UsageError ? 400 : error instanceof StaleError ? 409 : 500;
   head = { status, error: describeError(error) };

@@ -10,6 +10,7 @@ import type { Arrival } from "./entry.js";
 import type { EntryMapping, FeedTable, MappingTable, ResolvedMapping } from "./mapping-table.js";
 import { type Delivery, Normaliser } from "./normaliser.js";
 import { type Address, type Match, NOT_TELEMETRY, sourceOf } from "./router.js";
+import { readSalvaged } from "./salvaged.js";
 import { readStamp } from "./stamps.js";
 import type { UnmappedSource } from "./types.js";
 
@@ -98,9 +99,17 @@ export class Interpreter implements ReadingSink, Delivery {
     contents.latestStamp = 0;
     if (isEntered(message.input)) {
       if (message.sender === "") return contents;
-      contents.latestStamp = readEntered(message, sequence, this.mappings.of(message.sender), this.outcomes);
+      contents.latestStamp = readEntered(
+        message.sender,
+        JSON.parse(message.payload),
+        sequence,
+        this.mappings.of(message.sender),
+        this.outcomes,
+      );
       return contents;
     }
+    if (message.input === "salvaged")
+      return Object.assign(contents, readSalvaged(message, sequence, this.mappings, this.outcomes));
     this.message = message;
     this.sequence = sequence;
     this.now = now;

@@ -7,7 +7,7 @@ import { batchOf } from "../enter/journal.js";
 import { PLAIN_ENVELOPE } from "../formats/message.js";
 import type { ConfiguredMapping, Feed } from "../mapping/types.js";
 import type { Tally } from "../record/tally.js";
-import { PAUSE_MS } from "../replay/replay.js";
+import { PAUSE_MS } from "../replay/turns.js";
 import type { PulledMeter, PullState } from "../store/meta.js";
 import type { Store } from "../store/store.js";
 import type { Writer } from "../writer/writer.js";

@@ -17,13 +17,7 @@ export function catchUp(store: Store, feeds: Feed[], host: ReplayHost): Promise<
     const groups = await findWidening(store, locator, groupEdits(edits));
     const plan = planWithLeftWork(store, feeds, groups);
     if (plan.groups.length + plan.moreBuckets.length === 0) return [];
-    const replay = new Replay(store, locator, plan, host);
-    try {
-      await replay.read();
-      return await replay.apply((edit, difference) => !altersVerdicts(edit, difference));
-    } finally {
-      replay.close();
-    }
+    return new Replay(store, locator, plan, host).run((edit, difference) => !altersVerdicts(edit, difference));
   });
 }
 

@@ -1,19 +1,18 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { getOrAdd } from "../common/collections.js";
-import { isBusy } from "../common/errors.js";
 import { compareText } from "../common/text.js";
 import type { Millis } from "../common/time.js";
 import { MappingTable } from "../mapping/mapping-table.js";
 import { type FeedSettings, type SeriesName, seriesKey } from "../mapping/types.js";
-import { isDaemonRunning } from "../store/lock.js";
 import type { ClockReview } from "../store/meta.js";
 import type { Store } from "../store/store.js";
-import { noteOutdatedLists } from "./adopt.js";
+import { adoptMeters, noteOutdatedLists } from "./adopt.js";
 import { addCounts, compareMalo, type Difference, isDifferent, noCounts, pairSeries } from "./compare.js";
 import { Draft, removeEdition } from "./draft.js";
 import type { Edit } from "./edits.js";
 import type { Locator } from "./locator.js";
 import { Rebuild } from "./rebuild.js";
+import { inTurns } from "./turns.js";
 
 export interface ReplayHost {
   now(): Millis;
@@ -28,10 +27,6 @@ export interface ReplayPlan {
   moreBuckets: number[];
   clock: ClockReview | undefined;
 }
-
-/** How long the write lock is held at a time, and how long the daemon then gets to take it. */
-const TURN_MS = 40;
-export const PAUSE_MS = 20;
 
 /**
  * Reads some MaLos' messages into a scratch store, and then compares the real store with it, or brings it in line.
@@ -74,7 +69,7 @@ export class Replay {
   /** Only the MaLos that differ. */
   compare(malos: string[] = [...this.malos]): Difference[] {
     const differences = malos.map((malo, index) => {
-      const difference = this.caughtUp("read", () => compareMalo(this.store, this.rebuild.scratch, malo));
+      const difference = this.caughtUp(() => compareMalo(this.store, this.rebuild.scratch, malo));
       this.host.onProgress("comparing", index + 1, malos.length);
       return difference;
     });
@@ -85,7 +80,7 @@ export class Replay {
   addedRejects(): number {
     const countIn = ({ rejects }: Store): number =>
       this.buckets.reduce((sum, bucket) => sum + rejects.countIn(bucket, this.malos), 0);
-    return this.caughtUp("read", () => countIn(this.rebuild.scratch) - countIn(this.store));
+    return this.caughtUp(() => countIn(this.rebuild.scratch) - countIn(this.store));
   }
 
   /** `accepts` has the last word on each MaLo. If it refuses one, that MaLo's group stays as it is. */
@@ -93,24 +88,27 @@ export class Replay {
     const { store, host } = this;
     const differences: Difference[] = [];
     const progress = { done: 0 };
-    const steps = this.steps(accepts, differences, progress);
-    for (let isDone = false; !isDone; host.onProgress("comparing", progress.done, this.malos.size)) {
-      await (!store.isScratch && isDaemonRunning(store.path) ? sleep(PAUSE_MS) : nextTurn());
-      this.rebuild.catchUp();
-      let hasBegun = false;
-      try {
-        isDone = this.caughtUp("write", () => {
-          [hasBegun, this.mark] = [true, undefined];
-          const deadline = performance.now() + TURN_MS;
-          while (!steps.next().done) if (performance.now() >= deadline) return false;
-          return true;
-        });
-      } catch (error) {
-        // A daemon that works through a backlog rarely lets go of the lock.
-        if (hasBegun || !isBusy(error) || !isDaemonRunning(store.path)) throw error;
-      }
-    }
+    await inTurns(store, this.steps(accepts, differences, progress), {
+      before: () => this.rebuild.catchUp(),
+      // Both stores must have seen the same messages.
+      first: () => {
+        this.rebuild.catchUp();
+        this.mark = undefined;
+      },
+      after: () => host.onProgress("comparing", progress.done, this.malos.size),
+    });
     return sorted(differences);
+  }
+
+  /** Reads, applies and closes. `afterReading` may still prepare the store. */
+  async run(accepts: Parameters<Replay["apply"]>[0], afterReading?: (scratch: Store) => void): Promise<Difference[]> {
+    try {
+      await this.read();
+      afterReading?.(this.rebuild.scratch);
+      return await this.apply(accepts);
+    } finally {
+      this.close();
+    }
   }
 
   close(): void {
@@ -118,8 +116,8 @@ export class Replay {
   }
 
   /** Runs `work` while both stores have seen the same messages, so that an old message never beats a newer one. */
-  private caughtUp<T>(access: "read" | "write", work: () => T): T {
-    return this.store[access](() => {
+  private caughtUp<T>(work: () => T): T {
+    return this.store.read(() => {
       this.rebuild.catchUp();
       return work();
     });
@@ -183,7 +181,10 @@ export class Replay {
         store.series.switchTo(draft.edition, isChanged ? (this.mark as number) : 0);
         store.meta.add("rows", addedRows);
       }
-      for (const { malo, after } of group) store.mappings.set(malo, after);
+      for (const { malo, after } of group) {
+        store.mappings.set(malo, after);
+        adoptMeters(store, malo, after);
+      }
     }
     for (const { draft } of results)
       yield* removeEdition(store, (isAccepted ? draft.current : draft.edition).edition, !isAccepted);

@@ -1,11 +1,13 @@
 import { compareText } from "../common/text.js";
 import { ALL_TIME, formatInstant, HOUR, type Millis, QUARTER_HOUR, toSeconds } from "../common/time.js";
+import type { Config } from "../config/types.js";
 import { isRow } from "../mapping/entry.js";
 import { VERDICT } from "../mapping/flags.js";
 import { INTERVAL_SECONDS } from "../mapping/intervals.js";
 import { type Feed, seriesKey } from "../mapping/types.js";
 import { MARK } from "../store/blocks.js";
 import { NEWS_FOR_MS } from "../store/meta.js";
+import { mirrorLag } from "../store/mirror-mark.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import type { Context } from "./context.js";
@@ -22,6 +24,8 @@ export interface StoreMetrics {
   walBytes: number;
   /** 0 if there was none. */
   lastBackup: Millis;
+  /** In seconds; undefined if no mirror is configured. */
+  mirrorLag: number | undefined;
 }
 
 export interface SilentSeries {
@@ -52,7 +56,7 @@ export interface Reset {
   recent: boolean;
 }
 
-export function storeMetrics(store: Store, feeds: Feed[], now: Millis): StoreMetrics {
+export function storeMetrics(store: Store, { feeds, isMirrored }: Config, now: Millis): StoreMetrics {
   const stored = store.series.list();
   const { file, wal } = store.sizes();
   return {
@@ -63,6 +67,7 @@ export function storeMetrics(store: Store, feeds: Feed[], now: Millis): StoreMet
     storeBytes: file,
     walBytes: wal,
     lastBackup: store.meta.get("last_backup") ?? 0,
+    mirrorLag: isMirrored ? mirrorLag(store, now) : undefined,
   };
 }
 

@@ -252,10 +252,19 @@ export class Blocks {
     return this.db.run(sql, edition).changes > 0;
   }
 
-  /** Checks all of a series, without unpacking it. */
-  check(series: Series): void {
-    for (const row of this.paged<Stored>(SELECT, series, ALL_TIME)) checkStored(series, row);
-    this.extents.requireComplete(series);
+  /** Checks the blocks that touch a span, without unpacking them. */
+  check(series: Series, span: Span): void {
+    for (const row of this.paged<Stored>(SELECT, series, span)) checkStored(series, row);
+  }
+
+  /** Takes a row of another store's table of blocks, if it is sound. */
+  adopt(series: Series, row: unknown[]): void {
+    const [id, , start, seconds, , change, marks, held, lines, rest, count, slots, flags, vals, others, details] = row;
+    const stored = [start, seconds, count, slots, flags, vals, lines, id, change, marks, held, others, details, rest];
+    const [from, length] = checkStored(series, stored as Stored);
+    const columns = [roundOf(change as number), change, marks, held, lines, rest, count, slots, flags, vals];
+    this.db.run(INSERT, ...columns, others, details, series.edition, from, length);
+    this.extents.add(series.edition, { from, to: from + length });
   }
 
   private *paged<Row extends Lines | Stored>(

@@ -76,6 +76,17 @@ export class Channels {
     );
   }
 
+  /** Removes what leads to no message. `goneDevices` have none left, even where their bucket has others'. */
+  prune(liveBuckets: Set<number>, goneDevices: string[]): void {
+    const live = JSON.stringify([...liveBuckets]);
+    for (const device of goneDevices) this.db.run("DELETE FROM channel_devices WHERE device = ?", hashOf(device));
+    this.db.run("DELETE FROM channel_devices WHERE bucket NOT IN (SELECT value FROM json_each(?))", live);
+    const sql = `DELETE FROM channels WHERE id NOT IN (SELECT value FROM json_each(?))
+      AND id NOT IN (SELECT channel FROM channel_devices)`;
+    this.db.run(sql, live);
+    this.forget();
+  }
+
   private ensure({ generalTopic, sender, feed, input, format }: Path): number {
     const key = [generalTopic, sender, feed, input, format];
     const sql = "SELECT id FROM channels WHERE (topic, sender, feed, input, format) = (?, ?, ?, ?, ?)";

@@ -10,8 +10,12 @@ export function checksumOf(...columns: unknown[]): number {
 }
 
 /** Takes a row whose last column is the checksum of the others. */
+export function isSound(row: unknown[]): boolean {
+  return checksumOf(...row.slice(0, -1)) === row.at(-1);
+}
+
 export function checked<Row extends unknown[]>(table: string, row: Row): Row {
-  if (checksumOf(...row.slice(0, -1)) !== row.at(-1)) throw new Damage(`a row of the table ${table}`);
+  if (!isSound(row)) throw new Damage(`a row of the table ${table}`);
   return row;
 }
 

@@ -65,6 +65,11 @@ export class Database {
     return this.connection.inTransaction ? work() : this.transaction("BEGIN", work);
   }
 
+  /** Reads on even if a part of the schema cannot be understood. */
+  ignoreSchemaErrors(): void {
+    this.connection.unsafeMode(true).exec("PRAGMA writable_schema = ON");
+  }
+
   close(): void {
     this.connection.close();
   }

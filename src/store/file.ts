@@ -14,7 +14,7 @@ export interface StoreFile {
   meta: Meta;
 }
 
-export function openStoreFile(path: string, access: "read" | "write"): StoreFile {
+export function openStoreFile(path: string, access: "read" | "write" | "salvage"): StoreFile {
   const size = attempt(path, () => statSync(path, { throwIfNoEntry: false }))?.size;
   if (size === undefined) throw new Failure(`there is no store at ${path} yet; messwertd run makes it`);
   // Before SQLite sees it, which would take it for a new database and delete its WAL.
@@ -22,9 +22,10 @@ export function openStoreFile(path: string, access: "read" | "write"): StoreFile
     throw new Failure(`${path} is empty, which a store never is; restore a backup, or remove the file to start anew`);
   const db = attempt(
     path,
-    () => new Database(path, { readonly: access === "read", fileMustExist: true, timeout: PATIENCE_MS }),
+    () => new Database(path, { readonly: access !== "write", fileMustExist: true, timeout: PATIENCE_MS }),
   );
   try {
+    if (access === "salvage") db.ignoreSchemaErrors();
     const version = attempt(path, () => checkedVersion(path, db));
     return { path, db, version, meta: new Meta(db) };
   } catch (error) {

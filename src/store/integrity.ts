@@ -24,16 +24,23 @@ export function requireStructure(db: Database, table?: string): void {
   throw new Damage(`${table ? `the table ${table}` : "its pages"} (${finding})`);
 }
 
-/** The columns that a table's checksum covers; none if it has no such column. */
-export function checkedColumns(table: string): string | undefined {
-  const statement = STATEMENTS.find((one) => one.startsWith(`CREATE TABLE ${table} `));
-  return /checksum_of\((.*?)\)/.exec(statement ?? "")?.[1];
+const CHECKED_COLUMNS = new Map(
+  STATEMENTS.map((statement) => [
+    /^CREATE TABLE (\w+)/.exec(statement)?.[1],
+    /checksum_of\((.*?)\)/.exec(statement)?.[1],
+  ]),
+);
+
+/** Inserts a row that `SELECT *` gave in another store. SQLite works out its checksum anew. */
+export function copyRow(db: Database, table: string, row: unknown[]): void {
+  const columns = CHECKED_COLUMNS.get(table) ? row.slice(0, -1) : row;
+  db.run(`INSERT OR IGNORE INTO ${table} VALUES (${columns.map(() => "?")})`, ...columns);
 }
 
 /** Checks a whole table: every row's checksum, and its structure unless that is known to be sound. */
 export function requireSound(db: Database, table: string, hasSoundPages = false): void {
   if (!hasSoundPages) requireStructure(db, table);
-  const columns = checkedColumns(table);
+  const columns = CHECKED_COLUMNS.get(table);
   if (columns && db.value(`SELECT 1 FROM ${table} WHERE checksum IS NOT checksum_of(${columns})`))
     throw new Damage(`a row of the table ${table}`);
 }

@@ -52,7 +52,3 @@ export function* linkedHeads(rows: Iterable<HeadRow>, from: number): Generator<H
 export function missingFrom(sequence: number): Damage {
   return new Damage(`the journal, which lacks a part near message ${sequence}`);
 }
-
-export function damagedChunk({ first, count }: Head): Damage {
-  return new Damage(`the journal, among the messages ${first} to ${first + count - 1}`);
-}

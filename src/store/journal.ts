@@ -5,16 +5,8 @@ import type { Millis, Seconds } from "../common/time.js";
 import { type Envelope, type Message, PLAIN_ENVELOPE } from "../formats/message.js";
 import { type Chunk, decodeChunk, encodeChunk, offsetsIn, type Records, sortIntoChunks } from "./chunks.js";
 import type { Database } from "./database.js";
-import {
-  damagedChunk,
-  HEADS,
-  type Head,
-  type HeadRow,
-  headRow,
-  linkedHeads,
-  missingFrom,
-  readHead,
-} from "./journal-heads.js";
+import { HEADS, type Head, type HeadRow, headRow, linkedHeads, missingFrom, readHead } from "./journal-heads.js";
+import { checkedChunk, type Located, type SegmentHead, sparse, unpackChunk } from "./located.js";
 import type { Meta } from "./meta.js";
 import { RecordReader, recordOf } from "./records.js";
 
@@ -33,13 +25,7 @@ export interface Appended {
   latestStamp: Seconds;
 }
 
-/** A record where it lies. */
-export interface Located {
-  sequence: number;
-  bucket: number;
-  records: Buffer;
-  offset: number;
-}
+type Segment = Omit<Appended, "buckets"> & Records;
 
 /** Which messages to read. Some others may come too. */
 export interface JournalFilter {
@@ -99,6 +85,39 @@ export class Journal {
       const places = Float64Array.from(appended.buckets.keys());
       this.looseBytes += this.insert(first, first + places.length, first, segment, places, false);
     } else this.pack(appended, first);
+  }
+
+  /** Packs the loose chunks now, so that no other process rewrites what is there. */
+  packLoose(): void {
+    const none = { records: Buffer.alloc(0), buckets: [], lastReceived: this.lastReceived(), latestStamp: 0 };
+    if (this.newest()?.packed === 0) this.pack(none, this.head() + 1);
+  }
+
+  /** Appends a segment that may lack some of its messages, which are given in order. */
+  appendSegment(segment: SegmentHead, messages: Located[]): void {
+    const records = sparse(segment, messages);
+    const isThere = (place: number): boolean => records.offsets[place] !== records.offsets[place + 1];
+    const chunks = Array.from(sortIntoChunks(records), (places) => Array.from(places).filter(isThere));
+    this.insertSegment(segment.first, { ...segment, ...records }, chunks);
+  }
+
+  /** Makes a chunk of other messages, given in the chunk's order. It returns the write, which is then quick. */
+  prepareRewrite(head: Head, messages: Located[]): () => void {
+    const records = sparse(
+      head,
+      messages.toSorted((a, b) => a.sequence - b.sequence),
+    );
+    const chunk = encodeChunk(
+      records,
+      messages.map(({ sequence }) => sequence - head.first),
+      true,
+    );
+    const buckets = messages.length > 0 ? {} : { lowest: 0, highest: 0 };
+    return () => {
+      // Only a delete makes SQLite join pages that have become nearly empty.
+      this.db.run("DELETE FROM journal WHERE id = ?", head.id);
+      this.put({ ...head, ...buckets, packed: 1 }, chunk);
+    };
   }
 
   /** Makes one segment of the loose chunks and these messages. */
@@ -192,10 +211,7 @@ export class Journal {
       this.cached.clear();
       this.cachedBytes = 0;
     }
-    const heads: Head[] = [];
-    for (const head of this.heads(sequence)) if (heads.push(head) && head.next === head.first + head.count) break;
-    const segment = heads[0];
-    if (!segment || sequence >= segment.first + segment.count) throw missingFrom(sequence);
+    const heads = this.segmentOf(sequence);
     const isLikely = ({ lowest, highest }: Head): number => Number(lowest <= likely && likely <= highest);
     for (const head of heads.sort((a, b) => isLikely(b) - isLikely(a))) {
       const located = this.locate(head);
@@ -204,7 +220,15 @@ export class Journal {
       const found = this.cached.get(sequence);
       if (found) return found;
     }
-    return { sequence, bucket: likely, records: emptyRecord("gone", segment.lastReceived ?? 0), offset: 0 };
+    return { sequence, bucket: likely, records: emptyRecord("gone", heads[0].lastReceived ?? 0), offset: 0 };
+  }
+
+  /** The chunks of the segment that holds a sequence number. */
+  segmentOf(sequence: number): [Head, ...Head[]] {
+    const heads: Head[] = [];
+    for (const head of this.heads(sequence)) if (heads.push(head) && head.next === head.first + head.count) break;
+    if (!heads[0] || sequence >= heads[0].first + heads[0].count) throw missingFrom(sequence);
+    return heads as [Head, ...Head[]];
   }
 
   /** Those of the segment that holds a sequence number, and of all later ones. */
@@ -222,17 +246,10 @@ export class Journal {
   }
 
   locate(head: Head, isWanted?: (bucket: number, place: number) => boolean): Located[] {
-    const { first, packed } = head;
-    const { buckets, places, records, offsets } = decodeChunk(this.bytesOf(head), packed === 1, isWanted);
-    return Array.from(places, (place, i) => ({
-      sequence: first + place,
-      bucket: buckets[i] as number,
-      records,
-      offset: offsets[i] as number,
-    }));
+    return unpackChunk(head, this.bytesOf(head), isWanted);
   }
 
-  private insertSegment(first: number, segment: Appended & Records, chunks: ArrayLike<number>[]): void {
+  private insertSegment(first: number, segment: Segment, chunks: ArrayLike<number>[]): void {
     for (const [i, places] of chunks.entries())
       this.insert(
         first + i,
@@ -249,7 +266,7 @@ export class Journal {
     id: number,
     next: number,
     first: number,
-    segment: Appended & Records,
+    segment: Segment,
     places: ArrayLike<number>,
     packed: boolean,
   ): number {
@@ -261,25 +278,33 @@ export class Journal {
     const chunk = encodeChunk(segment, places, packed);
     const { buckets, lastReceived, latestStamp } = segment;
     const count = buckets.length;
-    this.put({ id, next, first, count, lastReceived, latestStamp, lowest, highest, packed: Number(packed) }, chunk);
+    this.put(
+      {
+        id,
+        next,
+        first,
+        count,
+        lastReceived,
+        latestStamp,
+        lowest: Math.min(lowest, highest),
+        highest,
+        packed: Number(packed),
+      },
+      chunk,
+    );
     return chunk.length;
   }
 
   put(head: Omit<Head, "chunkSum">, chunk: Buffer): void {
     const columns = headRow({ ...head, chunkSum: crc32(chunk) | 0 });
-    this.db.run("INSERT OR REPLACE INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", ...columns, chunk);
+    this.db.run("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", ...columns, chunk);
   }
-}
-
-function checkedChunk(head: Head, bytes: unknown): Buffer {
-  if (!Buffer.isBuffer(bytes) || (crc32(bytes) | 0) !== head.chunkSum) throw damagedChunk(head);
-  return bytes;
 }
 
 function emptyRecord(input: Envelope["input"], at: Millis): Buffer {
   return recordOf({ ...PLAIN_ENVELOPE, input, receivedAt: at, topic: "", payload: "" });
 }
 
-function indexed({ records, buckets, lastReceived, latestStamp }: Appended): Appended & Records {
+function indexed({ records, buckets, lastReceived, latestStamp }: Appended): Segment {
   return { records, buckets, lastReceived, latestStamp, offsets: offsetsIn(records, buckets.length) };
 }

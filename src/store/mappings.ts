@@ -3,6 +3,7 @@ import { ALL_TIME, type Span } from "../common/time.js";
 import { type FeedMapping, type FeedSettings, feedKey, type Mapping, USUAL_MAPPING } from "../mapping/types.js";
 import { checked } from "./checksums.js";
 import type { Database } from "./database.js";
+import type { FormerMappings } from "./former-mappings.js";
 
 /** The mappings by which one MaLo's messages are read. */
 export interface InForce {
@@ -39,7 +40,10 @@ export class MappingsInForce {
   private readonly feedsById = new Map<number, FeedSettings>();
   private readonly idsByFeed = new Map<string, number | undefined>();
 
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly former: FormerMappings,
+  ) {}
 
   forget(): void {
     this.feedsById.clear();
@@ -48,6 +52,11 @@ export class MappingsInForce {
 
   version(): number {
     return this.db.value<number>("SELECT coalesce(max(version), 0) FROM mappings") as number;
+  }
+
+  /** Those that have mappings in force, or had. */
+  malos(): string[] {
+    return this.db.tuples<[string]>("SELECT malo FROM mappings WHERE malo != ''").flat();
   }
 
   get(malo: string): InForce {
@@ -74,10 +83,21 @@ export class MappingsInForce {
   }
 
   set(malo: string, mappings: FeedMapping[], verified = true): void {
+    this.former.keep(malo);
     for (const { feed } of mappings)
       if (this.idOf(feed) === undefined) this.db.run("INSERT INTO feeds VALUES (NULL, ?)", feedKey(feed));
     const row: Row = [malo, this.version() + 1, Number(verified), this.encode(mappings)];
     this.db.run("INSERT OR REPLACE INTO mappings VALUES (?, ?, ?, ?)", ...row);
+  }
+
+  /** Leaves no trace of a MaLo but a version under no name, by which a daemon knows to read all mappings again. */
+  remove(malo: string): void {
+    this.db.run("INSERT OR REPLACE INTO mappings VALUES ('', ?, 1, ?)", this.version() + 1, NONE);
+    this.db.run("DELETE FROM mappings WHERE malo = ?", malo);
+  }
+
+  wasAnyRemovedAfter(version: number): boolean {
+    return this.get("").version > version;
   }
 
   /** They are stale from now on, until a replay has set their mappings again. */
@@ -94,6 +114,11 @@ export class MappingsInForce {
 
   anyAwaitsImport(): boolean {
     return this.db.value(`SELECT 1 FROM mappings WHERE verified = ${AWAITS_IMPORT}`) !== undefined;
+  }
+
+  /** Reads a list that was stored earlier. */
+  read(malo: string, list: string): FeedMapping[] {
+    return this.decode([malo, 0, 1, list]).mappings;
   }
 
   private idOf(feed: FeedSettings): number | undefined {

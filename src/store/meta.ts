@@ -100,6 +100,19 @@ export interface KnownDamage {
   lists: boolean;
 }
 
+/** That an erasure took place. Once it is finished, this does not say whose. */
+export interface ErasureNote {
+  at: Millis;
+  /** Only what lay before this; null for all times. */
+  to: Seconds | null;
+  of: "malo" | "meter" | "all";
+  /** The MaLos or meters that were named, for as long as the store has those names elsewhere. */
+  names?: string[];
+  /** The newest sequence number once its rows were gone. */
+  sequence?: number;
+  isFinished: boolean;
+}
+
 /** For how long `status` points out something that happened once. */
 export const NEWS_FOR_MS = 7 * DAY * 1000;
 
@@ -110,6 +123,12 @@ export interface MetaValues {
   /** When `backup` last made a sound copy of this store. */
   last_backup: Millis;
   damage: KnownDamage;
+  /** When the messages arrived that `rebuild` could not save. */
+  rebuilt: Loss & { at: Millis };
+  erasures: ErasureNote[];
+  scrubs: number;
+  /** A cursor from before this sequence number would miss an erasure, whose traces have expired. */
+  oldest_cursor: number;
   daemon: DaemonState;
   /** The configured feeds, by which unmapped sources are listed. */
   feeds: FeedSettings[];
@@ -127,6 +146,8 @@ export interface MetaValues {
   listening_since: Millis | null;
   /** The last message that the broker delivered at QoS 0. */
   qos_0: { topic: string; at: Millis };
+  /** What the table of offsets covers. */
+  offsets: { zone: string; lastYear: number };
   clock_seen_at: Millis;
   clock_review: ClockReview;
   /** The time zone of MaLos that have entered values and no mapping. It is set once, so that their days stay as they are. */

@@ -70,6 +70,14 @@ export function recordOf(message: Message): Buffer {
   return record.subarray(0, writeRecord(record, 0, message, message.receivedAt, topic, payload));
 }
 
+/** A copy of the record at an offset, with another payload. */
+export function withPayload(records: Buffer, offset: number, text: string): Buffer {
+  const address = records.subarray(offset, new RecordReader(records).endOfAddress(offset));
+  const record = Buffer.concat([address, Buffer.alloc(PAYLOAD_LENGTH_BYTES), Buffer.from(text)]);
+  record.writeUInt32LE(record.length - address.length - PAYLOAD_LENGTH_BYTES, address.length);
+  return record;
+}
+
 function writeName(target: Buffer, offset: number, name: string): number {
   const length = target.write(name, offset + 2);
   return target.writeUInt16LE(length, offset) + length;

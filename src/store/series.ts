@@ -12,6 +12,8 @@ export interface Series extends SeriesName {
 type Row = [id: number, malo: string, kind: Series["kind"], obis: string, edition: number, checksum: number];
 
 const SELECT = "SELECT * FROM series";
+/** With its id, the `malo` of a series whose MaLo was erased. */
+export const FORGOTTEN = "erased-";
 
 export class SeriesTable {
   private readonly switches = new Map<number, number | undefined>();
@@ -29,7 +31,12 @@ export class SeriesTable {
           .sort()
           .flatMap((malo) => this.db.tuples<Row>(`${SELECT} WHERE malo = ? ORDER BY kind, obis`, malo))
       : this.db.tuples<Row>(`${SELECT} ORDER BY malo, kind, obis`);
-    return rows.map(readSeries);
+    return rows.map(readSeries).filter(({ malo }) => !malo.startsWith(FORGOTTEN));
+  }
+
+  /** The series whose MaLo was erased. Only a cursor that has seen one knows whose it was. */
+  forgotten(): Series[] {
+    return this.db.tuples<Row>(`${SELECT} WHERE malo GLOB '${FORGOTTEN}*'`).map(readSeries);
   }
 
   find({ malo, kind, obis }: SeriesName): Series | undefined {

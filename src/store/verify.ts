@@ -1,5 +1,6 @@
 import { Damage, messageOf } from "../common/errors.js";
 import { listSome } from "../common/text.js";
+import { ALL_TIME } from "../common/time.js";
 import { requireSchema, requireSound, requireStructure, TABLES } from "./integrity.js";
 import type { Store } from "./store.js";
 
@@ -23,7 +24,7 @@ export function findDamage(store: Store): Damage[] {
     for (const head of journal.heads(1)) look("the journal", () => journal.bytesOf(head));
   });
   look("the table series", () => {
-    for (const one of series.list()) look(`the values of ${one.malo}`, () => blocks.check(one), one.malo);
+    for (const one of series.list()) look(`the values of ${one.malo}`, () => blocks.check(one, ALL_TIME), one.malo);
   });
   look("the table meta", () => {
     const { cause, malos = [] } = store.meta.get("damage") ?? {};

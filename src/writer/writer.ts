@@ -94,6 +94,9 @@ export class Writer {
 
   private currentRecorder(): Recorder {
     const { store } = this;
+    const known = this.inForce;
+    if (known && known.generation !== store.generation && store.mappings.wasAnyRemovedAfter(known.version))
+      this.inForce = undefined;
     if (!this.isAdopted || !this.inForce) {
       const edits = adoptConfig(store, this.feeds);
       this.editedMalos = edits.map(({ malo }) => malo);

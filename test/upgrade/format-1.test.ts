@@ -64,7 +64,7 @@ test("the daemon converts a store with commits in its WAL, and all gives what it
   const views = [
     ...app.sql("SELECT * FROM messwerte ORDER BY malo, obis, timestamp"),
     ...app.sql("SELECT * FROM zaehlerstaende ORDER BY malo, timestamp"),
-  ];
+  ].map(({ meter, local_date, ...rest }) => rest);
   expect([views, app.sql("SELECT n > 0 AS works FROM mine, (SELECT count(*) FROM notes)")]).toEqual([
     JSON.parse(recorded("views")),
     [{ works: 1 }],
