@@ -21,7 +21,7 @@ export function checked<Row extends unknown[]>(table: string, row: Row): Row {
 
 /*
  * A block has two checksums, so that export need not fetch what it does not write. Each goes on from a running CRC of
- * the text that intake appends to, and numbers are folded in as they are: these run for every block of every commit.
+ * the text that intake appends to, and numbers go in as they are: these run for every block of every commit.
  */
 
 /** Where the running CRC of a series' values starts, so that they cannot pass for another series'. */
@@ -29,9 +29,23 @@ export function seedOf({ malo, kind, obis }: SeriesName): number {
   return crc32(`${malo} ${kind} ${obis}`);
 }
 
-export function linesSum(valsCrc: number, rows: Omit<PackedRows, "vals">, seconds: number): number {
-  return fold(fold(fold(crc32(rows.slots + rows.flags, valsCrc), rows.start), seconds), rows.count);
+/** For the usual block it is a plain sum, so that `totals` can check many at once. */
+export function linesSum(
+  valsCrc: number,
+  { start, count, slots, flags }: Omit<PackedRows, "vals">,
+  seconds: number,
+): number {
+  const isUsual = slots.length === 1 && flags.length === 1;
+  return (
+    start +
+    seconds +
+    count +
+    (isUsual ? valsCrc + slots.charCodeAt(0) + flags.charCodeAt(0) : crc32(slots + flags, valsCrc))
+  );
 }
+
+/** SQL for a group of usual blocks. */
+export const SUM_OF_VALS_CRCS = "total(lines_sum - start - seconds - count - unicode(slots) - unicode(flags))";
 
 export function entriesSum(detailsCrc: number, change: number, marks: number, held: number): number {
   return fold(fold(fold(detailsCrc, change), marks), held);

@@ -1,6 +1,6 @@
 import type { Kind } from "../canonical/types.js";
 import { contains, disjoint, type Millis, type Seconds, type Span } from "../common/time.js";
-import { type Entry, heldFor, isRow, NO_VALUE } from "../mapping/entry.js";
+import { type Entry, isRow, isWithdrawal, NO_VALUE } from "../mapping/entry.js";
 import { LINE_FLAGS, VERDICT } from "../mapping/flags.js";
 import { roundOf } from "./blocks.js";
 import { damagedValues, isSound } from "./checksums.js";
@@ -14,6 +14,7 @@ export interface Revision {
   /** When they were taken out. */
   sequence: number;
   entries: Entry[];
+  isErased: boolean;
 }
 
 type Row = [
@@ -52,7 +53,8 @@ export class Revisions {
     const resolve = (change: number): number => this.series.resolve(change) ?? 0;
     return this.touching(series, span)
       .filter(([, , , , change, , , , erasedAt]) => resolve(change) > after && (withErased || erasedAt === 0))
-      .map(([, , start, , change, vals, otherVals, details]) => ({
+      .map(([, , start, , change, vals, otherVals, details, erasedAt]) => ({
+        isErased: erasedAt > 0,
         sequence: resolve(change),
         entries: unpackEntries({ vals, otherVals, details }, start, resolve).filter(({ time }) => contains(span, time)),
       }))
@@ -92,7 +94,7 @@ export class Revisions {
       const entries = erasedAt ? [] : unpackEntries({ vals, otherVals, details }, start, (stored) => stored);
       if (!entries.some(isErased)) continue;
       const traces = entries
-        .filter((entry) => isErased(entry) && (isRow(entry) || heldFor(entry)))
+        .filter((entry) => isErased(entry) && (isRow(entry) || isWithdrawal(entry)))
         .map(({ time, flags }) => ({ ...NO_ORIGIN, time, flags: flags & (LINE_FLAGS | VERDICT.mask) }));
       const span = { from: start, to: start + seconds };
       this.db.run("DELETE FROM revisions WHERE id = ?", id);

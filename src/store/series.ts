@@ -14,6 +14,9 @@ type Row = [id: number, malo: string, kind: Series["kind"], obis: string, editio
 const SELECT = "SELECT * FROM series";
 /** With its id, the `malo` of a series whose MaLo was erased. */
 export const FORGOTTEN = "erased-";
+/** What `resolve` gives, as SQL. */
+export const CHANGE =
+  "iif(change_sequence < 0, (SELECT switched_at FROM editions WHERE id = -change_sequence), change_sequence)";
 
 export class SeriesTable {
   private readonly switches = new Map<number, number | undefined>();
