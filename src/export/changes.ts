@@ -53,8 +53,8 @@ export function* changedRows(
         for (const span of spans) {
           const { rows, emptied } = changedWithin(context.store, series, span, since, onlyExported);
           // The contract has no way to say that a register reading is gone.
-          for (const { time, wasRow, hasEntry } of emptied)
-            if (kind === "messwert" ? !hasEntry && !isMapped(time) : wasRow)
+          for (const { time, wasRow, hasEntry, isErased } of emptied)
+            if (kind === "messwert" ? !hasEntry && (isErased || !isMapped(time)) : wasRow)
               onDeletion({ malo, kind, timestamp: formatInstant(time), obis });
           yield kind === "messwert" ? rows : rows.filter(({ value }) => value !== NO_VALUE);
         }
@@ -71,6 +71,7 @@ interface Emptied {
   wasRow: boolean;
   /** Something that is no row is stored for it, such as a held value. */
   hasEntry: boolean;
+  isErased: boolean;
 }
 
 /**
@@ -85,12 +86,12 @@ export function changedWithin(
   onlyExported: boolean,
 ): { rows: Row[]; emptied: Emptied[] } {
   const isWanted = ({ flags }: Entry): boolean => !onlyExported || isExported(flags);
-  const gone = new Map<Seconds, Entry>();
+  const gone = new Map<Seconds, Entry & { isErased: boolean }>();
   for (const series of all)
-    for (const { entries } of store.revisions.within(series, span, since.withdrawals, true))
+    for (const { entries, isErased } of store.revisions.within(series, span, since.withdrawals, true))
       for (const entry of entries.filter(isWanted))
         if (isRow(entry) || (isWithdrawal(entry) && entry.time % QUARTER_HOUR === 0 && !gone.has(entry.time)))
-          gone.set(entry.time, entry);
+          gone.set(entry.time, Object.assign(entry, { isErased }));
   const rows: Row[] = [];
   const taken = new Set<Seconds>();
   for (const series of all)
@@ -104,6 +105,11 @@ export function changedWithin(
     rows.push({ time, value: NO_VALUE, flags: STATUS.set(flags, "fehlend") });
   return {
     rows: all.length > 1 || gone.size > 0 ? rows.sort((a, b) => a.time - b.time) : rows,
-    emptied: lost.map((entry) => ({ time: entry.time, wasRow: isRow(entry), hasEntry: taken.has(entry.time) })),
+    emptied: lost.map((entry) => ({
+      time: entry.time,
+      wasRow: isRow(entry),
+      hasEntry: taken.has(entry.time),
+      isErased: entry.isErased,
+    })),
   };
 }

@@ -26,8 +26,9 @@ export function selectAsOf(context: Context, filters: Filters & { asOf?: string 
 /** The store, the mappings and the clock as they were at an instant, as far as the filters reach. */
 export function selectPast(present: Context, now: Millis, filters: Filters): Selected {
   const { store, config } = present;
-  const then = { ...present, now, config: { ...config, feeds: feedsAt(store, now, selectedMalos(config, filters)) } };
-  const selection = select(then, filters);
+  const malos = selectedMalos(config, filters);
+  const then = { ...present, now, config: { ...config, feeds: feedsAt(store, now, malos) } };
+  const selection = select(then, { ...filters, malo: malos, meter: undefined });
   const past = pastStore(store, {
     sequence: store.commits.sequenceAt(now),
     series: storedSeries(then, selection),

@@ -33,11 +33,11 @@ export class Store {
   readonly channels: Channels;
   readonly clockGaps: ClockGaps;
   readonly mappings: MappingsInForce;
-  readonly imports: Imports;
   readonly formerMappings: FormerMappings;
   readonly meters: Meters;
   readonly commits: Commits;
   readonly sums: Sums;
+  readonly imports: Imports;
   readonly series: SeriesTable;
   readonly blocks: Blocks;
   readonly revisions: Revisions;

@@ -85,10 +85,9 @@ export class Profile {
   }
 
   private isTotal({ cells }: TableRow): boolean {
-    const [first = 0] = this.layout.times.columns;
-    return cells.some(
-      (cell, column) =>
-        (column === 0 || column === first || this.layout.times.columns.includes(column)) && words.TOTAL.test(cell),
+    return (
+      words.SUM.test(cells[0] as string) ||
+      this.layout.times.columns.some((column) => words.TOTAL.test(cells[column] ?? ""))
     );
   }
 
