@@ -35,7 +35,19 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: The store cannot be written, so nothing is acknowledged. The disk may be full.
+          summary: The store cannot be written, so nothing is acknowledged. messwertd status or the log names the cause.
+      - alert: MesswertdStoreDamaged
+        expr: messwertd_store_damaged == 1
+        labels: { severity: critical }
+        annotations:
+          summary: The store is damaged. Messages are still journalled; stop the daemon and run messwertd rebuild.
+      # Until the first backup, it counts from the daemon's start.
+      - alert: MesswertdBackupOld
+        expr: >-
+          time() - (messwertd_last_backup_timestamp_seconds > 0 or messwertd_start_timestamp_seconds) > 30 * 3600
+        labels: { severity: critical }
+        annotations:
+          summary: No good backup for 30 hours. See journalctl -u messwertd-backup; it also fails on a damaged store.
       # A sender with one burst a day is quiet for 24 hours. Lower this for one that sends all day.
       - alert: MesswertdNothingArrives
         expr: >-

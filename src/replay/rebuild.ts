@@ -3,7 +3,8 @@ import type { Message } from "../formats/message.js";
 import type { MappingTable } from "../mapping/mapping-table.js";
 import { Recorder } from "../record/recorder.js";
 import { latestArrivals } from "../store/clock-gaps.js";
-import { type JournalFilter, type Located, messageAt } from "../store/journal.js";
+import { type JournalFilter, messageAt } from "../store/journal.js";
+import type { Located } from "../store/located.js";
 import type { ClockReview } from "../store/meta.js";
 import { Store } from "../store/store.js";
 

@@ -47,7 +47,7 @@ export function importText(
         app.running.feeds,
         staging,
         all,
-        { note: null },
+        { note: options.note ?? null, to: iso(Math.max(0, ...all.map(({ span }) => span.to))) },
         { now: store.clock, onProgress },
       );
       return { id, skipped: Object.fromEntries(staging.skipped) };

@@ -6,6 +6,8 @@ tests:
     input_series:
       - { series: messwertd_ready, values: 1x180 }
       - { series: messwertd_mirror_lag_seconds, values: 2x180 }
+      - { series: messwertd_store_damaged, values: 0x180 }
+      - { series: messwertd_last_backup_timestamp_seconds, values: 1x180 }
       - { series: messwertd_broker_connected, values: 1x180 }
       - { series: messwertd_store_writable, values: 1x180 }
       - { series: messwertd_session_lost_timestamp_seconds, values: 0x180 }
@@ -24,6 +26,8 @@ tests:
       - { series: messwertd_last_message_timestamp_seconds, values: 0x1900 }
       - { series: messwertd_series_silent, values: 2x1900 }
       - { series: messwertd_values_held, values: 1x1900 }
+      - { series: messwertd_store_damaged, values: 1x1900 }
+      - { series: messwertd_last_backup_timestamp_seconds, values: 1x1900 }
       - { series: messwertd_mirror_lag_seconds, values: 0+60x1900 }
       - { series: 'messwertd_rejects_total{code="no_value"}', values: 0x1850 1x50 }
     promql_expr_test:
@@ -38,3 +42,5 @@ tests:
           - { labels: '{alertname="MesswertdValuesHeld"}', value: 1 }
           - { labels: '{alertname="MesswertdMirrorBehind"}', value: 1 }
           - { labels: '{alertname="MesswertdRejects"}', value: 1 }
+          - { labels: '{alertname="MesswertdStoreDamaged"}', value: 1 }
+          - { labels: '{alertname="MesswertdBackupOld"}', value: 1 }

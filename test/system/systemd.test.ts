@@ -65,7 +65,7 @@ test("the units verify, and the service's exposure is at most 1.5", async () => 
     units.length,
     verified.code,
     verified.stderr.split("\n").filter((line) => line.includes("messwertd")),
-  ]).toEqual([5, 0, []]);
+  ]).toEqual([7, 0, []]);
   const { stdout } = await execute("systemd-analyze", ["security", "--offline=true", `${DEPLOY}/messwertd.service`]);
   expect(Number(/Overall exposure level.*: ([\d.]+)/.exec(stdout)[1])).toBeLessThanOrEqual(1.5);
 });
@@ -88,11 +88,11 @@ test("systemd can be asked for more time", async () => {
   await until(() => heard.text.includes("EXTEND_TIMEOUT_USEC=60000000"));
 });
 
-test("the timers' commands make a backup and an export", async () => {
+test("the timers' commands make a backup and an export, and erase what is old", async () => {
   const app = new OfflineApp([enerchartFeed()]);
-  app.send(value(0, 1));
+  app.send(value(0, 1), value(-96 * 3650, 2));
   const shell = shellIn(app);
-  for (const name of ["backup", "export", "export"]) {
+  for (const name of ["backup", "retention", "export", "export"]) {
     mkdirSync(app.path(`messwertd-${name}`), { recursive: true });
     const [, line] = /^ExecStart=(.*)$/m.exec(readFileSync(`${DEPLOY}/messwertd-${name}.service`, "utf8"));
     const command = line.replace(/([$%])\1/g, "$1").replace(/\/etc\/messwertd|\/var\/lib/g, app.folder);
