@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { expectFlipsHandled } from "../custody/flips.js";
 import { malo, range, seeded, until } from "../support/basics.js";
-import { startMosquitto } from "../support/brokers.js";
+import { QUEUEING, startMosquitto } from "../support/brokers.js";
 import { deviceOf, everyByte, gateway, gatewayFeed, versionsOf } from "../support/custody.js";
 import { OfflineApp } from "../support/offline-app.js";
 
@@ -15,7 +15,7 @@ test(
 test("an erasure beside a busy daemon is killed again and again, and ends with no trace and no other loss", async () => {
   const [MARK, DEVICES, DAYS] = [".98765", 20, 30];
   const mappings = range(DEVICES).map((n) => ({ device: deviceOf(n), key: "e", malo: malo(n) }));
-  const broker = await startMosquitto();
+  const broker = await startMosquitto(QUEUEING);
   const app = new OfflineApp([gatewayFeed(mappings)], {
     broker: { url: broker.url },
     listen: undefined,
@@ -43,7 +43,7 @@ test("an erasure beside a busy daemon is killed again and again, and ends with n
 
   let [sent, isSending] = [0, true];
   const sending = (async () => {
-    while (isSending) await broker.publish(...range(10).map(() => message(96 * DAYS + sent++, 1)));
+    while (isSending) await broker.publish(range(10).map(() => message(96 * DAYS + sent++, 1)));
   })();
   let kills = 0;
   for (let patience = 300; ; patience *= 1.3, kills++) {

@@ -65,7 +65,7 @@ test("the units verify, and the service's exposure is at most 1.5", async () => 
     units.length,
     verified.code,
     verified.stderr.split("\n").filter((line) => line.includes("messwertd")),
-  ]).toEqual([7, 0, []]);
+  ]).toEqual([8, 0, []]);
   const { stdout } = await execute("systemd-analyze", ["security", "--offline=true", `${DEPLOY}/messwertd.service`]);
   expect(Number(/Overall exposure level.*: ([\d.]+)/.exec(stdout)[1])).toBeLessThanOrEqual(1.5);
 });
