@@ -123,7 +123,10 @@ export class Cutter extends Interpreter {
     const isQuoted = (name: string): boolean =>
       payload.includes(JSON.stringify(name)) || payload.includes(`\\"${name}\\"`);
     const isNamed = (name: string): boolean => `/${topic}/`.includes(`/${name}/`) || sender === name || isQuoted(name);
-    return [...scope.names].some((name) => isNamed(name) && scope.takesUnread(name, undefined, arrival));
+    const named = [...scope.names].filter(isNamed);
+    const isErased = named.some((name) => scope.takesUnread(name, undefined, arrival));
+    for (const name of isErased ? [] : named) this.keptDevices.add(name);
+    return isErased;
   }
 
   private cutEntered({ input, sender, payload }: Message): string | undefined {

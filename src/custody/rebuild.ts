@@ -48,7 +48,9 @@ export async function rebuild(config: Config, host: ReplayHost): Promise<Rebuilt
     try {
       if (version < FORMAT_VERSION)
         throw new Failure(`${path} has format ${version}, which has no checksums to rebuild it by; restore a backup`);
-      result = await fill(store, new Wreck(db), config, host);
+      const wreck = new Wreck(db);
+      if (!wreck.hasAnything) throw new Failure(`the list of tables in ${path} cannot be read; restore a backup`);
+      result = await fill(store, wreck, config, host);
     } finally {
       store.close();
       db.close();

@@ -2,7 +2,8 @@ import { crc32 } from "node:zlib";
 import { ALL_TIME, appendSpan, contains, type Seconds, type Span } from "../common/time.js";
 import { type Entry, heldFor, isCoarse, isRow } from "../mapping/entry.js";
 import { EXPORTED, VERDICT } from "../mapping/flags.js";
-import { checkedRows, damagedValues, entriesSum, linesSum, seedOf } from "./checksums.js";
+import { checkStored, LINES, type Lines, linesOf, STORED, type Stored } from "./block-rows.js";
+import { entriesSum, linesSum, seedOf } from "./checksums.js";
 import type { Database } from "./database.js";
 import { type Expectation, expectationAt, writeDetails } from "./details.js";
 import { Extents } from "./extents.js";
@@ -57,21 +58,7 @@ export interface BlockEnd extends Omit<PackedRows, "vals"> {
   detailsCrc: number;
 }
 
-type Lines = [start: Seconds, seconds: number, count: number, slots: string, flags: string, vals: string, sum: number];
-type Stored = [
-  ...Lines,
-  id: number,
-  change: number,
-  marks: number,
-  held: number,
-  otherVals: string,
-  details: string,
-  sum: number,
-];
-
 const PAGE_SIZE = 256;
-const LINES = "start, seconds, count, slots, flags, vals, lines_sum";
-const STORED = `${LINES}, id, change_sequence, marks, held, other_vals, details, entries_sum`;
 const SELECT = `SELECT ${STORED} FROM blocks WHERE edition = ?`;
 const SELECT_LINES = `SELECT ${LINES} FROM blocks WHERE edition = ?`;
 const INSERT = `INSERT INTO blocks (change_round, change_sequence, marks, held, lines_sum, entries_sum, count, slots, flags, vals,
@@ -303,20 +290,4 @@ export class Blocks {
     );
     return { id, span: { from: start, to: start + seconds }, entries, marks };
   }
-}
-
-function linesOf(series: Series, seed: number, row: Lines | Stored): PackedRows {
-  const [start, seconds, count, slots, flags, vals, sum] = row;
-  return checkedRows(series, seed, { start, count, slots, flags, vals }, seconds, sum);
-}
-
-function checkStored(series: Series, row: Stored): Stored {
-  const { start } = linesOf(series, seedOf(series), row);
-  const [, , , , , , , , change, marks, held, otherVals, details, sum] = row;
-  const isSound =
-    typeof details === "string" &&
-    typeof otherVals === "string" &&
-    entriesSum(crc32(details, crc32(otherVals)), change, marks, held) === sum;
-  if (!isSound) throw damagedValues(series, "the values", start);
-  return row;
 }

@@ -16,6 +16,13 @@ export interface Remains extends SegmentHead {
 export class Wreck {
   constructor(private readonly db: Database) {}
 
+  /** False if the schema no longer tells where either the messages or the values are. */
+  get hasAnything(): boolean {
+    return ["journal", "blocks, series"].some((tables) =>
+      succeeds(() => this.db.value(`SELECT 1 FROM ${tables} LIMIT 0`)),
+    );
+  }
+
   isSound(table: string): boolean {
     return succeeds(() => requireSound(this.db, table));
   }

@@ -13,3 +13,10 @@ export function detour(known: KnownDamage | undefined, error: unknown, tries: nu
     return { cause, malos: [...malos, found.malo], lists };
   return { cause, malos: lists || found.malo ? "all" : malos, lists: true };
 }
+
+/** A command that writes beside the daemon can have met other damage. */
+export function joinDamage(noted: KnownDamage | undefined, { cause, malos, lists }: KnownDamage): KnownDamage {
+  const others = noted?.malos ?? [];
+  const joined = malos === "all" || others === "all" ? "all" : [...new Set([...others, ...malos])];
+  return { cause: noted?.cause ?? cause, malos: joined, lists: lists || noted?.lists === true };
+}

@@ -9,7 +9,7 @@ import { adoptConfig } from "../replay/adopt.js";
 import { findEdits, mappingsByMalo } from "../replay/edits.js";
 import type { KnownDamage, MetaValues } from "../store/meta.js";
 import type { Store } from "../store/store.js";
-import { detour } from "./detour.js";
+import { detour, joinDamage } from "./detour.js";
 
 const CLOCK_OBSERVED_EVERY_MS = 20_000;
 
@@ -78,7 +78,8 @@ export class Writer {
     for (let tries = 0; ; tries++) {
       try {
         const result = store.write(() => {
-          if (this.damage && this.damage !== noted) store.meta.set("damage", this.damage);
+          if (this.damage && this.damage !== noted)
+            store.meta.set("damage", joinDamage(store.meta.get("damage"), this.damage));
           return work(this.damage?.malos === "all" ? undefined : this.currentRecorder());
         });
         this.isAdopted = true;

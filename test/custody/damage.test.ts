@@ -107,6 +107,20 @@ test("salvaged values cannot be read again, so under another factor they are a g
   expect(app.table()).toEqual({ [iso(slot(1))]: "2.222" });
 });
 
+test("of a store that was cut short, rebuild gives only right rows", async () => {
+  const app = await mixedStore();
+  const lines = app.text().split("\n");
+  truncateSync(app.store, Math.max(...pagesOf(app, "journal"), ...pagesOf(app, "blocks")));
+  expect(() => app.text()).toThrow(/damaged|malformed/);
+  await rebuildStore(app);
+  const saved = app.text().split("\n");
+  expect([saved.filter((text) => !lines.includes(text)), saved.length > lines.length / 2, verify(app.store)]).toEqual([
+    [],
+    true,
+    [],
+  ]);
+});
+
 test("a damaged loose chunk does not stop the journal from being packed", () => {
   const app = new OfflineApp([enerchartFeed()]);
   app.send(value(0, 1111));

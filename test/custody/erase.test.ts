@@ -10,7 +10,9 @@ import {
   everyByte,
   gateway,
   gatewayFeed,
+  pagesOf,
   rebuildStore,
+  spoil,
   versionsOf,
 } from "../support/custody.js";
 import { importText, line } from "../support/entering.js";
@@ -141,6 +143,31 @@ test("an erasure that is stopped at any step brings nothing back in a replay, an
     ]);
     if (stopAt > 3) break;
   }
+});
+
+test("a copy that SQLite has left in the unused middle of a page goes too", async () => {
+  const app = await appWithCustomer(1);
+  app.opened.close();
+  // No erasure writes to this page.
+  const [page] = pagesOf(app, "offsets");
+  spoil(app, (bytes) => bytes.write(MARK, page + 8 + 2 * bytes.readUInt16BE(page + 3)));
+  app.restart();
+  app.edit(...feedsWith(false));
+  await eraseIn(app, { malos: [CUSTOMER] });
+  expectNoTrace(app, []);
+  await expectConsistent(app);
+});
+
+test("retention cuts old records out of a delivery and an import, and leaves the others as they were written", async () => {
+  const app = new OfflineApp([webhookFeed()]);
+  const [old, recent] = [record(95, `1${MARK}`), record(96, "2.50")];
+  app.send(hook(delivery([old, recent])));
+  await importText(app, line(94, `3${MARK}`) + line(97, 4));
+  const before = versionsOf(app, { from: iso(slot(96)) });
+  expect((await eraseIn(app, { to: slot(96) })).messages).toEqual({ removed: 0, cut: 2 });
+  expect([versionsOf(app), app.opened.journal.message(1).payload]).toEqual([before, delivery([recent])]);
+  expect(everyByte(app).has(MARK)).toBe(false);
+  await expectConsistent(app);
 });
 
 test("a tenant's erasure leaves the next tenant, and readings that no mapping covers yet", async () => {

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { unmapped } from "../../src/reports/unmapped.js";
 import { backUp, verify } from "../../src/store/backup.js";
 import { iso, range, seeded, slot } from "../support/basics.js";
-import { mixedStore, rebuildStore, versionsOf } from "../support/custody.js";
+import { mixedStore, pagesOf, rebuildStore, versionsOf } from "../support/custody.js";
 
 const SPAN = { from: iso(slot(96)), to: iso(slot(288)) };
 
@@ -39,6 +39,7 @@ const differing = (got, right) => Object.keys(got).filter((name) => got[name] !=
 /** Flips one bit of a store at a time, and looks at what readers, verify, backup and rebuild make of it. */
 export async function expectFlipsHandled(flips, seed) {
   const app = await mixedStore();
+  const schemaPages = ["leaf", "internal"].flatMap((type) => pagesOf(app, "sqlite_schema", type));
   const original = readFileSync(app.store);
   const right = outputs(app, { ...EXPORTS, ...OTHERS });
   expect([Object.values(right).includes(undefined), verify(app.store)]).toEqual([false, []]);
@@ -74,7 +75,8 @@ export async function expectFlipsHandled(flips, seed) {
       if (n % 10 === 1 && (await app.replay({ all: true, apply: false })).differences.length > 0)
         fault("a replay differs");
     } catch (error) {
-      fault(`rebuild failed: ${error.stack}`);
+      const isRefusal = error.message.includes("the list of tables") && schemaPages.includes(at - (at % 4096));
+      if (!isRefusal) fault(`rebuild failed: ${error.stack}`);
     }
   }
   expect(faults).toEqual([]);

@@ -4,6 +4,7 @@ import { randomConfig, randomMessages } from "../replay/scenarios.js";
 import { App, execute } from "../support/app.js";
 import { freePort, iso, malo, range, seeded, slot, until } from "../support/basics.js";
 import { onCleanup } from "../support/cleanup.js";
+import { eraseIn } from "../support/custody.js";
 import { blocks } from "../support/docs.js";
 import { delivery, enerchartFeed, record, topicOf, value, webhookFeed } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
@@ -32,6 +33,23 @@ function mirrored(app, server) {
 
 const feedOf = (...mappings) => enerchartFeed(0, { mappings });
 const meter = (n, fields = {}) => ({ topic: topicOf(n), malo: malo(n), ...fields });
+
+test("an erasure of a customer, and retention, reach the tables", async () => {
+  const server = await Postgres.create();
+  const app = mirrored(new OfflineApp([feedOf(meter(0), meter(1))]), server);
+  app.sendAll(range(200).flatMap((n) => [value(n, n), value(n, n, 1)]));
+  app.spawn(["mirror", "--follow"]);
+  const untilRows = (count) =>
+    until(async () => (await tablesOf(server).catch(() => [[]]))[0].length === count, 60_000);
+  await untilRows(400);
+  app.edit(feedOf(meter(1)));
+  await eraseIn(app, { malos: [malo(0)] });
+  await untilRows(200);
+  await eraseIn(app, { to: slot(96) });
+  await untilRows(104);
+  await until(async () => (await server.query("SELECT malo FROM messwertd_series")).length === 1);
+  expect(await tablesOf(server)).toEqual(viewsOf(app));
+});
 
 test("the tables follow new values, corrections, withdrawals, meters and the time zone", async () => {
   const server = await Postgres.create();

@@ -9,6 +9,9 @@ export async function run(options: CommonOptions, file: string | undefined): Pro
   const path = file ?? loadStorePath(findConfig(options.config));
   const found = verify(path).map(({ part, malo }) => ({ part, malo: malo ?? null }));
   await printRows(found, options.json, { DAMAGED: ({ part }) => part });
-  if (found.length > 0) throw new Failure(`${path} is damaged in ${count(found.length, "place")}; ${MEND}`);
+  if (found.length > 0)
+    throw new Failure(
+      `${path} is damaged in ${count(found.length, "place")}; ${file ? "if it is a backup, make a new one" : MEND}`,
+    );
   remark(`${path} is sound.`);
 }
