@@ -15,7 +15,7 @@ export function staleMessage({ store, config }: Context, malos: string[]): strin
     return `the store is damaged in ${store.meta.get("damage")?.cause}, so the rows of ${listSome(behind, 20)} are behind the journal; ${MEND}`;
   const remedy = isCatchingUp(store)
     ? "the daemon is bringing in the edit, so try again shortly; if that does not end it, run messwertd replay"
-    : "messwertd replay shows the difference, and with --apply removes it; or put the old config back";
+    : "messwertd replay shows the difference, and with --apply removes it (if it only adds rows, a reload does too); or put the old config back";
   return `${count(malos.length, "MaLo is", "MaLos are")} stale, as the config gives other rows than are stored: ${listSome(malos, 20)}; ${remedy}`;
 }
 

@@ -15,6 +15,8 @@ const CLOCK_OBSERVED_EVERY_MS = 20_000;
 
 /** Everything that the daemon writes to the store. Each method is one transaction, and on disk when it returns. */
 export class Writer {
+  /** The last message that came before the config was taken. */
+  adoptedAt = 0;
   damage: KnownDamage | undefined;
   private isAdopted = false;
   private editedMalos: string[] = [];
@@ -99,6 +101,7 @@ export class Writer {
     if (known && known.generation !== store.generation && store.mappings.wasAnyRemovedAfter(known.version))
       this.inForce = undefined;
     if (!this.isAdopted || !this.inForce) {
+      if (!this.isAdopted) this.adoptedAt = store.journal.head();
       const edits = adoptConfig(store, this.feeds);
       this.editedMalos = edits.map(({ malo }) => malo);
       // Where they are the same, the config's mappings serve, which saves reading and keeping a second copy.

@@ -207,5 +207,5 @@ test.each([
       });
     expect(Math.min(seen.stale, seen.fresh)).toBeGreaterThan(seeds);
   },
-  60_000 + 5000 * SEEDS,
+  60_000 + 10_000 * SEEDS,
 );

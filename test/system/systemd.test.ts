@@ -107,6 +107,7 @@ test("the alert rules name real metrics, and fire when they should", async () =>
   const app = new App({
     broker: { url: (await startMosquitto()).url },
     http: { address: "127.0.0.1:0" },
+    mirror: { url: "postgres://127.0.0.1:1/unused" },
     feeds: [enerchartFeed()],
   });
   const metrics = await (await (await app.start()).get("/metrics")).text();
