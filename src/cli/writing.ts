@@ -14,7 +14,7 @@ import { progressReporter } from "./progress.js";
 /** Converts a store of an earlier format, which needs the daemon stopped. */
 export function openConverted(config: Config): Store {
   const file = openStoreFile(config.store, "write");
-  if (file.version === 0 || file.version === FORMAT_VERSION) return Store.on(file, "write");
+  if (file.version === FORMAT_VERSION) return Store.on(file, "write");
   const [lock, report] = [lockStore(config.store), progressReporter()];
   try {
     return upgradeInPlace(file, config, (unit, done, total) => report("converting", done, total, unit));

@@ -176,6 +176,7 @@ export class Daemon implements Observer {
       counters,
       storeMetrics: this.storeMetrics.result,
       staleMalos: this.catchUp.staleMalos,
+      isDamaged: this.committer.isDamaged,
       waitingMessages,
       listenerConnections,
       lastMessageAt,
@@ -244,7 +245,7 @@ export class Daemon implements Observer {
       received,
       at,
     };
-    this.writer.call("tidy").catch(() => {});
+    void this.committer.lookAfterStore();
     const startedOrStopped = (this.rate.perSecond === 0) !== (this.published.perSecond === 0);
     void this.publishState(at - this.published.at >= HEARTBEAT_MS || startedOrStopped || this.stateSaver.isBehind);
   }

@@ -1,6 +1,8 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { codeOf, Failure } from "../common/errors.js";
 import { replaceFile } from "../common/files.js";
+import { contains } from "../common/time.js";
+import { matcher } from "../reports/selection.js";
 import type { Store } from "../store/store.js";
 import type { Since } from "./changes.js";
 import type { ExportSelection } from "./portions.js";
@@ -10,6 +12,8 @@ interface Cursor {
   sequence: number;
   /** When that message arrived. After a restore, the same number is given to another message. */
   received_at: number | null;
+  /** The MaLo of each series that the export covers, by its id: after an erasure, the store no longer knows. */
+  series?: Record<number, string>;
   filters: { kind: string | null; obis: string | null; malo: string[] | null };
 }
 
@@ -26,28 +30,37 @@ export async function followCursor(
   deliver: (since: Since | undefined) => Promise<void>,
 ): Promise<void> {
   const mark = `${file}.started`;
-  const head = cursorAt(store, store.meta.get("original_head") ?? store.journal.head(), selection);
+  const known = store.series.list(selection.malos).filter(matcher(selection));
+  const head = {
+    ...cursorAt(store, store.meta.get("original_head") ?? store.journal.head(), selection),
+    series: Object.fromEntries(known.map(({ id, malo }) => [id, malo])),
+  };
   const save = (path: string): Promise<void> =>
     replaceFile(path, (draft) => writeFileSync(draft, `${JSON.stringify(head)}\n`));
   const values = readCursor(file, store, selection);
   const withdrawals = values ?? readCursor(mark, store, selection);
-  if (withdrawals === undefined) await save(mark);
-  await deliver(withdrawals === undefined ? undefined : { values: values ?? 0, withdrawals });
+  if (!withdrawals) await save(mark);
+  const forgotten = store.series.forgotten().flatMap((one) => {
+    const malo = withdrawals?.series?.[one.id];
+    return malo ? { ...one, malo } : [];
+  });
+  await deliver(withdrawals && { values: values?.sequence ?? 0, withdrawals: withdrawals.sequence, forgotten });
   await save(file);
   rmSync(mark, { force: true });
 }
 
 function cursorAt(store: Store, sequence: number, { kind, obis, allObis, malos }: ExportSelection): Cursor {
+  const { input = "gone", receivedAt = null } = sequence > 0 ? store.journal.message(sequence) : {};
   return {
     store: store.meta.get("store_id") as string,
     sequence,
-    received_at: sequence > 0 ? store.journal.message(sequence).receivedAt : null,
+    received_at: input === "gone" || input === "salvaged" ? null : receivedAt,
     filters: { kind, obis: allObis ? "all" : (obis ?? null), malo: malos ?? null },
   };
 }
 
-/** The sequence number up to which the file's owner has everything; undefined if there is no file. */
-function readCursor(file: string, store: Store, selection: ExportSelection): number | undefined {
+/** Up to where the file's owner has everything; undefined if there is no file. */
+function readCursor(file: string, store: Store, selection: ExportSelection): Cursor | undefined {
   let saved: Cursor | undefined;
   try {
     saved = JSON.parse(readFileSync(file, "utf8"));
@@ -65,10 +78,19 @@ function readCursor(file: string, store: Store, selection: ExportSelection): num
       `the cursor in ${file} was made with other filters (${JSON.stringify(saved.filters)}); use one cursor file for each set of filters`,
     );
   }
-  if (saved.sequence !== expected.sequence || saved.received_at !== expected.received_at) {
+  const restored = store.meta.get("restored");
+  // Of a message that was erased or lost, the arrival is not known.
+  const isSameMessage =
+    expected.received_at === null
+      ? !(restored && contains(restored, saved.received_at ?? 0))
+      : saved.received_at === expected.received_at;
+  if (saved.sequence !== expected.sequence || !isSameMessage) {
     throw new Failure(
       `the cursor in ${file} was made after the backup that this store was restored from; ${START_OVER}`,
     );
   }
-  return saved.sequence;
+  const missesErasure = !saved.series && store.series.forgotten().length > 0;
+  if (missesErasure || (saved.sequence > 0 && saved.sequence < (store.meta.get("oldest_cursor") ?? 0)))
+    throw new Failure(`the cursor in ${file} is too old to pass on what has been erased since; ${START_OVER}`);
+  return saved;
 }

@@ -1,4 +1,5 @@
 import { type Json, type JsonNode, OBJECT, ROOT } from "../common/json.js";
+import { recordsWithout } from "./cutting.js";
 import type { Format } from "./format.js";
 import { badShape, type MessageContext, type ReadingSink, type Sent, sent } from "./reading.js";
 
@@ -8,6 +9,8 @@ export const energiedatenApi = {
   meterIn: "payload",
   describesValues: true,
   decode,
+  without: (json, context, isErased): string =>
+    recordsWithout(json, "data", isErased, (sink) => decode(json, context, sink)),
 } as const satisfies Format;
 
 /** The key of records that name no code. */

@@ -1,4 +1,5 @@
 import { ABSENT, ARRAY, type Json, type JsonNode, OBJECT, REPEATED, ROOT } from "../common/json.js";
+import { type IsErased, mapElements, mapMembers, without } from "./cutting.js";
 import type { Format } from "./format.js";
 import { badShape, type MessageContext, type ReadingSink, sent } from "./reading.js";
 
@@ -17,6 +18,7 @@ export const thingsboard = {
   meterIn: "sender",
   stampsInMilliseconds: true,
   decode: decodeDevice,
+  without: (json, context, isErased): string => telemetryWithout(json, ROOT, context, isErased) ?? "[]",
   isSideTopic,
   // A device's token must not be able to write for other devices by using the gateway's topic.
   formatOnListener: (topic: string): Format | undefined => (DEVICE_TOPICS.includes(topic) ? thingsboard : undefined),
@@ -27,6 +29,7 @@ export const thingsboardGateway = {
   name: "thingsboard-gateway",
   meterIn: "payload",
   decode: decodeGateway,
+  without: gatewayWithout,
   formatOnListener: (topic: string): Format | undefined =>
     topic === GATEWAY_TOPIC ? thingsboardGateway : thingsboard.formatOnListener(topic),
 } as const satisfies Format;
@@ -87,4 +90,33 @@ function decodeElement(json: Json, element: JsonNode, context: MessageContext, s
     if (STATISTICS.test(name)) continue;
     sink.reading({ device, key: name, ts, value: sent(json, value), record: undefined });
   }
+}
+
+function gatewayWithout(json: Json, { ts }: MessageContext, isErased: IsErased): string {
+  return (
+    mapMembers(json, ROOT, (device, telemetry) => telemetryWithout(json, telemetry, { device, ts }, isErased)) ?? "{}"
+  );
+}
+
+/** Undefined if nothing is left. */
+function telemetryWithout(json: Json, node: JsonNode, context: MessageContext, isErased: IsErased): string | undefined {
+  const device = context.device as string;
+  const cut = (element: JsonNode): string | undefined =>
+    without(
+      json,
+      element,
+      device,
+      isErased,
+      (sink) => decodeElement(json, element, context, sink),
+      (keys) => {
+        const keep = (key: string, value: JsonNode): string | undefined =>
+          keys.has(key) ? undefined : json.raw(value);
+        if (json.member(element, "values") === ABSENT) return mapMembers(json, element, keep);
+        return mapMembers(json, element, (key, value) =>
+          key === "values" ? mapMembers(json, value, keep) : json.raw(value),
+        );
+      },
+    );
+  if (json.kind(node) !== ARRAY) return cut(node);
+  return json.first(node) === json.after(node) && !isErased(device) ? json.raw(node) : mapElements(json, node, cut);
 }

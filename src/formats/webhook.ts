@@ -1,5 +1,6 @@
 import { type Json, type JsonNode, OBJECT, ROOT } from "../common/json.js";
 import { quote } from "../common/text.js";
+import { recordsWithout } from "./cutting.js";
 import type { Format } from "./format.js";
 import { badShape, type MessageContext, type ReadingSink, type RejectCode, type Sent, sent } from "./reading.js";
 import { readDelivery } from "./webhook-delivery.js";
@@ -14,6 +15,8 @@ export const energiedatenWebhook = {
   meterIn: "payload",
   describesValues: true,
   decode,
+  without: (json, context, isErased): string =>
+    recordsWithout(json, "records", isErased, (sink) => decode(json, context, sink)),
   redact: withoutPersonalData,
 } as const satisfies Format;
 

@@ -1,6 +1,5 @@
 import type { Kind } from "../canonical/types.js";
 import { ALL_TIME, contains, type Seconds } from "../common/time.js";
-import type { Message } from "../formats/message.js";
 import type { Row } from "./entry.js";
 import { EXPORTED, PROFILTYP, RICHTUNG, TRUSTED, type ValueFlags } from "./flags.js";
 import type { Outcomes } from "./interpreter.js";
@@ -58,12 +57,12 @@ interface Destination {
 
 /** Makes entries of a message's values, and returns the latest time. `siblings` are the MaLo's mappings. */
 export function readEntered(
-  { sender: malo, payload }: Message,
+  malo: string,
+  entered: Entered,
   sequence: number,
   siblings: FeedMapping[],
   outcomes: Pick<Outcomes, "entry">,
 ): Seconds {
-  const entered: Entered = JSON.parse(payload);
   let latest = 0;
   let destination: Destination | undefined;
   let richtung = 0;

@@ -69,6 +69,8 @@ export class Mirror {
       throw new Failure(
         "it has values that this store lacks, as the store was restored from a backup; to make it equal to the store again, run messwertd mirror --start-over",
       );
+    if (position && !source.remembers(position.sequence))
+      throw new Failure("it is too far behind to pass on what has been erased; run messwertd mirror --start-over");
     const [head, labelsVersion] = [source.newestCommit(), source.labelsVersion()];
     const isLabelled = labelsVersion === this.labelsVersion;
     if (isLabelled && position?.sequence === head.sequence && this.contested.length === 0) return 0;

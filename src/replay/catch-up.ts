@@ -25,13 +25,9 @@ export function catchUp(
     const groups = await findWidening(store, locator, groupEdits(edits), adoptedAt);
     const plan = planWithLeftWork(store, feeds, groups);
     if (plan.groups.length + plan.moreBuckets.length === 0) return [];
-    const replay = new Replay(store, locator, plan, host);
-    try {
-      await replay.read();
-      return await replay.apply((edit, oldestAltered) => oldestAltered > adoptedAt || !changesRules(edit));
-    } finally {
-      replay.close();
-    }
+    return new Replay(store, locator, plan, host).run(
+      (edit, oldestAltered) => oldestAltered > adoptedAt || !changesRules(edit),
+    );
   });
 }
 

@@ -1,3 +1,4 @@
+import { MEND } from "../common/errors.js";
 import { count, listSome, quote } from "../common/text.js";
 import { DAY, formatMillis, HOUR, type Millis, QUARTER_HOUR } from "../common/time.js";
 import { findStale } from "../replay/stale.js";
@@ -110,6 +111,13 @@ function* daemonProblems(
       message: `${event}; ask the sender to resend what it published from ${formatMillis(loss.from)} to ${formatMillis(loss.to)}`,
     };
   }
+  const rebuilt = store.meta.get("rebuilt");
+  if (rebuilt && now - rebuilt.at < NEWS_FOR_MS) {
+    yield {
+      code: "rebuilt",
+      message: `a rebuild could not save some messages; if messwertd gaps shows any, ask the sender to resend what it published from ${formatMillis(rebuilt.from)} to ${formatMillis(rebuilt.to)}`,
+    };
+  }
   const unsureSince = daemon ? undefined : listenerUnsureSince(store.meta, lastReceived);
   if (unsureSince) {
     yield {
@@ -144,6 +152,16 @@ function* daemonProblems(
 
 function* dataProblems(context: Context, { stale, silent, held, resets, totals }: StatusReport): Generator<Problem> {
   const { store, now } = context;
+  const damage = store.meta.get("damage");
+  if (damage) yield { code: "damaged", message: `intake has met damage in ${damage.cause}; ${MEND}` };
+  for (const { at, names = [], isFinished } of store.meta.get("erasures") ?? []) {
+    if (isFinished) continue;
+    const which = `the erasure ${names.length > 0 ? `of ${listSome(names, 20)} ` : ""}that began at ${formatMillis(at)}`;
+    yield {
+      code: "erasure_unfinished",
+      message: `${which} has not finished; unless it is still at work, run it again`,
+    };
+  }
   if (stale.length > 0) yield { code: "stale", message: staleMessage(context, stale) };
   if (context.config.isMirrored && mirrorLag(store, now) > QUARTER_HOUR)
     yield {

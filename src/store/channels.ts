@@ -1,8 +1,9 @@
+import { crc32 } from "node:zlib";
 import { groupBy } from "../common/collections.js";
 import type { Contents, Path } from "../mapping/interpreter.js";
 import type { Address } from "../mapping/router.js";
-import { zlib } from "./chunks.js";
 import type { Database } from "./database.js";
+import { requireSound } from "./integrity.js";
 import type { Meta } from "./meta.js";
 
 /** A way that messages have come by, and the format that they were read in. Its id is also their bucket. */
@@ -55,7 +56,9 @@ export class Channels {
     return bucket;
   }
 
+  /** A source that the index has lost would lose its rows in a replay, so this checks all of it. */
   list(): Channel[] {
+    for (const table of ["channels", "channel_devices"]) requireSound(this.db, table);
     const rows = this.db.tuples<[string, string, string, Channel["input"], string, number]>("SELECT * FROM channels");
     return rows.map(([topic, sender, feed, input, format, id]) => ({ topic, sender, feed, input, format, id }));
   }
@@ -73,6 +76,17 @@ export class Channels {
     );
   }
 
+  /** Removes what leads to no message. `goneDevices` have none left, even where their bucket has others'. */
+  prune(liveBuckets: Set<number>, goneDevices: string[]): void {
+    const live = JSON.stringify([...liveBuckets]);
+    for (const device of goneDevices) this.db.run("DELETE FROM channel_devices WHERE device = ?", hashOf(device));
+    this.db.run("DELETE FROM channel_devices WHERE bucket NOT IN (SELECT value FROM json_each(?))", live);
+    const sql = `DELETE FROM channels WHERE id NOT IN (SELECT value FROM json_each(?))
+      AND id NOT IN (SELECT channel FROM channel_devices)`;
+    this.db.run(sql, live);
+    this.forget();
+  }
+
   private ensure({ generalTopic, sender, feed, input, format }: Path): number {
     const key = [generalTopic, sender, feed, input, format];
     const sql = "SELECT id FROM channels WHERE (topic, sender, feed, input, format) = (?, ?, ?, ?, ?)";
@@ -85,5 +99,5 @@ export class Channels {
 }
 
 function hashOf(text: string): number {
-  return zlib().crc32(text);
+  return crc32(text);
 }

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type BetterSqlite3 from "better-sqlite3";
+import { checksumOf } from "./checksums.js";
 
 // Required rather than imported, which spares every command a scan of the module's source for its exports.
 const Sqlite: typeof BetterSqlite3 = createRequire(import.meta.url)("better-sqlite3");
@@ -13,6 +14,7 @@ export class Database {
 
   constructor(path: string, options: BetterSqlite3.Options) {
     this.connection = new Sqlite(path, options);
+    this.connection.function("checksum_of", { deterministic: true, varargs: true }, checksumOf);
   }
 
   run(sql: string, ...parameters: unknown[]): BetterSqlite3.RunResult {
@@ -61,6 +63,11 @@ export class Database {
   /** Runs `work` on one instant of the store. Within a transaction, that is the transaction's. */
   read<T>(work: () => T): T {
     return this.connection.inTransaction ? work() : this.transaction("BEGIN", work);
+  }
+
+  /** Reads on even if a part of the schema cannot be understood. */
+  ignoreSchemaErrors(): void {
+    this.connection.unsafeMode(true).exec("PRAGMA writable_schema = ON");
   }
 
   close(): void {

@@ -1,6 +1,8 @@
 import { ALL_TIME, type Millis, type Seconds } from "../common/time.js";
 import type { MeterStretch } from "../mapping/meters.js";
+import type { Mapping } from "../mapping/types.js";
 import type { Database } from "./database.js";
+import { requireSound } from "./integrity.js";
 
 /** A MaLo's mappings in force as they are stored, and its meters. */
 export interface StoredMappings {
@@ -39,9 +41,10 @@ export class FormerMappings {
     this.forget();
   }
 
-  /** Makes today's mappings stand for all the past. */
-  clear(): void {
-    this.db.run("DELETE FROM former_mappings");
+  /** Makes today's mappings stand for all the past. Without `malos`, of all. */
+  clear(malos?: string[]): void {
+    const sql = "DELETE FROM former_mappings WHERE @malos IS NULL OR malo IN (SELECT value FROM json_each(@malos))";
+    this.db.run(sql, { malos: malos ? JSON.stringify(malos) : null });
     this.forget();
   }
 
@@ -52,6 +55,7 @@ export class FormerMappings {
 
   /** What was in force at an instant. Without `malos`, for all. */
   at(time: Millis, malos: readonly string[] | undefined): StoredMappings[] {
+    for (const table of ["former_mappings", "mappings", "meters"]) requireSound(this.db, table);
     const sql = "SELECT malo, min(id) FROM former_mappings WHERE until > ? GROUP BY malo";
     const replaced = new Map(this.db.tuples<[string, number]>(sql, time));
     return (malos ?? this.db.tuples<[string]>("SELECT malo FROM mappings").flat()).map((malo) => {
@@ -64,6 +68,34 @@ export class FormerMappings {
       return { malo, list, meters: (JSON.parse(meters) as StoredMeter[]).map(readMeter) };
     });
   }
+
+  /** Every version of every MaLo's mappings, today's included. */
+  all(): StoredMappings[] {
+    const current = this.at(Number.POSITIVE_INFINITY, undefined);
+    const rows = this.db.tuples<[string, string, string]>("SELECT malo, list, meters FROM former_mappings");
+    const former = rows.map(([malo, list, meters]) => ({ malo, list, meters: JSON.parse(meters).map(readMeter) }));
+    return [...former, ...current];
+  }
+
+  /** Takes some devices and meters out of a MaLo's past. */
+  eraseNames(malo: string, isErased: (name: string) => boolean): void {
+    const sql = "SELECT id, list, meters FROM former_mappings WHERE malo = ?";
+    for (const [id, list, meters] of this.db.tuples<[number, string, string]>(sql, malo)) {
+      const kept = [
+        (JSON.parse(list) as [number, Mapping][]).filter(([, { device }]) => !isErased(device)),
+        (JSON.parse(meters) as StoredMeter[]).filter(([, , , meter]) => !isErased(meter)),
+      ].map((some) => JSON.stringify(some));
+      this.db.run("UPDATE former_mappings SET list = ?, meters = ? WHERE id = ?", ...kept, id);
+    }
+  }
+}
+
+/** The stretch of the meter that a mapping had. */
+export function meterOf(
+  { meters }: StoredMappings,
+  { kind, obis, valid }: Mapping,
+): StoredMappings["meters"][number] | undefined {
+  return meters.findLast((one) => one.kind === kind && one.obis === obis && one.from <= valid.from);
 }
 
 function readMeter([kind, obis, from, meter, expectWithinHours]: StoredMeter): StoredMappings["meters"][number] {

@@ -1,5 +1,6 @@
 import { DAY, type Millis, type Seconds } from "../common/time.js";
 import type { FeedSettings } from "../mapping/types.js";
+import { checked } from "./checksums.js";
 import type { Database } from "./database.js";
 
 /** Something that needs a person, or at least their knowing. */
@@ -90,6 +91,28 @@ export interface PullState {
   meters: Record<string, PulledMeter>;
 }
 
+/** Damage that intake has met. It goes on journalling, but leaves out what it cannot write. */
+export interface KnownDamage {
+  cause: string;
+  /** Whose values are left out. */
+  malos: string[] | "all";
+  /** Rejects and unmapped sources are left out. */
+  lists: boolean;
+}
+
+/** That an erasure took place. Once it is finished, this does not say whose. */
+export interface ErasureNote {
+  at: Millis;
+  /** Only what lay before this; null for all times. */
+  to: Seconds | null;
+  of: "malo" | "meter" | "all";
+  /** The MaLos or meters that were named, for as long as the store has those names elsewhere. */
+  names?: string[];
+  /** The newest sequence number once its rows were gone. */
+  sequence?: number;
+  isFinished: boolean;
+}
+
 /** For how long `status` points out something that happened once. */
 export const NEWS_FOR_MS = 7 * DAY * 1000;
 
@@ -97,6 +120,15 @@ export interface MetaValues {
   store_id: string;
   /** Set in a copy made by `backup`, until `restore` adopts it. */
   backup: { madeAt: Millis };
+  /** When `backup` last made a sound copy of this store. */
+  last_backup: Millis;
+  damage: KnownDamage;
+  /** When the messages arrived that `rebuild` could not save. */
+  rebuilt: Loss & { at: Millis };
+  erasures: ErasureNote[];
+  scrubs: number;
+  /** A cursor from before this sequence number would miss an erasure, whose traces have expired. */
+  oldest_cursor: number;
   daemon: DaemonState;
   /** The configured feeds, by which unmapped sources are listed. */
   feeds: FeedSettings[];
@@ -135,8 +167,9 @@ export class Meta {
   constructor(private readonly db: Database) {}
 
   get<Key extends keyof MetaValues>(key: Key): MetaValues[Key] | undefined {
-    const json = this.db.value<string>("SELECT value FROM meta WHERE key = ?", key);
-    return json === undefined ? undefined : JSON.parse(json);
+    const [row] = this.db.tuples<string[]>("SELECT * FROM meta WHERE key = ?", key);
+    // Format 1 has no checksum.
+    return row && JSON.parse((row.length > 2 ? checked("meta", row) : row)[1] as string);
   }
 
   set<Key extends keyof MetaValues>(key: Key, value: MetaValues[Key]): void {

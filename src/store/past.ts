@@ -1,6 +1,7 @@
 import { groupBy } from "../common/collections.js";
 import { disjoint, overlap, type Span } from "../common/time.js";
 import { compareEntries, type Entry, layerOf } from "../mapping/entry.js";
+import { copyRow, requireSound } from "./integrity.js";
 import { blockSpan, TOUCHES_SPAN } from "./packing.js";
 import { CHANGE, type Series } from "./series.js";
 import { Store } from "./store.js";
@@ -20,18 +21,17 @@ export interface PastExtent {
 export function pastStore(store: Store, { sequence, series, span, timezone }: PastExtent): Store {
   const past = Store.scratch(store.path);
   const copy = (table: string, where: string, parameters = {}): void => {
-    let insert: string | undefined;
-    for (const row of store.db.iterateTuples<unknown[]>(`SELECT * FROM ${table} WHERE ${where}`, parameters)) {
-      insert ??= `INSERT INTO ${table} VALUES (${row.map(() => "?")})`;
-      past.db.run(insert, ...row);
-    }
+    for (const row of store.db.iterateTuples<unknown[]>(`SELECT * FROM ${table} WHERE ${where}`, parameters))
+      copyRow(past.db, table, row);
   };
+  for (const table of ["editions", "commits"]) requireSound(store.db, table);
   past.write(() => {
     copy("editions", "switched_at > 0");
     copy("commits", "true");
     const rebuilt: [Series, Span[]][] = [];
     for (const one of series) {
       const parameters = { ...span, id: one.id, edition: one.edition, sequence };
+      store.blocks.check(one, span);
       copy("series", "id = @id", parameters);
       copy("blocks", `edition = @edition AND ${TOUCHES_SPAN} AND ${CHANGE} <= @sequence`, parameters);
       copy("revisions", `series = @id AND ${TOUCHES_SPAN} AND ${CHANGE} <= @sequence`, parameters);

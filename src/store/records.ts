@@ -23,6 +23,8 @@ const INPUT = codeTable<Envelope["input"]>({
   import: 6,
   set: 7,
   withdraw: 8,
+  gone: 9,
+  salvaged: 10,
 });
 const RETAIN = codeTable<Retain>({ no: 0, unknown: 1, published: 2, replayed: 3 });
 const TRUNCATED = 16;
@@ -60,6 +62,20 @@ export function writeRecord(
   at = target.writeUInt32LE(payload.length, at);
   target.set(payload, at);
   return at + payload.length;
+}
+
+export function recordOf(message: Message): Buffer {
+  const [topic, payload] = [Buffer.from(message.topic), Buffer.from(message.payload)];
+  const record = Buffer.allocUnsafe(recordSize(message, topic, payload));
+  return record.subarray(0, writeRecord(record, 0, message, message.receivedAt, topic, payload));
+}
+
+/** A copy of the record at an offset, with another payload. */
+export function withPayload(records: Buffer, offset: number, text: string): Buffer {
+  const address = records.subarray(offset, new RecordReader(records).endOfAddress(offset));
+  const record = Buffer.concat([address, Buffer.alloc(PAYLOAD_LENGTH_BYTES), Buffer.from(text)]);
+  record.writeUInt32LE(record.length - address.length - PAYLOAD_LENGTH_BYTES, address.length);
+  return record;
 }
 
 function writeName(target: Buffer, offset: number, name: string): number {

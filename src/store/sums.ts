@@ -1,6 +1,8 @@
+import { crc32 } from "node:zlib";
 import { MAX_DECIMALS } from "../canonical/fields.js";
 import { QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
 import { EXPORTED, STATUS, type ValueFlags } from "../mapping/flags.js";
+import { checkedRows, damagedValues, SUM_OF_VALS_CRCS, seedOf } from "./checksums.js";
 import type { Database } from "./database.js";
 import { flagsAt, TOUCHES_SPAN, unpackRows } from "./packing.js";
 import { CHANGE, type Series } from "./series.js";
@@ -13,7 +15,9 @@ const MICRO = 10 ** MAX_DECIMALS;
 const WEIGHTS = Array.from({ length: MAX_DECIMALS + 1 }, (_, decimals) => 10 ** (MAX_DECIMALS - decimals));
 /** A double holds every whole number below this, with room to spare. */
 const EXACT_BELOW = 2 ** 52;
-const [COMMA, MINUS, POINT, ZERO] = [44, 45, 46, 48];
+const [MINUS, POINT, ZERO] = [45, 46, 48];
+/** Like the comma, it comes before the characters of a number. */
+const BETWEEN_BLOCKS = " ";
 
 export function toMicroKwh(kwh: string): MicroKwh {
   const [whole, decimals = ""] = kwh.split(".");
@@ -63,26 +67,33 @@ type Group = [
   slots: string,
   flags: string,
   vals: Buffer,
+  linesSum: number,
+  valsCrcs: number,
 ];
 
 const TOUCHING = `FROM blocks WHERE edition = @edition AND ${TOUCHES_SPAN}`;
 /**
- * Fetching a row costs more than adding up its values, so whole blocks with equal flags come as one. The columns
+ * Fetching a row costs more than adding up its values, so whole blocks with equal flags and no hole come as one. The columns
  * without an aggregate are those of the group's newest block.
  */
-const GROUPS = `SELECT max(${CHANGE}), start, seconds, sum(count), slots, flags, CAST(group_concat(nullif(vals, '')) AS BLOB)
-  ${TOUCHING} GROUP BY iif(length(flags) = 1 AND start >= @from AND start + seconds <= @to, flags, start)`;
+const GROUPS = `SELECT max(${CHANGE}), start, seconds, sum(count), slots, flags,
+    CAST(group_concat(vals, '${BETWEEN_BLOCKS}') AS BLOB), lines_sum, ${SUM_OF_VALS_CRCS}
+  ${TOUCHING} GROUP BY iif(length(flags) = 1 AND length(slots) = 1 AND start >= @from AND start + seconds <= @to, flags, start)`;
 
 /** Sums rows as they are stored, mostly without making a string or an object for any. */
 export class Sums {
   constructor(private readonly db: Database) {}
 
   /** Adds a series' quarter hours within a span. Returns a few of its blocks, among them the one that changed last. */
-  addRows(sum: Sum, { edition }: Series, { from, to }: Span): BlockChange[] {
+  addRows(sum: Sum, series: Series, { from, to }: Span): BlockChange[] {
+    const [{ edition }, seed] = [series, seedOf(series)];
     return this.db
       .tuples<Group>(GROUPS, { edition, from, to })
-      .map(([change, start, seconds, count, slots, flags, vals]) => {
+      .map(([change, start, seconds, count, slots, flags, vals, linesSum, valsCrcs]) => {
         const isWhole = flags.length === 1 && start >= from && start + seconds <= to;
+        if (!isWhole || slots.length !== 1)
+          checkedRows(series, seed, { start, count, slots, flags, vals: String(vals) }, seconds, linesSum);
+        else if (sumOfCrcs(vals, seed) !== valsCrcs) throw damagedValues(series, "the values");
         if (count > 0 && isWhole) sum.add(sumOf(vals), flagsAt({ flags }, 0), count);
         else if (count > 0)
           for (const row of unpackRows({ start, count, slots, flags, vals: String(vals) }, QUARTER_HOUR))
@@ -103,7 +114,17 @@ export class Sums {
   }
 }
 
-/** Of values that are separated by commas. It adds in a double for as long as that is exact. */
+function sumOfCrcs(blocks: Buffer, seed: number): number {
+  let sum = 0;
+  for (let from = 0, to = 0; from < blocks.length; from = to + 1) {
+    to = blocks.indexOf(BETWEEN_BLOCKS.charCodeAt(0), from);
+    if (to < 0) to = blocks.length;
+    sum += crc32(blocks.subarray(from, to), seed);
+  }
+  return sum;
+}
+
+/** Of values that are separated by commas or spaces. It adds in a double for as long as that is exact. */
 function sumOf(vals: Buffer): MicroKwh {
   const { length } = vals;
   let exact = 0n;
@@ -116,7 +137,7 @@ function sumOf(vals: Buffer): MicroKwh {
       const code = vals[at] as number;
       if (code >= ZERO) digits = digits * 10 + (code - ZERO);
       else if (code === POINT) point = at;
-      else if (code === COMMA) break;
+      else if (code < MINUS) break;
     }
     const amount = digits * (WEIGHTS[point < 0 ? 0 : at - point - 1] as number);
     if (amount + Math.abs(recent) >= EXACT_BELOW) {
