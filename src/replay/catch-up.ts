@@ -23,11 +23,15 @@ export function catchUp(
   return exclusively(store, async () => {
     const [edits, locator] = store.read(() => [findEdits(store, feeds), new Locator(store)] as const);
     const groups = await findWidening(store, locator, groupEdits(edits), adoptedAt);
-    const plan = planWithLeftWork(store, feeds, groups);
-    if (plan.groups.length + plan.moreBuckets.length === 0) return [];
-    return new Replay(store, locator, plan, host).run(
-      (edit, oldestAltered) => oldestAltered > adoptedAt || !changesRules(edit),
-    );
+    const bringIn = async (wanted: Edit[][], by: Locator): Promise<Difference[]> => {
+      const plan = planWithLeftWork(store, feeds, wanted);
+      if (plan.groups.length + plan.moreBuckets.length === 0) return [];
+      return new Replay(store, by, plan, host).run((edit, oldest) => oldest > adoptedAt || !changesRules(edit));
+    };
+    const differences = await bringIn(groups, locator);
+    const later = store.meta.get("outdated_lists") && store.read(() => new Locator(store));
+    if (later) await bringIn([], later);
+    return differences;
   });
 }
 

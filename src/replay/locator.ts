@@ -31,6 +31,7 @@ interface FeedPlaces {
 export class Locator {
   /** It knows the sources of the messages up to this one. */
   readonly head: number;
+  readonly indexSize: number;
   private readonly channels: Channel[];
   private readonly feeds = new Map<string, FeedPlaces>();
   private readonly entered: Map<string, Channel[]>;
@@ -40,6 +41,7 @@ export class Locator {
 
   constructor(private readonly store: Store) {
     this.head = store.journal.head();
+    this.indexSize = store.channels.size();
     this.channels = store.channels.list();
     this.salvaged = this.channels.find(({ input }) => input === "salvaged");
     this.entered = groupBy(

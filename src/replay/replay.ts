@@ -10,7 +10,7 @@ import { adoptMeters, noteOutdatedLists } from "./adopt.js";
 import { addCounts, compareMalo, type Difference, isDifferent, noCounts, pairSeries } from "./compare.js";
 import { Draft, removeEdition } from "./draft.js";
 import type { Edit } from "./edits.js";
-import type { Locator } from "./locator.js";
+import { Locator } from "./locator.js";
 import { Rebuild } from "./rebuild.js";
 import { inTurns } from "./turns.js";
 
@@ -36,6 +36,8 @@ export class Replay {
   private readonly rebuild: Rebuild;
   private readonly malos: Set<string>;
   private readonly buckets: number[];
+  /** Buckets that got their first message of these MaLos' sources during the replay, as far as the index was this large. */
+  private late = { buckets: [] as number[], indexSize: 0 };
   private mark: number | undefined;
 
   constructor(
@@ -46,10 +48,8 @@ export class Replay {
   ) {
     const edits = plan.groups.flat();
     this.malos = new Set(edits.map(({ malo }) => malo));
-    this.buckets = locator.bucketsOf(
-      edits.flatMap(({ before, after }) => [...before.mappings, ...after]),
-      [...plan.moreBuckets, ...locator.enteredBuckets(this.malos)],
-    );
+    this.buckets = this.bucketsBy(locator);
+    this.late.indexSize = locator.indexSize;
     // The other MaLos' mappings tell which sources in the same messages are unmapped.
     const mappings = new MappingTable(plan.feeds, store.mappings.changedAfter(0));
     for (const { malo, after } of edits) mappings.set(malo, after);
@@ -89,11 +89,17 @@ export class Replay {
     const differences: Difference[] = [];
     const progress = { done: 0 };
     await inTurns(store, this.steps(accepts, differences, progress), {
-      before: () => this.rebuild.catchUp(),
+      before: () => {
+        this.rebuild.catchUp();
+        if (store.channels.size() === this.late.indexSize) return;
+        const [locator, known] = [store.read(() => new Locator(store)), new Set(this.buckets)];
+        this.late = { buckets: this.bucketsBy(locator).filter((one) => !known.has(one)), indexSize: locator.indexSize };
+      },
       // Both stores must have seen the same messages.
       first: () => {
         this.rebuild.catchUp();
         this.mark = undefined;
+        noteOutdatedLists(store, [], this.late.buckets);
       },
       after: () => host.onProgress("comparing", progress.done, this.malos.size),
     });
@@ -113,6 +119,13 @@ export class Replay {
 
   close(): void {
     this.rebuild.close();
+  }
+
+  private bucketsBy(locator: Locator): number[] {
+    return locator.bucketsOf(
+      this.plan.groups.flat().flatMap(({ before, after }) => [...before.mappings, ...after]),
+      [...this.plan.moreBuckets, ...locator.enteredBuckets(this.malos)],
+    );
   }
 
   /** Runs `work` while both stores have seen the same messages, so that an old message never beats a newer one. */
@@ -140,17 +153,16 @@ export class Replay {
       progress.done += group.length;
       yield;
     }
+    // The scratch store's lists follow all the edits, so they are wrong if one was refused. The next replay makes them.
+    if (switched.size < this.malos.size) return;
     for (const bucket of buckets) {
       yield* store.rejects.replaceBucket(bucket, switched, scratch.rejects);
       yield* store.unmapped.replaceBucket(bucket, scratch.unmapped);
     }
-    const [listed, left] = [new Set(buckets), store.meta.get("outdated_lists")?.buckets ?? []];
+    const listed = new Set(buckets);
+    const left = (store.meta.get("outdated_lists")?.buckets ?? []).filter((bucket) => !listed.has(bucket));
     store.meta.remove("outdated_lists");
-    noteOutdatedLists(
-      store,
-      [],
-      left.filter((bucket) => !listed.has(bucket)),
-    );
+    noteOutdatedLists(store, left.length > 0 ? [...this.malos] : [], left);
     if (this.plan.clock) store.meta.set("clock_review", this.plan.clock);
   }
 

@@ -63,6 +63,11 @@ export class Channels {
     return rows.map(([topic, sender, feed, input, format, id]) => ({ topic, sender, feed, input, format, id }));
   }
 
+  /** It rises with every new source. */
+  size(): number {
+    return (this.meta.get("channels") ?? 0) + (this.db.value<number>("SELECT count(*) FROM channel_devices") as number);
+  }
+
   /** Where payloads have named a device. */
   placesOf(device: string): { channel: number; bucket: number }[] {
     return this.db.all("SELECT channel, bucket FROM channel_devices WHERE device = ?", hashOf(device));

@@ -358,3 +358,25 @@ test("a direct feed keeps its history under former_names", async () => {
   await app.reload({ ...feed, name: "b", former_names: ["a"] });
   expect([app.state().stale, (await app.replay({ all: true })).differences]).toEqual([[], []]);
 });
+
+test("an edit that was refused and then undone leaves no trace in the unmapped list", async () => {
+  const app = new OfflineApp([withFirst({ valid_from: iso(slot(1)), plausibility: true })]);
+  app.send(value(0, 1), value(1, 1));
+  await app.reload(withFirst({ plausibility: true, max_kw: 1 }));
+  expect(app.state().stale).toEqual([malo(0)]);
+  await app.reload(withFirst({ valid_from: iso(slot(1)), plausibility: true }));
+  expect(unmappedOf(app)).toMatchObject([{ count: 1, reason: "outside_validity" }]);
+});
+
+test("a source whose first message comes during its replay is not left in the unmapped list", async () => {
+  const feed = (...meters) =>
+    enerchartFeed(0, {
+      mappings: meters.map((n) => ({ topic: topicOf(n), malo: malo(0), obis: `1-1:${n + 1}.9.0`, export: n === 0 })),
+    });
+  const app = new OfflineApp([feed(0)]);
+  app.send(value(0, 1));
+  app.remap(feed(0, 1));
+  const first = [value(0, 2, 1)];
+  await app.catchUp(() => app.sendAll(first.splice(0)));
+  expect([unmappedOf(app), viewOf(app).length]).toEqual([[], 2]);
+});
