@@ -71,6 +71,11 @@ export class Calendar {
       .toSeconds();
   }
 
+  /** Midnight of the local day that lies some years, months or days before `time`. */
+  startOfDayBefore(time: Seconds, age: Partial<Record<"years" | "months" | "days", number>>): Seconds {
+    return this.local(time).minus(age).startOf("day").toSeconds();
+  }
+
   dayOf(time: Seconds): Span {
     const number = Math.floor((time + this.offset(time)) / DAY);
     return getOrAdd(this.daysByNumber, number, () => ({ from: this.startOfDay(time), to: this.startOfDay(time, 1) }));

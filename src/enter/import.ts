@@ -8,7 +8,8 @@ import type { Feed } from "../mapping/types.js";
 import { exclusively, planWithLeftWork } from "../replay/catch-up.js";
 import { noEdit } from "../replay/edits.js";
 import { Locator } from "../replay/locator.js";
-import { PAUSE_MS, Replay, type ReplayHost } from "../replay/replay.js";
+import { Replay, type ReplayHost } from "../replay/replay.js";
+import { PAUSE_MS } from "../replay/turns.js";
 import type { ImportCounts, ImportDetails, ImportState } from "../store/imports.js";
 import { isDaemonRunning } from "../store/lock.js";
 import type { Store } from "../store/store.js";
@@ -106,13 +107,7 @@ async function settle(store: Store, feeds: Feed[], id: number, state: ImportStat
     store.mappings.markAwaitingImport(malos);
   });
   const [locator, groups] = store.read(() => [new Locator(store), malos.map((malo) => [noEdit(store, malo)])] as const);
-  const replay = new Replay(store, locator, planWithLeftWork(store, feeds, groups), host);
-  try {
-    await replay.read();
-    await replay.apply(() => true);
-  } finally {
-    replay.close();
-  }
+  await new Replay(store, locator, planWithLeftWork(store, feeds, groups), host).run(() => true);
   return malos.length;
 }
 

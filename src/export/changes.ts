@@ -5,7 +5,7 @@ import { type Entry, isRow, isWithdrawal, NO_VALUE, type Row } from "../mapping/
 import { isExported, STATUS } from "../mapping/flags.js";
 import { type Mapping, mappingsOfSeries } from "../mapping/types.js";
 import type { Context } from "../reports/context.js";
-import { storedSeries } from "../reports/selection.js";
+import { matcher, storedSeries } from "../reports/selection.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import { type ExportSelection, type OwnedRows, ownerKey, wantsOnlyExported } from "./portions.js";
@@ -14,6 +14,8 @@ import { type ExportSelection, type OwnedRows, ownerKey, wantsOnlyExported } fro
 export interface Since {
   values: number;
   withdrawals: number;
+  /** The series of erased MaLos that the reader has seen, with the names that only its cursor still has. */
+  forgotten?: Series[];
 }
 
 /** A row that no longer belongs to its MaLo, so that it must not be estimated either. */
@@ -35,9 +37,11 @@ export function* changedRows(
   const { kind, allObis } = selection;
   const onlyExported = wantsOnlyExported(selection);
   const wanted = selection.malos && new Set(selection.malos);
-  for (const { malo, spans } of context.store.revisions.changedAfter(since.values, kind)) {
+  const forgotten = (since.forgotten ?? []).filter(matcher(selection));
+  const forgottenByMalo = groupBy(forgotten, ({ malo }) => malo);
+  for (const { malo, spans } of context.store.revisions.changedAfter(since.values, kind, forgotten)) {
     if (wanted && !wanted.has(malo)) continue;
-    const all = storedSeries(context, { ...selection, malos: [malo] });
+    const all = [...storedSeries(context, { ...selection, malos: [malo] }), ...(forgottenByMalo.get(malo) ?? [])];
     for (const series of groupBy(all, (one) => ownerKey(one, selection)).values()) {
       let mappings: Mapping[] | undefined;
       const isMapped = (time: Seconds): boolean => {
@@ -49,8 +53,8 @@ export function* changedRows(
         for (const span of spans) {
           const { rows, emptied } = changedWithin(context.store, series, span, since, onlyExported);
           // The contract has no way to say that a register reading is gone.
-          for (const { time, wasRow, hasEntry } of emptied)
-            if (kind === "messwert" ? !hasEntry && !isMapped(time) : wasRow)
+          for (const { time, wasRow, hasEntry, isErased } of emptied)
+            if (kind === "messwert" ? !hasEntry && (isErased || !isMapped(time)) : wasRow)
               onDeletion({ malo, kind, timestamp: formatInstant(time), obis });
           yield kind === "messwert" ? rows : rows.filter(({ value }) => value !== NO_VALUE);
         }
@@ -67,6 +71,7 @@ interface Emptied {
   wasRow: boolean;
   /** Something that is no row is stored for it, such as a held value. */
   hasEntry: boolean;
+  isErased: boolean;
 }
 
 /**
@@ -81,12 +86,12 @@ export function changedWithin(
   onlyExported: boolean,
 ): { rows: Row[]; emptied: Emptied[] } {
   const isWanted = ({ flags }: Entry): boolean => !onlyExported || isExported(flags);
-  const gone = new Map<Seconds, Entry>();
+  const gone = new Map<Seconds, Entry & { isErased: boolean }>();
   for (const series of all)
-    for (const { entries } of store.revisions.within(series, span, since.withdrawals))
+    for (const { entries, isErased } of store.revisions.within(series, span, since.withdrawals, true))
       for (const entry of entries.filter(isWanted))
         if (isRow(entry) || (isWithdrawal(entry) && entry.time % QUARTER_HOUR === 0 && !gone.has(entry.time)))
-          gone.set(entry.time, entry);
+          gone.set(entry.time, Object.assign(entry, { isErased }));
   const rows: Row[] = [];
   const taken = new Set<Seconds>();
   for (const series of all)
@@ -100,6 +105,11 @@ export function changedWithin(
     rows.push({ time, value: NO_VALUE, flags: STATUS.set(flags, "fehlend") });
   return {
     rows: all.length > 1 || gone.size > 0 ? rows.sort((a, b) => a.time - b.time) : rows,
-    emptied: lost.map((entry) => ({ time: entry.time, wasRow: isRow(entry), hasEntry: taken.has(entry.time) })),
+    emptied: lost.map((entry) => ({
+      time: entry.time,
+      wasRow: isRow(entry),
+      hasEntry: taken.has(entry.time),
+      isErased: entry.isErased,
+    })),
   };
 }

@@ -1,4 +1,5 @@
 import type { Json } from "../common/json.js";
+import type { IsErased } from "./cutting.js";
 import type { Input } from "./message.js";
 import type { MessageContext, ReadingSink } from "./reading.js";
 
@@ -17,6 +18,8 @@ export interface Format {
   /** Senders are meant to write `ts` in milliseconds, so one in seconds could be a device's uptime. */
   readonly stampsInMilliseconds?: boolean;
   decode(json: Json, context: MessageContext, sink: ReadingSink): void;
+  /** For a format with many readings in a payload: the payload without some. The others stay as they are written. */
+  without?(json: Json, context: MessageContext, isErased: IsErased): string;
   /** Whether a topic belongs to the format's protocol but carries no values. */
   isSideTopic?(topic: string): boolean;
   /** On the `listen` input, the format of a topic; undefined if the topic is not for values. */

@@ -34,7 +34,14 @@ export class Source {
 
   /** Differs whenever any series' label may. */
   labelsVersion(): string {
-    return `${this.calendar.zone} ${this.store.formerMappings.version()}`;
+    const { formerMappings, meta } = this.store;
+    // An erasure takes away the name of a series, and so that must be looked for among all.
+    return `${this.calendar.zone} ${formerMappings.version()} ${JSON.stringify(meta.get("erasures"))}`;
+  }
+
+  /** Whether the store can still tell all that has gone since a sequence number. */
+  remembers(sequence: number): boolean {
+    return sequence >= (this.store.meta.get("oldest_cursor") ?? 0);
   }
 
   /** Where anything has changed, by MaLo and then kind. */

@@ -31,14 +31,19 @@ interface FeedPlaces {
 export class Locator {
   /** It knows the sources of the messages up to this one. */
   readonly head: number;
+  readonly indexSize: number;
   private readonly channels: Channel[];
   private readonly feeds = new Map<string, FeedPlaces>();
   private readonly entered: Map<string, Channel[]>;
+  /** Its messages name MaLos as others name devices. */
+  private readonly salvaged: Channel | undefined;
   private deviceBuckets: Map<number, number[]> | undefined;
 
   constructor(private readonly store: Store) {
     this.head = store.journal.head();
+    this.indexSize = store.channels.size();
     this.channels = store.channels.list();
+    this.salvaged = this.channels.find(({ input }) => input === "salvaged");
     this.entered = groupBy(
       this.channels.filter(({ input, sender }) => isEntered(input) && sender !== ""),
       ({ sender }) => sender,
@@ -51,10 +56,13 @@ export class Locator {
     return [...this.entered].filter(([, channels]) => channels.some(isWanted)).map(([malo]) => malo);
   }
 
-  /** Where the values are that were entered for some MaLos, and count. */
+  /** Where the values are that were entered or salvaged for some MaLos, and count. */
   enteredBuckets(malos: Iterable<string>): number[] {
-    const channels = [...malos].flatMap((malo) => this.entered.get(malo) ?? []);
-    return channels.filter((channel) => !this.store.imports.isInert(channel)).map(({ id }) => id);
+    const { imports, channels } = this.store;
+    return [...malos].flatMap((malo) => [
+      ...(this.entered.get(malo) ?? []).filter((channel) => !imports.isInert(channel)).map(({ id }) => id),
+      ...(this.salvaged ? channels.placesOf(malo) : []).map(({ bucket }) => bucket),
+    ]);
   }
 
   placesOf({ feed, mapping }: FeedMapping): Place[] {

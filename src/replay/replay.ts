@@ -1,19 +1,18 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { getOrAdd } from "../common/collections.js";
-import { isBusy } from "../common/errors.js";
 import { compareText } from "../common/text.js";
 import type { Millis } from "../common/time.js";
 import { MappingTable } from "../mapping/mapping-table.js";
 import { type FeedSettings, type SeriesName, seriesKey } from "../mapping/types.js";
-import { isDaemonRunning } from "../store/lock.js";
 import type { ClockReview } from "../store/meta.js";
 import type { Store } from "../store/store.js";
 import { adoptMeters, noteOutdatedLists } from "./adopt.js";
 import { addCounts, compareMalo, type Difference, isDifferent, noCounts, pairSeries } from "./compare.js";
 import { Draft, removeEdition } from "./draft.js";
 import type { Edit } from "./edits.js";
-import type { Locator } from "./locator.js";
+import { Locator } from "./locator.js";
 import { Rebuild } from "./rebuild.js";
+import { inTurns } from "./turns.js";
 
 export interface ReplayHost {
   now(): Millis;
@@ -29,10 +28,6 @@ export interface ReplayPlan {
   clock: ClockReview | undefined;
 }
 
-/** How long the write lock is held at a time, and how long the daemon then gets to take it. */
-const TURN_MS = 40;
-export const PAUSE_MS = 20;
-
 /**
  * Reads some MaLos' messages into a scratch store, and then compares the real store with it, or brings it in line.
  * Until a group of MaLos is switched over, readers and intake see nothing of that, so a replay can be killed at any time.
@@ -41,6 +36,8 @@ export class Replay {
   private readonly rebuild: Rebuild;
   private readonly malos: Set<string>;
   private readonly buckets: number[];
+  /** Buckets that got their first message of these MaLos' sources during the replay, as far as the index was this large. */
+  private late = { buckets: [] as number[], indexSize: 0 };
   private mark: number | undefined;
 
   constructor(
@@ -51,10 +48,8 @@ export class Replay {
   ) {
     const edits = plan.groups.flat();
     this.malos = new Set(edits.map(({ malo }) => malo));
-    this.buckets = locator.bucketsOf(
-      edits.flatMap(({ before, after }) => [...before.mappings, ...after]),
-      [...plan.moreBuckets, ...locator.enteredBuckets(this.malos)],
-    );
+    this.buckets = this.bucketsBy(locator);
+    this.late.indexSize = locator.indexSize;
     // The other MaLos' mappings tell which sources in the same messages are unmapped.
     const mappings = new MappingTable(plan.feeds, store.mappings.changedAfter(0));
     for (const { malo, after } of edits) mappings.set(malo, after);
@@ -74,7 +69,7 @@ export class Replay {
   /** Only the MaLos that differ. */
   compare(malos: string[] = [...this.malos]): Difference[] {
     const differences = malos.map((malo, index) => {
-      const difference = this.caughtUp("read", () => compareMalo(this.store, this.rebuild.scratch, malo));
+      const difference = this.caughtUp(() => compareMalo(this.store, this.rebuild.scratch, malo));
       this.host.onProgress("comparing", index + 1, malos.length);
       return difference;
     });
@@ -85,7 +80,7 @@ export class Replay {
   addedRejects(): number {
     const countIn = ({ rejects }: Store): number =>
       this.buckets.reduce((sum, bucket) => sum + rejects.countIn(bucket, this.malos), 0);
-    return this.caughtUp("read", () => countIn(this.rebuild.scratch) - countIn(this.store));
+    return this.caughtUp(() => countIn(this.rebuild.scratch) - countIn(this.store));
   }
 
   /** `accepts` has the last word on each MaLo. If it refuses one, that MaLo's group stays as it is. */
@@ -93,33 +88,49 @@ export class Replay {
     const { store, host } = this;
     const differences: Difference[] = [];
     const progress = { done: 0 };
-    const steps = this.steps(accepts, differences, progress);
-    for (let isDone = false; !isDone; host.onProgress("comparing", progress.done, this.malos.size)) {
-      await (!store.isScratch && isDaemonRunning(store.path) ? sleep(PAUSE_MS) : nextTurn());
-      this.rebuild.catchUp();
-      let hasBegun = false;
-      try {
-        isDone = this.caughtUp("write", () => {
-          [hasBegun, this.mark] = [true, undefined];
-          const deadline = performance.now() + TURN_MS;
-          while (!steps.next().done) if (performance.now() >= deadline) return false;
-          return true;
-        });
-      } catch (error) {
-        // A daemon that works through a backlog rarely lets go of the lock.
-        if (hasBegun || !isBusy(error) || !isDaemonRunning(store.path)) throw error;
-      }
-    }
+    await inTurns(store, this.steps(accepts, differences, progress), {
+      before: () => {
+        this.rebuild.catchUp();
+        if (store.channels.size() === this.late.indexSize) return;
+        const [locator, known] = [store.read(() => new Locator(store)), new Set(this.buckets)];
+        this.late = { buckets: this.bucketsBy(locator).filter((one) => !known.has(one)), indexSize: locator.indexSize };
+      },
+      // Both stores must have seen the same messages.
+      first: () => {
+        this.rebuild.catchUp();
+        this.mark = undefined;
+        noteOutdatedLists(store, [], this.late.buckets);
+      },
+      after: () => host.onProgress("comparing", progress.done, this.malos.size),
+    });
     return sorted(differences);
+  }
+
+  /** Reads, applies and closes. `afterReading` may still prepare the store. */
+  async run(accepts: Parameters<Replay["apply"]>[0], afterReading?: (scratch: Store) => void): Promise<Difference[]> {
+    try {
+      await this.read();
+      afterReading?.(this.rebuild.scratch);
+      return await this.apply(accepts);
+    } finally {
+      this.close();
+    }
   }
 
   close(): void {
     this.rebuild.close();
   }
 
+  private bucketsBy(locator: Locator): number[] {
+    return locator.bucketsOf(
+      this.plan.groups.flat().flatMap(({ before, after }) => [...before.mappings, ...after]),
+      [...this.plan.moreBuckets, ...locator.enteredBuckets(this.malos)],
+    );
+  }
+
   /** Runs `work` while both stores have seen the same messages, so that an old message never beats a newer one. */
-  private caughtUp<T>(access: "read" | "write", work: () => T): T {
-    return this.store[access](() => {
+  private caughtUp<T>(work: () => T): T {
+    return this.store.read(() => {
       this.rebuild.catchUp();
       return work();
     });
@@ -142,17 +153,16 @@ export class Replay {
       progress.done += group.length;
       yield;
     }
+    // The scratch store's lists follow all the edits, so they are wrong if one was refused. The next replay makes them.
+    if (switched.size < this.malos.size) return;
     for (const bucket of buckets) {
       yield* store.rejects.replaceBucket(bucket, switched, scratch.rejects);
       yield* store.unmapped.replaceBucket(bucket, scratch.unmapped);
     }
-    const [listed, left] = [new Set(buckets), store.meta.get("outdated_lists")?.buckets ?? []];
+    const listed = new Set(buckets);
+    const left = (store.meta.get("outdated_lists")?.buckets ?? []).filter((bucket) => !listed.has(bucket));
     store.meta.remove("outdated_lists");
-    noteOutdatedLists(
-      store,
-      [],
-      left.filter((bucket) => !listed.has(bucket)),
-    );
+    noteOutdatedLists(store, left.length > 0 ? [...this.malos] : [], left);
     if (this.plan.clock) store.meta.set("clock_review", this.plan.clock);
   }
 

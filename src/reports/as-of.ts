@@ -2,6 +2,7 @@ import { groupBy } from "../common/collections.js";
 import { Failure, UsageError } from "../common/errors.js";
 import { formatMillis, HOUR, type Millis, widen } from "../common/time.js";
 import type { ConfiguredMapping, Feed } from "../mapping/types.js";
+import { meterOf } from "../store/former-mappings.js";
 import { pastStore } from "../store/past.js";
 import type { Store } from "../store/store.js";
 import { refuseStale } from "./caveats.js";
@@ -52,11 +53,9 @@ export function parsePast(context: Context, name: string, text: string): Millis 
 }
 
 function feedsAt(store: Store, time: Millis, malos: string[] | undefined): Feed[] {
-  const all = store.formerMappings.at(time, malos).flatMap(({ malo, list, meters }) =>
-    store.mappings.read(malo, list).map(({ feed, mapping }) => {
-      const { kind, obis, valid } = mapping;
-      const { meter = mapping.device, expectWithinHours = 0 } =
-        meters.findLast((one) => one.kind === kind && one.obis === obis && one.from <= valid.from) ?? {};
+  const all = store.formerMappings.at(time, malos).flatMap((stored) =>
+    store.mappings.read(stored.malo, stored.list).map(({ feed, mapping }) => {
+      const { meter = mapping.device, expectWithinHours = 0 } = meterOf(stored, mapping) ?? {};
       return { feed, mapping: { ...mapping, meter, expectWithinHours } satisfies ConfiguredMapping };
     }),
   );

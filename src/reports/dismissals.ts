@@ -1,12 +1,13 @@
 import { UsageError } from "../common/errors.js";
 import { quote } from "../common/text.js";
-import { disjoint, type Span, uncovered } from "../common/time.js";
+import { disjoint, type Millis, type Span, uncovered } from "../common/time.js";
 import type { Meta } from "../store/meta.js";
 
 /** The problems that tell of something past. The others end only with their cause. */
 const DISMISSIBLE = [
   "session_lost",
   "restored",
+  "rebuilt",
   "listener_dropped",
   "qos_0",
   "gaps",
@@ -27,7 +28,9 @@ export class Dismissals {
   readonly open = new Set<string>();
 
   constructor(meta: Meta) {
-    this.dismissed = new Map(Object.entries(meta.get("dismissed") ?? {}).map(([code, all]) => [code, new Map(all)]));
+    this.dismissed = new Map(
+      Object.entries(meta.get("dismissed") ?? {}).map(([code, { subjects }]) => [code, new Map(subjects)]),
+    );
   }
 
   /** The parts of these ordered spans that have not been dismissed. */
@@ -46,7 +49,7 @@ export class Dismissals {
   }
 
   /** Dismisses all that `left` has been asked about under these codes. */
-  dismiss(meta: Meta, codes: string[]): void {
+  dismiss(meta: Meta, codes: string[], at: Millis): void {
     for (const code of codes) {
       if (this.open.has(code)) continue;
       const others = this.open.size > 0 ? `only ${[...this.open].join(", ")}` : "nothing";
@@ -54,7 +57,7 @@ export class Dismissals {
         `there is no notice ${quote(code)} to dismiss; ${others} can be dismissed now, and other problems end with their cause`,
       );
     }
-    const added = codes.map((code) => [code, [...(this.seen.get(code) ?? [])]]);
+    const added = codes.map((code) => [code, { at, subjects: [...(this.seen.get(code) ?? [])] }]);
     meta.set("dismissed", { ...meta.get("dismissed"), ...Object.fromEntries(added) });
   }
 }

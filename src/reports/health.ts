@@ -22,6 +22,8 @@ export interface StoreMetrics {
   unmapped: number;
   storeBytes: number;
   walBytes: number;
+  /** 0 if there was none. */
+  lastBackup: Millis;
   /** In seconds; undefined if no mirror is configured. */
   mirrorLag: number | undefined;
 }
@@ -66,6 +68,7 @@ export function storeMetrics(store: Store, { feeds, isMirrored }: Config, now: M
     unmapped: store.unmapped.count(),
     storeBytes: file,
     walBytes: wal,
+    lastBackup: store.meta.get("last_backup") ?? 0,
     mirrorLag: isMirrored ? mirrorLag(store, now) : undefined,
   };
 }

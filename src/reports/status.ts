@@ -1,3 +1,4 @@
+import { MEND } from "../common/errors.js";
 import { count, listSome, quote } from "../common/text.js";
 import { DAY, formatMillis, HOUR, type Millis, QUARTER_HOUR } from "../common/time.js";
 import { findStale } from "../replay/stale.js";
@@ -129,6 +130,13 @@ function* daemonProblems(
       message: `${event}; ask the sender to resend what it published from ${formatMillis(first.from)} to ${formatMillis(loss.to)}`,
     };
   }
+  const rebuilt = store.meta.get("rebuilt");
+  if (rebuilt && now - rebuilt.at < NEWS_FOR_MS && dismissals.isNews("rebuilt", "", rebuilt.at)) {
+    yield {
+      code: "rebuilt",
+      message: `a rebuild could not save some messages; if messwertd gaps shows any, ask the sender to resend what it published from ${formatMillis(rebuilt.from)} to ${formatMillis(rebuilt.to)}`,
+    };
+  }
   const unsureSince = daemon ? undefined : listenerUnsureSince(store.meta, lastReceived);
   if (unsureSince) {
     yield {
@@ -167,6 +175,16 @@ function* dataProblems(
   dismissals: Dismissals,
 ): Generator<Problem> {
   const { store, now } = context;
+  const damage = store.meta.get("damage");
+  if (damage) yield { code: "damaged", message: `intake has met damage in ${damage.cause}; ${MEND}` };
+  for (const { at, names = [], isFinished } of store.meta.get("erasures") ?? []) {
+    if (isFinished) continue;
+    const which = `the erasure ${names.length > 0 ? `of ${listSome(names, 20)} ` : ""}that began at ${formatMillis(at)}`;
+    yield {
+      code: "erasure_unfinished",
+      message: `${which} has not finished; unless it is still at work, run it again`,
+    };
+  }
   if (stale.length > 0) yield { code: "stale", message: staleMessage(context, stale) };
   if (context.config.isMirrored && mirrorLag(store, now) > QUARTER_HOUR)
     yield {
@@ -220,9 +238,7 @@ function* dataProblems(
   const looksLikeMeter = meterSpotter(context.config.feeds);
   const newcomers = [...(stale.length > 0 ? [] : store.unmapped.newSince(now - NEWS_FOR_MS))]
     .filter(looksLikeMeter)
-    .filter(({ feed, topic, device, key }) =>
-      dismissals.isNews("unmapped", JSON.stringify([feed, topic, device, key]), 0),
-    );
+    .filter(({ feed, topic, device, key }) => dismissals.isNews("unmapped", [feed, topic, device, key].join("\0"), 0));
   if (newcomers.length > 0)
     yield {
       code: "unmapped",

@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import { maloCheckDigit } from "../canonical/malo.js";
 import { groupBy } from "../common/collections.js";
 import { toCell } from "../common/csv.js";
@@ -8,7 +9,6 @@ import { impliedObis } from "../mapping/obis.js";
 import { sourceOf } from "../mapping/router.js";
 import type { Feed, UnmappedSource } from "../mapping/types.js";
 import { findEdits } from "../replay/edits.js";
-import { zlib } from "../store/chunks.js";
 import type { UnmappedEntry } from "../store/unmapped.js";
 import type { Context } from "./context.js";
 import { type Page, pageOf } from "./paging.js";
@@ -136,7 +136,7 @@ function describer(context: Context): (source: UnmappedEntry) => UnmappedRow {
 
 /** Unused, and the same for a source each time. It starts with 999, so that people can tell it from a real one. */
 function makeMalo(source: string, taken: Set<string>): string {
-  for (let number = zlib().crc32(source); ; number++) {
+  for (let number = crc32(source); ; number++) {
     const firstTen = `999${String(number % 1e7).padStart(7, "0")}`;
     const malo = firstTen + maloCheckDigit(firstTen);
     if (taken.has(malo)) continue;

@@ -1,6 +1,7 @@
 import { getOrAdd } from "../common/collections.js";
 import { ALL_TIME, type Span } from "../common/time.js";
 import { type FeedMapping, type FeedSettings, feedKey, type Mapping, USUAL_MAPPING } from "../mapping/types.js";
+import { checked } from "./checksums.js";
 import type { Database } from "./database.js";
 import type { FormerMappings } from "./former-mappings.js";
 
@@ -53,6 +54,11 @@ export class MappingsInForce {
     return this.db.value<number>("SELECT coalesce(max(version), 0) FROM mappings") as number;
   }
 
+  /** Those that have mappings in force, or had. */
+  malos(): string[] {
+    return this.db.tuples<[string]>("SELECT malo FROM mappings WHERE malo != ''").flat();
+  }
+
   get(malo: string): InForce {
     const [row] = this.db.tuples<Row>("SELECT * FROM mappings WHERE malo = ?", malo);
     return this.decode(row ?? [malo, 0, 1, NONE]);
@@ -92,6 +98,16 @@ export class MappingsInForce {
     this.db.run("INSERT OR REPLACE INTO mappings VALUES (?, ?, ?, ?)", ...row);
   }
 
+  /** Leaves no trace of a MaLo but a version under no name, by which a daemon knows to read all mappings again. */
+  remove(malo: string): void {
+    this.db.run("INSERT OR REPLACE INTO mappings VALUES ('', ?, 1, ?)", this.version() + 1, NONE);
+    this.db.run("DELETE FROM mappings WHERE malo = ?", malo);
+  }
+
+  wasAnyRemovedAfter(version: number): boolean {
+    return this.get("").version > version;
+  }
+
   /** They are stale from now on, until a replay has set their mappings again. */
   markAwaitingImport(malos: string[]): void {
     const sql = `INSERT INTO mappings SELECT value, ?, ${AWAITS_IMPORT}, '${NONE}' FROM json_each(?) WHERE true
@@ -124,13 +140,17 @@ export class MappingsInForce {
     return `[${texts.sort()}]`;
   }
 
-  private decode([malo, version, verified, list]: Row): InForce {
+  /** A row that stands in for a missing one has no checksum. */
+  private decode(row: Row): InForce {
+    const [malo, version, verified, list] = row.length > 4 ? checked("mappings", row) : row;
     const span = (stored: StoredSpan): Span =>
       stored ? { from: stored[0] ?? ALL_TIME.from, to: stored[1] ?? ALL_TIME.to } : ALL_TIME;
     const mappings = (JSON.parse(list) as [number, Mapping & Record<"valid" | "received", StoredSpan>][]).map(
       ([id, stored]): FeedMapping => ({
         feed: getOrAdd(this.feedsById, id, () =>
-          JSON.parse(this.db.value("SELECT settings FROM feeds WHERE id = ?", id) as string),
+          JSON.parse(
+            checked("feeds", this.db.tuples<string[]>("SELECT * FROM feeds WHERE id = ?", id)[0] ?? [])[1] as string,
+          ),
         ),
         mapping: { ...USUAL_MAPPING, ...stored, malo, valid: span(stored.valid), received: span(stored.received) },
       }),

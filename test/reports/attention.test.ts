@@ -1,9 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { completeness } from "../../src/reports/completeness.js";
 import { curve } from "../../src/reports/curve.js";
-import { Dismissals } from "../../src/reports/dismissals.js";
 import { gaps } from "../../src/reports/gaps.js";
-import { status } from "../../src/reports/status.js";
 import { iso, malo, range, slot } from "../support/basics.js";
 import { enerchartFeed, gatewayFeed, gatewayMessage, telemetry, value } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
@@ -16,12 +14,6 @@ const readings = (slots) => gatewayMessage({ hall: slots.map((n) => telemetry(n,
 
 function appAt(quarterHour, ...feeds) {
   return Object.assign(new OfflineApp(feeds), { now: slot(quarterHour) * 1000 });
-}
-
-function dismiss(app, ...dismissed) {
-  const dismissals = new Dismissals(app.opened.meta);
-  app.report((context) => status(context, undefined, dismissals));
-  dismissals.dismiss(app.opened.meta, dismissed);
 }
 
 describe("what is lacking", () => {
@@ -121,9 +113,9 @@ describe("what needs attention", () => {
     const mishaps = (n, meter) => [value(n, 1, meter), value(n + 3, 1, meter), value(n, '"x"'), value(n, 1, 7 + meter)];
     app.send(...mishaps(10, 0), value(0, 1, 1));
     expect(app.state().dismissible).toEqual(["gaps", "rejects", "unmapped"]);
-    dismiss(app, "gaps", "rejects");
+    app.dismiss("gaps", "rejects");
     expect(codes(app)).toEqual(["unmapped"]);
-    dismiss(app, "unmapped");
+    app.dismiss("unmapped");
     app.send(value(11, 1), value(11, 1, 7));
     expect(codes(app)).toEqual([]);
     // The new gap lies before the dismissed one.

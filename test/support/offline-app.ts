@@ -5,6 +5,7 @@ import { BatchBuilder } from "../../src/intake/batch.js";
 import { catchUp } from "../../src/replay/catch-up.js";
 import { replayOnRequest } from "../../src/replay/on-request.js";
 import { contextOf } from "../../src/reports/context.js";
+import { Dismissals } from "../../src/reports/dismissals.js";
 import { held } from "../../src/reports/held.js";
 import { rejects } from "../../src/reports/rejects.js";
 import { status } from "../../src/reports/status.js";
@@ -131,6 +132,12 @@ export class OfflineApp extends App {
 
   state() {
     return this.report((context) => status(context, undefined));
+  }
+
+  dismiss(...codes) {
+    const dismissals = new Dismissals(this.opened.meta);
+    this.report((context) => status(context, undefined, dismissals));
+    dismissals.dismiss(this.opened.meta, codes, this.now ?? Date.now());
   }
 
   async #besideWriter(work) {

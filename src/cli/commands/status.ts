@@ -31,7 +31,7 @@ export async function run(options: CommonOptions & { fail?: boolean; dismiss?: s
 function dismiss(path: string, dismissals: Dismissals, codes: string[]): void {
   const store = Store.open(path, "write");
   try {
-    store.write(() => dismissals.dismiss(store.meta, codes));
+    store.write(() => dismissals.dismiss(store.meta, codes, Date.now()));
   } finally {
     store.close();
   }

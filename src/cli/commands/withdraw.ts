@@ -3,7 +3,7 @@ import { Failure, UsageError } from "../../common/errors.js";
 import { count } from "../../common/text.js";
 import { PLACES_PER_TRANSACTION, placesIn, withdrawValues } from "../../enter/repair.js";
 import { type Target, targetAt } from "../../enter/targets.js";
-import { PAUSE_MS } from "../../replay/replay.js";
+import { PAUSE_MS } from "../../replay/turns.js";
 import { print } from "../print.js";
 import { openRepairing, parseAt, type RepairOptions } from "../repairing.js";
 
