@@ -177,6 +177,7 @@ describe("the past", () => {
     const app = billed();
     await app.run("backup", "copy.db");
     const asOf = new Date().toISOString();
+    app.opened.close();
     await app.run("restore", "copy.db");
     app.now = undefined;
     expect(() => app.totals({ ...DAY_ONE, asOf })).toThrow("a backup was restored");
