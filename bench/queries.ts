@@ -55,6 +55,7 @@ export async function timeQueries(fleet, app, runs) {
     "export: everything, with --fill": command("export", "--fill", "--output", "/dev/null"),
     "export: everything, by a new cursor": command("export", "--cursor-file", "new-cursor", "--output", "/dev/null"),
     "replay --all: a dry run": command("replay", "--all"),
+    verify: command("verify"),
     backup: command("backup", "backup.db"),
     restore: command("restore", "backup.db", "--config", "restored.yaml"),
   });

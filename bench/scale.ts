@@ -8,25 +8,20 @@ import { alternate, check, figure, heading, millis, row, times } from "./measure
 import { timeCommand, weighCommand } from "./process.js";
 import { timeQueries } from "./queries.js";
 
-const YEAR = 365;
 const CUT_OFF = 18;
 
-export async function queries({ seed, runs }) {
+export async function queries({ seed, runs, days }) {
+  const sizes = [
+    [100, days],
+    [1000, days],
+    [10_000, Math.ceil(days / 10)],
+  ];
   const columns = [];
-  for (const [meters, days] of [
-    [100, YEAR],
-    [1000, YEAR],
-    [10_000, 36],
-  ]) {
+  for (const [meters, length] of sizes) {
     const fleet = new Fleet(meters, seed);
-    columns.push(await cleanUp(() => timeQueries(fleet, fleet.history(days), runs)));
+    columns.push(await cleanUp(() => timeQueries(fleet, fleet.history(length), runs)));
   }
-  heading(
-    "Command or route",
-    "100 meters, a year (3.5 M values)",
-    "1,000 meters, a year (35 M)",
-    "10,000 meters, 36 days (35 M)",
-  );
+  heading("Command or route", ...sizes.map(([meters, length]) => `${figure(meters)} meters, ${length} days`));
   for (const name of Object.keys(columns[0])) row(name, ...columns.map((column) => millis(column[name])));
 }
 
@@ -38,11 +33,11 @@ async function startDownload(url) {
   return curl;
 }
 
-/** Intake and replay on 1,000 meters with a year of values. */
-export async function largeStore({ seed, runs }) {
+/** Intake and replay on 1,000 meters with a long history. */
+export async function largeStore({ seed, runs, days }) {
   const fleet = new Fleet(1000, seed);
   let daysLeft = 4 * runs;
-  const large = fleet.history(YEAR, daysLeft);
+  const large = fleet.history(days, daysLeft);
   const { values } = (await large.status()).totals;
   const bytes = storeBytes(large) / values;
   const port = await freePort();
