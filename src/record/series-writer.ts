@@ -9,7 +9,7 @@ import { asDayTotal } from "../rows/day-total.js";
 import { deriveQuarterHours, isOwnReading, RegisterCurve } from "../rows/derive.js";
 import { sizeOf } from "../rows/plausibility.js";
 import { type Redelivery, type Upserted, upsert } from "../rows/upsert.js";
-import type { BlockEnd } from "../store/blocks.js";
+import type { BlockEnd } from "../store/block-writer.js";
 import { blockSpan } from "../store/packing.js";
 import type { Series } from "../store/series.js";
 import type { Chain } from "./arrivals.js";

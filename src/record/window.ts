@@ -4,7 +4,8 @@ import { bears, bearsTheSame, compareEntries, type Entry, isRow, isSameValue, pa
 import { ROLE, type Role, VERDICT, type Verdict } from "../mapping/flags.js";
 import { standingReadings } from "../rows/repairs.js";
 import type { EntryList } from "../rows/upsert.js";
-import type { Block, BlockEnd } from "../store/blocks.js";
+import type { BlockEnd } from "../store/block-writer.js";
+import type { Block } from "../store/blocks.js";
 import { blockSpan } from "../store/packing.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";

@@ -1,24 +1,11 @@
-import { crc32 } from "node:zlib";
 import { ALL_TIME, appendSpan, contains, type Seconds, type Span } from "../common/time.js";
 import { type Entry, heldFor, isCoarse, isRow } from "../mapping/entry.js";
-import { EXPORTED, VERDICT } from "../mapping/flags.js";
+import { EXPORTED } from "../mapping/flags.js";
 import { checkStored, LINES, type Lines, linesOf, STORED, type Stored } from "./block-rows.js";
-import { entriesSum, linesSum, seedOf } from "./checksums.js";
+import { seedOf } from "./checksums.js";
 import type { Database } from "./database.js";
-import { type Expectation, expectationAt, writeDetails } from "./details.js";
 import { Extents } from "./extents.js";
-import {
-  appendSlots,
-  flagsAt,
-  joinValues,
-  LONGEST_BLOCK,
-  type PackedRows,
-  packEntries,
-  packRows,
-  STEP,
-  slotAt,
-  unpackEntries,
-} from "./packing.js";
+import { flagsAt, LONGEST_BLOCK, type PackedRows, STEP, slotAt, unpackEntries } from "./packing.js";
 import type { Series, SeriesTable } from "./series.js";
 
 /** What a block holds that is out of the ordinary, so that it can be found without reading the others. */
@@ -31,7 +18,6 @@ export const MARK = {
   /** A verdict depends on the series having only one or two readings. */
   trial: 16,
 } as const;
-const MARKS_OF_CONTEXT = MARK.needsNeighbours | MARK.trial;
 
 export interface Block {
   /** Undefined if it is not stored yet. */
@@ -46,28 +32,9 @@ export interface MarkedBlock extends Span {
   held: number;
 }
 
-/** The end of a stored block: all that is needed to add rows behind it without reading it. */
-export interface BlockEnd extends Omit<PackedRows, "vals"> {
-  id: number;
-  to: Seconds;
-  expected: Expectation;
-  round: number;
-  marks: number;
-  held: number;
-  valsCrc: number;
-  detailsCrc: number;
-}
-
 const PAGE_SIZE = 256;
 const SELECT = `SELECT ${STORED} FROM blocks WHERE edition = ?`;
 const SELECT_LINES = `SELECT ${LINES} FROM blocks WHERE edition = ?`;
-const INSERT = `INSERT INTO blocks (change_round, change_sequence, marks, held, lines_sum, entries_sum, count, slots, flags, vals,
-  other_vals, details, edition, start, seconds) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
-const UPDATE = `UPDATE blocks SET change_round = ?, change_sequence = ?, marks = ?, held = ?, lines_sum = ?, entries_sum = ?,
-  count = ?, slots = ?, flags = ?, vals = ?, other_vals = ?, details = ? WHERE id = ?`;
-const APPEND = `UPDATE blocks SET change_sequence = ?, lines_sum = ?, entries_sum = ?, count = ?, slots = ?, vals = vals || ?,
-  details = details || ? WHERE id = ?`;
-
 /** The index on changes counts in rounds of a million messages, so that adding to a block seldom has to touch it. */
 export function roundOf(changeSequence: number): number {
   return changeSequence < 0 ? changeSequence : Math.floor(changeSequence / 1e6);
@@ -80,7 +47,7 @@ export class Blocks {
   checksGaps = false;
 
   constructor(
-    private readonly db: Database,
+    protected readonly db: Database,
     private readonly series: SeriesTable,
   ) {
     this.extents = new Extents(db);
@@ -176,82 +143,15 @@ export class Blocks {
     return values?.at(-1)?.time ?? this.before(series, start, true)?.entries.findLast(isRow)?.time;
   }
 
-  /** Returns the block's end, or undefined if it is empty and so not stored. */
-  save(series: Series, block: Block, changeSequence: number): BlockEnd | undefined {
-    const { span, entries } = block;
-    if (entries.length === 0) {
-      if (block.id !== undefined) this.remove(series, span.from);
-      return undefined;
-    }
-    const rows = entries.filter(isRow);
-    const packed = packRows(rows, span.from, STEP[series.kind]);
-    const { start, count, slots, flags, vals } = packed;
-    const expected = expectationAt(span.from);
-    const { otherVals, details } = packEntries(entries, expected, vals);
-    const held = count === entries.length ? 0 : entries.filter(heldFor).length;
-    let marks = (block.marks & MARKS_OF_CONTEXT) | (held > 0 ? MARK.held : 0);
-    if (count < entries.length && entries.some(isCoarse)) marks |= MARK.coarse;
-    if (series.kind === "zaehlerstand" && rows.some((row) => VERDICT.of(row.flags) === "reset")) marks |= MARK.reset;
-    const round = roundOf(changeSequence);
-    const valsCrc = crc32(vals, seedOf(series));
-    const detailsCrc = crc32(details, crc32(otherVals));
-    const lines = linesSum(valsCrc, packed, span.to - start);
-    const rest = entriesSum(detailsCrc, changeSequence, marks, held);
-    const columns = [round, changeSequence, marks, held, lines, rest, count, slots, flags, vals, otherVals, details];
-    if (block.id !== undefined) this.db.run(UPDATE, ...columns, block.id);
-    else this.extents.add(series.edition, span);
-    const id = block.id ?? this.db.insert(INSERT, ...columns, series.edition, span.from, span.to - span.from);
-    if (flags.length > 1) return undefined;
-    return { id, start, to: span.to, count, slots, flags, expected, round, marks, held, valsCrc, detailsCrc };
-  }
-
-  /** Adds rows that have the flags of those that are there, and moves the end on. */
-  append(series: Series, end: BlockEnd, rows: Entry[], changeSequence: number): void {
-    end.slots = appendSlots(end, rows, STEP[series.kind]);
-    end.count += rows.length;
-    const details = writeDetails(rows, end.expected);
-    const vals = `,${joinValues(rows)}`;
-    end.valsCrc = crc32(vals, end.valsCrc);
-    end.detailsCrc = crc32(details, end.detailsCrc);
-    const lines = linesSum(end.valsCrc, end, end.to - end.start);
-    const rest = entriesSum(end.detailsCrc, changeSequence, end.marks, end.held);
-    this.db.run(APPEND, changeSequence, lines, rest, end.count, end.slots, vals, details, end.id);
-    if (end.round === roundOf(changeSequence)) return;
-    end.round = roundOf(changeSequence);
-    this.db.run("UPDATE blocks SET change_round = ? WHERE id = ?", end.round, end.id);
-  }
-
   /** The spans of an edition's blocks that intake has changed after a sequence number. */
   changedSpans(series: Series, after: number): Span[] {
     const sql = `SELECT start AS "from", start + seconds AS "to" FROM blocks WHERE edition = ? AND change_sequence > ?`;
     return this.db.all(sql, series.edition, after);
   }
 
-  remove(series: Series, start: Seconds): void {
-    const { changes } = this.db.run("DELETE FROM blocks WHERE edition = ? AND start = ?", series.edition, start);
-    if (changes > 0) this.extents.subtract(series.edition, start);
-  }
-
-  /** Removes a few blocks of an edition, and returns whether there were any. */
-  removeSome(edition: number): boolean {
-    const sql = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE edition = ? LIMIT 32)";
-    this.extents.remove(edition);
-    return this.db.run(sql, edition).changes > 0;
-  }
-
   /** Checks the blocks that touch a span, without unpacking them. */
   check(series: Series, span: Span): void {
     for (const row of this.paged<Stored>(SELECT, series, span)) checkStored(series, row);
-  }
-
-  /** Takes a row of another store's table of blocks, if it is sound. */
-  adopt(series: Series, row: unknown[]): void {
-    const [id, , start, seconds, , change, marks, held, lines, rest, count, slots, flags, vals, others, details] = row;
-    const stored = [start, seconds, count, slots, flags, vals, lines, id, change, marks, held, others, details, rest];
-    const [from, length] = checkStored(series, stored as Stored);
-    const columns = [roundOf(change as number), change, marks, held, lines, rest, count, slots, flags, vals];
-    this.db.run(INSERT, ...columns, others, details, series.edition, from, length);
-    this.extents.add(series.edition, { from, to: from + length });
   }
 
   private *paged<Row extends Lines | Stored>(

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { Failure } from "../common/errors.js";
 import { putInPlace, realPath, startDraft } from "../common/files.js";
 import type { Millis } from "../common/time.js";
-import { Blocks } from "./blocks.js";
+import { BlockWriter } from "./block-writer.js";
 import { Channels } from "./channels.js";
 import { ClockGaps } from "./clock-gaps.js";
 import { Commits } from "./commits.js";
@@ -11,7 +11,7 @@ import { Database } from "./database.js";
 import { attempt, openStoreFile, type StoreFile } from "./file.js";
 import { FormerMappings } from "./former-mappings.js";
 import { Imports } from "./imports.js";
-import { Journal } from "./journal.js";
+import { JournalWriter } from "./journal-writer.js";
 import { MappingsInForce } from "./mappings.js";
 import { Meta } from "./meta.js";
 import { Meters } from "./meters.js";
@@ -29,7 +29,7 @@ const SECURE_DELETE = "PRAGMA secure_delete = ON";
 /** The SQLite file, as named operations. */
 export class Store {
   readonly meta: Meta;
-  readonly journal: Journal;
+  readonly journal: JournalWriter;
   readonly channels: Channels;
   readonly clockGaps: ClockGaps;
   readonly mappings: MappingsInForce;
@@ -39,7 +39,7 @@ export class Store {
   readonly sums: Sums;
   readonly imports: Imports;
   readonly series: SeriesTable;
-  readonly blocks: Blocks;
+  readonly blocks: BlockWriter;
   readonly revisions: Revisions;
   readonly rejects: Rejects;
   readonly unmapped: Unmapped;
@@ -56,7 +56,7 @@ export class Store {
     readonly isScratch = false,
   ) {
     this.meta = new Meta(db);
-    this.journal = new Journal(db, this.meta);
+    this.journal = new JournalWriter(db, this.meta);
     this.channels = new Channels(db, this.meta);
     this.clockGaps = new ClockGaps(db, this.meta);
     this.formerMappings = new FormerMappings(db);
@@ -66,7 +66,7 @@ export class Store {
     this.sums = new Sums(db);
     this.imports = new Imports(db);
     this.series = new SeriesTable(db);
-    this.blocks = new Blocks(db, this.series);
+    this.blocks = new BlockWriter(db, this.series);
     this.revisions = new Revisions(db, this.series);
     this.rejects = new Rejects(db);
     this.unmapped = new Unmapped(db, this.meta);
