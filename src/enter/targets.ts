@@ -57,6 +57,10 @@ export class Targets {
     this.byMeter = groupBy(mappings, ({ meter }) => meter);
   }
 
+  knowsMalo(malo: string): boolean {
+    return this.byMalo.has(malo);
+  }
+
   knowsMeter(meter: string): boolean {
     return this.byMeter.has(meter);
   }

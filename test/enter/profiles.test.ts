@@ -49,6 +49,17 @@ test.each([
     "Bis;Von;kWh\n10.06.2025 23:45;10.06.2025 23:30;0,25\n11.06.2025 00:00;10.06.2025 23:45;1,5\n11.06.2025 00:15;11.06.2025 00:00;2",
   ],
   ["a midnight that lost its 00:00", "Von;kWh\n10.06.2025 23:30;0,25\n10.06.2025 23:45;1,5\n11.06.2025;2"],
+  ["UTC in a column", "Von;Zeitzone;kWh\n10.06.2025 21:30;UTC;0,25\n10.06.2025 21:45;UTC;1,5\n10.06.2025 22:00;UTC;2"],
+  ["UTC+0", "Von (UTC+00:00);kWh\n10.06.2025 21:30;0,25\n10.06.2025 21:45;1,5\n10.06.2025 22:00;2"],
+  [
+    "a zone as Windows names it",
+    "Zone;(UTC+01:00) Amsterdam, Berlin\nVon;kWh\n10.06.2025 23:30;0,25\n10.06.2025 23:45;1,5\n11.06.2025 00:00;2",
+  ],
+  ["kWh/h as a power", "Von;kWh/h\n10.06.2025 23:30;1\n10.06.2025 23:45;6\n11.06.2025 00:00;8"],
+  [
+    "each unit before its value",
+    "Von;Einheit;Arbeit;Einheit;Blindarbeit\n10.06.2025 23:30;kWh;0,25;kW;1\n10.06.2025 23:45;kWh;1,5;kW;1\n11.06.2025 00:00;kWh;2;kW;1",
+  ],
   ["Unix time", "start time,Wh\n1749591000000,250\n1749591900000,1500\n1749592800000,2000"],
   ["twelve hours", "From,kWh\n2025-06-10 11:30 PM,0.25\n2025-06-10 11:45 PM,1.5\n2025-06-11 12:00 AM,2"],
   [
@@ -173,6 +184,25 @@ test("a transformer's factor is applied only when asked for", async () => {
   expect((await read(content, { ...MINE, factor: "60" }, feed)).rows).toMatchObject([{ value: "120" }]);
 });
 
+test.each([
+  ["Von;kWh;Status\n10.06.2025 10:00;1;W\n10.06.2025 10:15;2;W", ["wahr", "wahr"]],
+  ["Von;kWh;Status\n10.06.2025 10:15;1;Gültiger Wert", ["wahr"]],
+  ["10.06.2025;10:00;1;W\n10.06.2025;10:15;2;E\n10.06.2025;10:30;0;F", ["wahr", "ersatzwert"]],
+  ["Von;Status;Bezug;Status;Kosten\n10.06.2025 10:15;E;1;W;2", ["ersatzwert"]],
+])("finds the qualities of %j", async (content, expected) => {
+  expect((await read(content, STARTS)).rows.map(({ status }) => status)).toEqual(expected);
+});
+
+test("a substitute in a column of its own is not called missing", async () => {
+  const { skipped } = await read("Von;kWh;Ersatzwert\n10.06.2025 10:00;1;\n10.06.2025 10:15;;2");
+  expect(skipped).toEqual({ 'with a number only in column 3 "Ersatzwert"': 1 });
+});
+
+test("October's hours may be called 2A and 2B", async () => {
+  const { table } = await read("Von;kWh\n26.10.2025 2A:45;1\n26.10.2025 2B:00;2");
+  expect(table).toEqual({ "2025-10-26T00:45:00Z": "1", "2025-10-26T01:00:00Z": "2" });
+});
+
 const TWO = "10.06.2025 10:00;1\n10.06.2025 10:15;2\n";
 
 test.each([
@@ -218,6 +248,32 @@ test.each([
     MINE,
     /as a register does/,
   ],
+  ["Von;Wert;\n10.06.2025 10:15;1;W", MINE, /does not say the unit/],
+  ...["Wirkenergie A-", "Eingespeiste Energie", "1-1:2.5.0"].map((heading) => [
+    `Von;${heading}\n${TWO}`,
+    KWH,
+    /are einspeisung, but/,
+  ]),
+  ...["Lieferung", "Abgabe", "Export", "Eigendeckung"].map((heading) => [
+    `Von;${heading}\n${TWO}`,
+    KWH,
+    /consumption or feed-in/,
+  ]),
+  [`Verbrauchsdaten\nEnergierichtung;Einspeisung\nVon;Verbrauch kWh\n${TWO}`, MINE, /are einspeisung, but/],
+  [`Verbrauchsdaten\nEinspeisung\nVon;kWh\n${TWO}`, MINE, /consumption or feed-in/],
+  ["Von;Richtung;kWh\n10.06.2025 10:15;out;1", MINE, /:2: the direction "out" is not known/],
+  [`OBIS;1-1:3.29.0\nVon;Wert\n${TWO}`, KWH, /are 1-1:3.29.0, but/],
+  [`OBIS;7-20:99.33.17\nVon;kWh\n${TWO}`, MINE, /are 7-20:99.33.17, but/],
+  [`Einheit;kvarh\nVon;Wert\n${TWO}`, KWH, /"kvarh" is not/],
+  [`Einheit;kW\nVon;Wert\n${TWO}`, KWH, /the title says kW, but/],
+  [`Von;Leistungsmaximum kW\n${TWO}`, MINE, /no column that looks like energy/],
+  [`Einheit;kWh\nVon;Wert\n${TWO}Einheit;kW\nVon;Wert\n10.06.2025 10:30;3`, MINE, /:5: .*starts another table/],
+  [`MaLo;${malo(0)}\nVon;kWh\n${TWO}MaLo;${malo(1)}\nVon;kWh\n10.06.2025 10:30;3`, {}, /:5: .*starts another table/],
+  [`Lastgang für MaLo ${malo(7)}\nVon;kWh\n${TWO}`, MINE, /the file names the MaLo/],
+  [`Von;${malo(1)} kWh\n${TWO}`, MINE, /the file names the MaLo/],
+  [`Lokation;Von;kWh\n${malo(1)};10.06.2025 10:15;1`, { ...MINE, column: "3" }, /the file names the MaLo/],
+  [`Zeitzone;UTC+01:00\nVon;kWh\n${TWO}`, MINE, /summer time/],
+  [`Alle Zeiten in Winterzeit\nVon;kWh\n${TWO}`, MINE, /summer time/],
   [`Einheit: kWh\nVon;Leistung\n${TWO}`, MINE, /is a power/],
   ["", MINE, /no rows with a time and a number/],
 ])("refuses %j", async (content, options, cause) => {

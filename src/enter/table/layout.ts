@@ -1,11 +1,13 @@
-import { isMalo } from "../../canonical/malo.js";
 import type { Kind, Richtung } from "../../canonical/types.js";
 import { Failure } from "../../common/errors.js";
+import { quote } from "../../common/text.js";
 import { meteringPointIn } from "../../mapping/metering-point.js";
 import { parseObis } from "../../mapping/obis.js";
 import { isPower, type Unit } from "../../mapping/units.js";
-import type { FileOptions } from "../file-reading.js";
+import type { FileOptions, FileReading } from "../file-reading.js";
+import type { TableRow } from "./records.js";
 import type { Shape } from "./shape.js";
+import { findSideColumns, type SideColumns } from "./side-columns.js";
 import { TimeColumns } from "./time-columns.js";
 import * as words from "./words.js";
 
@@ -20,49 +22,41 @@ export interface Layout {
   malo: string | undefined;
   obis: string | undefined;
   richtung: Richtung | undefined;
-  /** Where each row says it for itself. */
-  columns: Record<"unit" | "quality" | "meter" | "malo" | "obis" | "richtung", number | undefined>;
+  columns: SideColumns;
 }
+
+type Read<T> = (text: string) => T | T[] | undefined;
 
 /** energiedaten.at identifies a value by its start. */
 const VENDOR_HEADINGS = ["timestamp", "meter_id", "value_kwh"];
 
-export function findLayout(shape: Shape, options: FileOptions): Layout {
+export function findLayout(shape: Shape, { options, targets }: FileReading): Layout {
   const value = shape.choose(options.column);
   const heading = shape.heading(value);
   const times = new TimeColumns(shape, value);
-  const others = shape.columns.filter((column) => column !== value && !shape.isTimeColumn(column));
-  // Where each column of values has its own, that follows it.
-  const find = (kind: RegExp | undefined, holds: (cell: string) => unknown): number | undefined => {
-    const fits = (column: number): boolean =>
-      kind?.test(shape.heading(column)) || (shape.sample(column).length > 0 && shape.sample(column).every(holds));
-    const found = others.filter(fits);
-    return found.find((column) => column > value) ?? found.at(-1);
-  };
-  const columns = {
-    unit: find(words.UNIT, (cell) => words.unitsIn(cell)[0]?.length === cell.length),
-    quality: find(words.QUALITY, (cell) => /^\D\D/.test(cell) && words.statusIn(cell, "")),
-    meter: find(undefined, meteringPointIn) ?? find(words.METER, () => false),
-    malo: find(words.MALO, () => false),
-    obis: find(words.OBIS, (cell) => cell.includes(":") && parseObis(cell)),
-    richtung: find(/richtung|direction/i, words.richtungIn),
-  };
-  const titles = shape.titles.flatMap(({ cells }) => cells);
-  /** The heading comes first, then the titles above the column and its times, then all titles. */
-  const said = <T>(read: (text: string) => T | T[] | undefined, rows = shape.titles): T[] => {
+  const columns = findSideColumns(shape, value, targets);
+  /** The titles above the column and its times come first, then all titles. */
+  const titled = <T>(read: Read<T>, rows: TableRow[]): T[] => {
     const own = rows.flatMap(({ cells }) => [...times.columns, value].map((column) => cells[column] ?? ""));
     const isOneTable = shape.columns.every((column) => !shape.isTimeColumn(column) || times.columns.includes(column));
     const above = rows.map(({ cells }) => (shape.valueColumns().length > 1 ? (cells[value] ?? "") : ""));
-    for (const texts of [[heading], above, isOneTable ? [] : own, rows.flatMap(({ cells }) => cells)]) {
-      const found = [...new Set(texts.flatMap((text) => read(text) ?? []))] as T[];
-      if (found.length > 0) return found;
-    }
-    return [];
+    return firstFound(read, [above, isOneTable ? [] : own, rows.flatMap(({ cells }) => cells)]);
   };
-  const only = <T>(found: T[]): T | undefined => (found.length === 1 ? found[0] : undefined);
+  const said = <T>(read: Read<T>, rows = shape.titles): T[] => {
+    const found = firstFound(read, [[heading]]);
+    return found.length > 0 ? found : titled(read, rows);
+  };
+  const labelled = (label: RegExp): TableRow[] => shape.titles.filter(({ cells }) => label.test(cells[0] as string));
   const meters = said(meteringPointIn);
-  if (meters.length > 1 && columns.meter === undefined)
-    throw new Failure(`the titles name several metering points, ${meters.join(" and ")}; keep the one that is meant`);
+  // Without a label, eleven digits may as well be a customer's number.
+  const hasMaloLabel = [heading, ...shape.titles.flatMap(({ cells }) => cells)].some((cell) => words.MALO.test(cell));
+  const malos = said((text) => words.malosIn(text).filter((malo) => hasMaloLabel || targets.knowsMalo(malo)));
+  for (const [what, names, column] of [
+    ["metering points", meters, columns.meter],
+    ["MaLos", malos, columns.malo],
+  ] as const)
+    if (names.length > 1 && column === undefined)
+      throw new Failure(`the titles name several ${what}, ${names.join(" and ")}; keep the one that is meant`);
   const obis = only(said(words.obisIn));
   const isRegister = options.obis
     ? parseObis(options.obis)?.kind === "zaehlerstand" && !/verbrauch/i.test(heading)
@@ -75,9 +69,13 @@ export function findLayout(shape: Shape, options: FileOptions): Layout {
     ({ cells }) => !cells.some((cell) => /^[\d.,]+$|\d\s*[kM]?Wh?(?![a-z])/.test(cell)),
   );
   const headed = only(words.unitsIn(heading));
-  if (headed && options.unit && headed !== options.unit)
-    throw new Failure(`the heading says ${headed}, but --unit says ${options.unit}`);
-  const unit = headed ?? options.unit ?? (columns.unit === undefined ? only(said(words.unitsIn, plain)) : undefined);
+  const ofTitle = columns.unit === undefined ? labelled(words.UNIT) : [];
+  const stated = headed ?? only(titled(words.unitsIn, ofTitle));
+  if (stated && options.unit && stated !== options.unit)
+    throw new Failure(`the ${headed ? "heading" : "title"} says ${stated}, but --unit says ${options.unit}`);
+  const [otherUnit] = titled((text) => (words.OTHER_QUANTITY.test(text) ? text : undefined), ofTitle);
+  if (!stated && otherUnit) throw new Failure(`the unit ${quote(otherUnit)} is not one of active energy or power`);
+  const unit = stated ?? options.unit ?? (columns.unit === undefined ? only(said(words.unitsIn, plain)) : undefined);
   if (!headed && !options.unit && unit && /leistung|power/i.test(heading) && !isPower(unit))
     throw new Failure(`column ${shape.name(value)} is a power, but a title says ${unit}; add --unit`);
   const stamped = isRegister ? "start" : stampedOf(shape, times, options);
@@ -86,7 +84,16 @@ export function findLayout(shape: Shape, options: FileOptions): Layout {
     ...(stamped ? [] : ["whether a time is the start or the end of its value; add --stamped start or --stamped end"]),
   ];
   if (missing.length > 0) throw new Failure(`does not say ${missing.join(". Nor does it say ")}`);
-  const richtung = parseObis(obis ?? "")?.richtung ?? only(said(words.richtungIn));
+  // Some portals head every column "Verbrauch", and name the direction in a title.
+  const directions = labelled(words.DIRECTION);
+  const richtung =
+    parseObis(obis ?? "")?.richtung ?? only(titled(words.richtungIn, directions)) ?? only(said(words.richtungIn));
+  const isInDoubt =
+    !richtung && (directions.length > 0 || words.UNCLEAR_FLOW.test(heading) || said(words.richtungIn).length > 1);
+  if (isInDoubt && !obis && !options.obis && (columns.obis ?? columns.richtung) === undefined)
+    throw new Failure(
+      `it is not clear whether column ${shape.name(value)} is the meter's consumption or feed-in; name the series with --obis, such as 1-1:1.9.0 or 1-1:2.9.0`,
+    );
   return {
     value,
     times,
@@ -94,13 +101,21 @@ export function findLayout(shape: Shape, options: FileOptions): Layout {
     isEnd: stamped === "end",
     unit,
     meter: only(meters) ?? only([...new Set(shape.header?.cells.flatMap((cell) => meteringPointIn(cell) ?? []))]),
-    malo: titles.some((cell) => words.MALO.test(cell))
-      ? only(said((text) => text.match(/(?<!\d)\d{11}(?!\d)/g)?.filter(isMalo)))
-      : undefined,
+    malo: only(malos),
     obis,
     richtung,
     columns,
   };
+}
+
+/** What the first group of texts that says anything says. */
+function firstFound<T>(read: Read<T>, groups: string[][]): T[] {
+  const found = groups.map((texts) => [...new Set(texts.flatMap((text) => read(text) ?? []))] as T[]);
+  return found.find(({ length }) => length > 0) ?? [];
+}
+
+function only<T>(found: T[]): T | undefined {
+  return found.length === 1 ? found[0] : undefined;
 }
 
 function stampedOf(shape: Shape, times: TimeColumns, { stamped }: FileOptions): "start" | "end" | undefined {

@@ -36,7 +36,7 @@ export class Profile {
     delimiter: string,
     private readonly reading: FileReading,
   ) {
-    this.layout = findLayout(shape, reading.options);
+    this.layout = findLayout(shape, reading);
     const { value, times, kind, isEnd, meter } = this.layout;
     this.meter = meter;
     const sample = [value, ...shape.valueColumns()].flatMap((column) => shape.sample(column));
@@ -75,7 +75,7 @@ export class Profile {
       );
     const status = this.statusOf(row);
     const isEmpty = words.NO_VALUE.test(cell) || status === "fehlend";
-    if (isEmpty) this.reading.staging.skip("without a value");
+    if (isEmpty) this.reading.staging.skip(this.whyEmpty(row));
     // A date alone is the whole day, whichever end it is said to be.
     if (!layout.times.hasClock && !end && layout.isEnd) stamp.wall += DAY;
     const value = isEmpty ? undefined : this.numbers.read(cell);
@@ -104,6 +104,13 @@ export class Profile {
     );
   }
 
+  /** A substitute may stand in a column of its own. */
+  private whyEmpty(row: TableRow): string {
+    const column = this.layout.columns.quality ?? -1;
+    const hasSubstitute = words.statusIn(this.shape.heading(column), "") && isNumber(row.cells[column] ?? "");
+    return hasSubstitute ? `with a number only in column ${this.shape.name(column)}` : "without a value";
+  }
+
   private isTotal({ cells }: TableRow): boolean {
     return (
       words.SUM.test(cells[0] as string) ||
@@ -127,15 +134,20 @@ export class Profile {
     }
     if ([shape.header, ...shape.titles].some((known) => known && textOf(known) === textOf(row))) return;
     const time = row.cells[layout.times.columns[0] as number] ?? "";
-    const isTitle = shape.titles.some(({ cells }) => cells[0] !== "" && cells[0] === row.cells[0]);
-    if (!isTitle && (isNumber(cell) || words.LIKE_A_TIME.test(time)))
+    const title = shape.titles.find(({ cells }) => cells[0] !== "" && cells[0] === row.cells[0]);
+    if (!title && (isNumber(cell) || words.LIKE_A_TIME.test(time)))
       throw new Failure(`${quote(time)} is not a date or a time`);
     const text = row.cells.join(" ");
     const differs = (said: string | undefined, known: string | undefined): boolean =>
       said !== undefined && said !== known;
-    const isOtherHeader = !isTitle && cell !== "" && words.TIME.test(time) && !words.OTHER_TIME.test(time);
+    const isOtherHeader = !title && cell !== "" && words.TIME.test(time) && !words.OTHER_TIME.test(time);
+    const meaningOf = (said: string): string => `${words.unitsIn(said)} ${words.UTC.test(said)}`;
+    const isMalo = (malo: string): boolean => words.MALO.test(text) || this.reading.targets.knowsMalo(malo);
     if (
       isOtherHeader ||
+      (title && meaningOf(title.cells.join(" ")) !== meaningOf(text)) ||
+      (words.UNIT.test(row.cells[0] as string) && words.unitsIn(text)[0] !== layout.unit) ||
+      differs(words.malosIn(text).find(isMalo), layout.malo ?? this.reading.options.malos?.[0]) ||
       differs(words.obisIn(text), layout.obis) ||
       differs(words.richtungIn(text), layout.richtung ?? "bezug")
     )
@@ -186,13 +198,16 @@ export class Profile {
         `the file has several meters that no mapping names: ${[...this.namesWithoutMapping].map(quote).join(" and ")}`,
       );
     const code = obisCell ? read.obis(obisCell, "csv") : parseObis(layout.obis ?? "");
+    const richtung = code?.richtung ?? words.richtungIn(richtungCell ?? "");
+    if (richtungCell && !richtung && !code && !options.obis)
+      throw new Failure(`the direction ${quote(richtungCell)} is not known; name the series with --obis`);
     return {
       kind: layout.kind,
       malos: malo ? [malo] : options.malos,
       meter: meter && (targets.knowsMeter(meter) || meteringPointIn(meter)) ? meter : (options.meter ?? meter),
       obis: options.obis,
-      likelyObis: code?.kind === layout.kind ? code.code : undefined,
-      richtung: code?.richtung ?? words.richtungIn(richtungCell ?? "") ?? layout.richtung,
+      likelyObis: code && (code.kind === layout.kind || !code.richtung) ? code.code : undefined,
+      richtung: richtung ?? layout.richtung,
     };
   }
 }

@@ -13,7 +13,8 @@ export interface Written {
 
 const WEEKDAY = /^(?:mo|di|mi|do|fr|sa|so|tu|we|th|su)[a-z]*\.?,? (?=\d)/i;
 const DATE = String.raw`\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?\. ?\d\d?\. ?(?:\d{4}|\d\d)|\d\d?[/-]\d\d?[/-](?:\d{4}|\d\d)|\d\d?\.?[ -]?\p{L}{3,9}\.?[ -]?(?:\d{4}|\d\d)`;
-const CLOCK = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:[.,]0+)?)?(?:\s?([ap])m)?(?: Uhr)?`;
+/** October's two hours may be written 2A and 2B. */
+const CLOCK = String.raw`(\d\d?)(?:(?<=\b0?2)[AB])?:(\d\d)(?::(\d\d)(?:[.,]0+)?)?(?:\s?([ap])m)?(?: Uhr)?`;
 const ZONE = String.raw`\s?\(?(Z|UTC|GMT|MES?Z|CES?T)?(?:([+-])(\d\d)(?::?(\d\d))?)?\)?`;
 const MOMENT = new RegExp(`^(${DATE})?(?:(?:^|,?\\s+|T)${CLOCK}${ZONE})?$`, "iu");
 const RANGE = /^(.+?)\s(?:-|–|bis|to)\s(.+)$|^(\d\d?:\d\d)[-–](\d\d?:\d\d)$/;

@@ -40,20 +40,18 @@ export class TimeColumns {
     const slots = this.columns.flatMap((column) => slotsOf(shape, column));
     const [dates, clocks] = [slots.filter((slot) => slot.hasDate), slots.filter((slot) => slot.hasClock)];
     const bare = clocks.filter((slot) => !slot.hasDate);
-    const titleSaysUtc = shape.titles.some(
-      ({ cells }) =>
-        cells.some((cell) => words.UTC.test(cell)) &&
-        !cells.some((cell) => words.OTHER_TIME.test(cell) || /\d:\d\d/.test(cell)),
-    );
+    const zones = zoneTexts(shape);
     const all = (clocks.length > 0 ? clocks : dates).map((slot): Moment => {
       const before = dates.findLast(({ column }) => column <= slot.column) ?? dates[0];
       const date = slot.hasDate ? slot : dates.length === bare.length ? dates[bare.indexOf(slot)] : before;
       if (!date) throw new Failure("has times of day, but no column with the date");
-      if (!slot.hasOffset && words.UTC_OFFSET.test(shape.heading(slot.column)))
+      const headings = [date, slot].map(({ column }) => shape.heading(column));
+      const isUtc = [...zones, ...headings].some((text) => words.UTC.test(text));
+      const fixed = [...headings, ...zones].find((text) => words.UTC_OFFSET.test(text) && !words.LOCAL_TIME.test(text));
+      if (fixed && !slot.hasOffset && !isUtc)
         throw new Failure(
-          `column ${shape.name(slot.column)} may or may not have summer time; if its times are local, take the offset out of the heading`,
+          `by ${quote(fixed)}, the times may or may not have summer time; if they are local, take that out, else write each with its offset`,
         );
-      const isUtc = titleSaysUtc || [date, slot].some(({ column }) => words.UTC.test(shape.heading(column)));
       return { date, clock: slot.hasClock ? slot : undefined, isUtc };
     });
     // Some files give each time twice, as local time and as UTC.
@@ -107,6 +105,17 @@ export class TimeColumns {
       return { wall: day + second, offset: time?.offset ?? (isUtc ? 0 : undefined) };
     });
   }
+}
+
+/** The titles, and a column that is the same in every row, that may name the zone of all times. */
+function zoneTexts(shape: Shape): string[] {
+  const titles = shape.titles.filter(
+    ({ cells }) => !cells.some((cell) => words.OTHER_TIME.test(cell) || /(?<![+\d-])\d\d?:\d\d/.test(cell)),
+  );
+  const columns = shape.columns
+    .filter((column) => words.ZONE.test(shape.heading(column)) && !shape.isTimeColumn(column))
+    .map((column) => [...new Set(shape.sample(column))]);
+  return [...titles.map(({ cells }) => cells.join(" ").trim()), ...columns.filter(({ length }) => length === 1).flat()];
 }
 
 /** Of several tables side by side, each has its times to the left of its values. */
