@@ -119,6 +119,8 @@ export function withShift(flags: ValueFlags, shift: number): ValueFlags {
 export const IMPORTED = 1 << 28;
 /** It was imported without `--replace`, so it gives way to whatever else is there. */
 export const FILLS_ONLY = 1 << 29;
+/** It is later than the repair of its place, but only repeats the value that the repair overruled. */
+export const REPEATS_REPAIRED = 1 << 30;
 
 export interface LineFields {
   status: Status;

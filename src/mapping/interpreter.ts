@@ -168,7 +168,8 @@ export class Interpreter implements ReadingSink, Delivery {
   }
 
   private pathOf({ input, feed, sender, topic }: Message): Path {
-    if (this.version !== this.mappings.version || this.remembered > REMEMBERED_PATHS + 2 * this.mappings.size) this.forget();
+    if (this.version !== this.mappings.version || this.remembered > REMEMBERED_PATHS + 2 * this.mappings.size)
+      this.forget();
     this.version = this.mappings.version;
     const name = input === "broker" ? topic : sender;
     const known = this.paths.get(name);

@@ -63,7 +63,7 @@ export class SeriesWriter implements Chain {
         const arrival = arrivals[i] as Entry;
         if (!block || !contains(block.span, arrival.time)) block = window.blockAt(arrival.time);
         const total = series.kind === "messwert" ? asDayTotal(block, arrival) : undefined;
-        const outcome = upsert(block, total ?? arrival, commit.redeliveryOf(arrival.sequence));
+        const outcome = upsert(block, total ?? arrival, commit.redeliveryOf(arrival.sequence), series.kind);
         commit.report(arrival, feeds[i] as string, outcome, series);
       }
       if (!window.blocks.some(({ isDirty }) => isDirty)) continue;

@@ -3,6 +3,7 @@ import { groupBy } from "../common/collections.js";
 import { floorTo, QUARTER_HOUR, type Span } from "../common/time.js";
 import { type Entry, isCoarse, isPart, layerOf, type Row, rasterOfEntry } from "../mapping/entry.js";
 import {
+  FILLS_ONLY,
   FROM_POWER,
   INTERVAL,
   LINE_FLAGS,
@@ -49,8 +50,16 @@ export function sumParts(entries: Entry[]): Entry[] {
     const withStatus = (status: string): Entry | undefined => parts.find(({ flags }) => STATUS.of(flags) === status);
     const { flags } = withStatus("vorlaeufig") ?? withStatus("ersatzwert") ?? (parts[0] as Entry);
     const sequence = Math.max(...parts.map((part) => part.sequence));
+    const fillsOnly = parts.some((part) => part.flags & FILLS_ONLY) ? FILLS_ONLY : 0;
     if (isCanonicalValue(value))
-      sums.push({ time, value, flags: computedFlags(flags, "sum"), sequence, changeSequence: sequence, order: 0 });
+      sums.push({
+        time,
+        value,
+        flags: computedFlags(flags, "sum") | fillsOnly,
+        sequence,
+        changeSequence: sequence,
+        order: 0,
+      });
   }
   return sums;
 }

@@ -85,13 +85,13 @@ function judgeIntervals(entries: Entry[], day: Span, context: DayContext): Verdi
   });
 }
 
-/** No time may count twice. The finer value stands, and of two equally fine ones the later. */
+/** No time may count twice. The finer value stands, and of two equally fine ones the later, unless that only fills. */
 function dropRivals(entries: Entry[], verdicts: Verdict[], day: Span): void {
   const rivals = entries.flatMap((entry, index) => {
     if (verdicts[index] === "coarse") return { entry, index, ...spanOfInterval(entry, day) };
     return verdicts[index] === "row" ? { entry, index, from: entry.time, to: entry.time + QUARTER_HOUR } : [];
   });
-  const rankOf = ({ flags, sequence }: Entry): number => (flags & FILLS_ONLY ? 0 : sequence);
+  const rankOf = ({ flags, sequence }: Entry): number => (flags & FILLS_ONLY ? -sequence : sequence);
   rivals.sort((a, b) => a.to - a.from - (b.to - b.from) || rankOf(b.entry) - rankOf(a.entry));
   const taken = new Set<Seconds>();
   for (const { index, from, to } of rivals) {

@@ -1,9 +1,11 @@
+import type { Kind } from "../canonical/types.js";
 import { firstIndex } from "../common/collections.js";
 import { contains, type Span } from "../common/time.js";
 import type { Envelope } from "../formats/message.js";
 import {
   compareEntries,
   type Entry,
+  isPart,
   isRepair,
   isSameValue,
   layerOf,
@@ -17,13 +19,16 @@ import {
   IMPORTED,
   INTERVAL,
   MAYBE_RETAINED,
+  REPEATS_REPAIRED,
   ROLE,
   SHIFTS_PER_RASTER,
   STAMPED_AT_END,
   STATED_INTERVAL,
+  STATUS,
   shiftOf,
   withShift,
 } from "../mapping/flags.js";
+import { liesUnderRepair } from "./repairs.js";
 
 export type Upserted = "added" | "changed" | "unchanged" | { conflictsWith: Entry };
 
@@ -41,7 +46,7 @@ export interface EntryList {
 export type Redelivery = Pick<Envelope, "retain" | "duplicate" | "connection">;
 
 /** Applies one reading. The last message wins, unless it is known to be, or may well be, older than the stored one. */
-export function upsert(list: EntryList, arriving: Entry, redelivery: Redelivery | undefined): Upserted {
+export function upsert(list: EntryList, arriving: Entry, redelivery: Redelivery | undefined, kind: Kind): Upserted {
   const { entries } = list;
   const index = placeOf(entries, arriving);
   const stored = entries[index];
@@ -65,11 +70,18 @@ export function upsert(list: EntryList, arriving: Entry, redelivery: Redelivery 
   // A broker that resends on the same connection puts an old message behind a newer one.
   if (redelivery?.duplicate && stored.order === redelivery.connection) return "unchanged";
   if (!(arriving.flags & IMPORTED) && isOutranked(arriving, stored)) return "unchanged";
+  // A register's line has no status, so another quality makes no new version of it.
+  if (kind === "zaehlerstand" && arriving.flags & HAS_QUALITY && stored.value === arriving.value) {
+    const flags = STATUS.set(stored.flags, STATUS.of(arriving.flags));
+    list.isDirty ||= flags !== stored.flags;
+    stored.flags = flags;
+  }
   // Another channel of the same meter must not take away a quality that it does not know of.
   const isSame = arriving.flags & HAS_QUALITY ? isSameValue(stored, arriving) : stored.value === arriving.value;
   if (stored.value !== arriving.value) endRepair(list, index, arriving);
   if (shiftOf(stored.flags) !== shiftOf(arriving.flags)) keepStamp(list, isSame ? arriving : stored);
-  if (isSame) return confirm(list, stored, arriving);
+  if (isSame && !overridesFill(entries, index, arriving)) return confirm(list, stored, arriving);
+  if (stored.value === arriving.value && liesUnderRepair(stored, entries)) arriving.flags |= REPEATS_REPAIRED;
   return replace(list, stored, arriving);
 }
 
@@ -78,6 +90,13 @@ function replace(list: EntryList, stored: Entry, arriving: Entry): "changed" {
   list.entries[placeOf(list.entries, arriving)] = arriving;
   list.isDirty = true;
   return "changed";
+}
+
+/** An equal value that only filled may have given way to one of another length, which `import --replace` must not. */
+function overridesFill(entries: Entry[], index: number, arriving: Entry): boolean {
+  const [stored, next] = [entries[index] as Entry, entries[index + 1]];
+  if (!(stored.flags & FILLS_ONLY) || (arriving.flags & (IMPORTED | FILLS_ONLY)) !== IMPORTED) return false;
+  return layerOf(stored) !== 0 || (next?.time === stored.time && isPart(next));
 }
 
 /** The repair on top of a reading's place, which starts at `index`. */
@@ -122,7 +141,7 @@ function confirm(list: EntryList, stored: Entry, arriving: Entry): "unchanged" {
 function keepStamp(list: EntryList, entry: Entry): void {
   const time = entry.time + (shiftOf(entry.flags) * rasterOfEntry(entry)) / SHIFTS_PER_RASTER;
   const stamp = { ...entry, time, value: NO_VALUE, flags: ROLE.set(withShift(entry.flags, 0), "stamp"), order: 0 };
-  if (contains(list.span, time)) upsert(list, stamp, undefined);
+  if (contains(list.span, time)) upsert(list, stamp, undefined, "messwert");
 }
 
 /** The index of the first entry that is not before this one. */

@@ -128,3 +128,84 @@ test("the webhook can be added beside EnerChart, and the messages say how", asyn
   expect((await app.lines("history", "--json", "--at", iso(slot(0)))).at(-1).input).toBe("set");
   expect(() => app.rows({ meter: ["AT1"] })).toThrow("no mapping has the meter");
 });
+
+const pushed = (...records) => ({ input: "webhook", feed: "push", topic: "/hook", payload: delivery(records) });
+const lasting = (quarters, n, kwh, quality) => ({ ...record(n, kwh, quality), timestamp_end: iso(slot(n + quarters)) });
+
+test("a better quality of a part ends no repair, but another value does", async () => {
+  const app = new OfflineApp([hook()]);
+  const parts = (quality, last = 1) => pushed(...[1, 1, last].map((kwh, n) => lasting(1 / 3, n / 3, kwh, quality)));
+  app.send(parts(3));
+  expect(valuesOf(app)).toEqual(["3"]);
+  await set(app, 0, "7");
+  app.send(parts(2));
+  expect(valuesOf(app)).toEqual(["7"]);
+  app.send(parts(1));
+  expect(valuesOf(app)).toEqual(["7"]);
+  await survivesReplay(app);
+  app.send(parts(1, 2));
+  expect(valuesOf(app)).toEqual(["4"]);
+  await survivesReplay(app);
+});
+
+test("a better quality does not bring back a withdrawn hour", async () => {
+  const app = new OfflineApp([hook()]);
+  const gaps = () => app.lines("gaps", "--json", "--from", iso(slot(0)), "--to", iso(slot(4)));
+  app.send(pushed(lasting(4, 0, 2, 3)));
+  await withdraw(app, "--at", iso(slot(0)));
+  const withdrawn = await gaps();
+  app.send(pushed(lasting(4, 0, 2, 1)));
+  expect(await gaps()).toEqual(withdrawn);
+  await survivesReplay(app);
+  app.send(pushed(lasting(4, 0, 3, 1)));
+  expect(await gaps()).not.toEqual(withdrawn);
+});
+
+test("a better quality of a register reading ends no repair of a derived quarter hour", async () => {
+  const app = new OfflineApp([hook({ obis: "1.8.0", derive: true })]);
+  const readings = (quality) => pushed(record(0, 10, quality), record(1, 11, quality));
+  app.send(readings(3));
+  expect(valuesOf(app)).toEqual(["1"]);
+  await set(app, 0, "7");
+  app.send(readings(1));
+  expect(valuesOf(app)).toEqual(["7"]);
+});
+
+test("a file of five-minute values fills only empty quarter hours, unless it replaces", async () => {
+  const app = new OfflineApp([enerchartFeed(1)]);
+  app.send(value(0, 5));
+  await set(app, 1, "6");
+  const content = `Von;kWh\n${range(9)
+    .map((n) => `${iso(slot(n / 3))};1\n`)
+    .join("")}`;
+  await importText(app, content, { malos: [malo(0)] });
+  await importText(app, line(2, 8));
+  expect(valuesOf(app)).toEqual(["5", "6", "3"]);
+  await survivesReplay(app);
+  await importText(app, content, { malos: [malo(0)], replace: true });
+  expect(valuesOf(app)).toEqual(["3", "3", "3"]);
+  await importText(app, line(2, 8), { replace: true });
+  expect(valuesOf(app)).toEqual(["3", "3", "8"]);
+  await survivesReplay(app);
+});
+
+test("imports under two exported codes give no line twice once their mappings are gone", async () => {
+  const under = (obis, n = 0) => enerchartFeed(0, { mappings: [{ topic: topicOf(n), malo: malo(n), obis }] });
+  const app = new OfflineApp([under("1-1:1.9.0")]);
+  const apply = async (feed) => {
+    app.edit(feed);
+    expect((await app.run("replay", "--apply")).code).toBe(0);
+  };
+  await importText(app, line(0, 1));
+  await apply(under("1-1:1.29.0"));
+  await importText(app, line(0, 2), { replace: true, feeds: app.loaded.feeds });
+  expect(valuesOf(app)).toEqual(["2"]);
+  await apply(under("1-1:1.9.0", 1));
+  expect(await app.run("export")).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("two exported"),
+  });
+  await apply(under("1-1:1.29.0"));
+  expect(valuesOf(app)).toEqual(["2"]);
+});
