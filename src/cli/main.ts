@@ -118,7 +118,7 @@ withMalos(command("set", "put a value right by hand"))
   .requiredOption("--at <time>", "the start of the quarter hour, or the time of the register reading")
   .requiredOption("--value <kwh>", "in kWh; no factor is applied")
   .requiredOption("--reason <text>", "why; history shows it")
-  .option("--status <status>", "ersatzwert (default), wahr or vorlaeufig")
+  .option("--status <status>", "of a Messwert: ersatzwert (default), wahr or vorlaeufig")
   .option("--obis <code>", "the series, if not the exported one")
   .option("--kind <kind>", "messwert or zaehlerstand, if the MaLo has both");
 withSeries(command("withdraw", "turn wrong values into a gap"))
@@ -145,6 +145,14 @@ command("validate [file]", "check canonical JSON lines (default: standard input)
   "insist on messwert or zaehlerstand",
 );
 command("malo <digits>", "check a MaLo ID, or complete ten digits to one");
+
+// Otherwise the last would count, and the answer to half of a question pass for the whole.
+for (const option of program.commands.flatMap(({ options }) => options))
+  if (option.required && !option.parseArg)
+    option.argParser((given: string, earlier: string | undefined) => {
+      if (earlier === undefined) return given;
+      throw new UsageError(`${option.long} is given twice, but takes one value`);
+    });
 
 try {
   await program.parseAsync();

@@ -161,7 +161,7 @@ export class MappingReader {
     if (kind === "messwert") return [shared.stamped === "arrival" ? { ...mapping, stamped: "start" } : mapping];
     // These fields do nothing for a register, so an edit of them must not count as an edit of it.
     const stamped = shared.stamped === "arrival" ? "arrival" : "start";
-    const unused = { status: DEFAULTS.status, richtung: "bezug", toleranceSeconds: 0, interval: undefined } as const;
+    const unused = { richtung: "bezug", interval: undefined } as const;
     const register: ConfiguredMapping = { ...mapping, ...unused, stamped };
     if (!derives) return [register];
     const derived = { obis: derivedCode(obis.code), kind: "messwert", stamped: "start", interval: "15m" } as const;

@@ -15,12 +15,34 @@ export interface Selected {
   selection: Selection;
 }
 
-/** The present, or with `asOf` the instant that it names. It refuses a MaLo that is stale. */
-export function selectAsOf(context: Context, filters: Filters & { asOf?: string }): Selected {
-  const selection = select(context, filters);
+/**
+ * The present, or with `asOf` the instant that it names. It refuses a MaLo that is stale. A meter stands for the MaLos
+ * that it had then, and for those that it had at `since`.
+ */
+export function selectAsOf(context: Context, filters: Filters & { asOf?: string }, since?: Millis): Selected {
+  const asOf = filters.asOf === undefined ? undefined : parsePast(context, "as-of", filters.asOf);
+  const { malo = [], meter = [] } = filters;
+  const ofMeters =
+    meter.length === 0 ? [] : [...new Set([asOf, since ?? asOf])].flatMap((time) => malosOf(context, meter, time));
+  const resolved = { ...filters, malo: [...malo, ...ofMeters], meter: undefined };
+  const selection = select(context, resolved);
   refuseStale(context, selection);
-  if (filters.asOf === undefined) return { context, selection };
-  return selectPast(context, parsePast(context, "as-of", filters.asOf), filters);
+  if (asOf === undefined) return { context, selection };
+  const past = selectPast(context, asOf, resolved);
+  if (past.context.config.feeds.length === 0 && context.store.commits.sequenceAt(asOf) === 0)
+    throw new Failure(
+      `as-of: the store held nothing yet at ${formatMillis(asOf)}; give the time of the bill, not of the values`,
+    );
+  return past;
+}
+
+/** Without a time, or for a name that was not in use then, those of today. */
+function malosOf({ store, config }: Context, meters: string[], time: Millis | undefined): string[] {
+  const then = time === undefined ? [] : feedsAt(store, time, undefined).flatMap(({ mappings }) => mappings);
+  return meters.flatMap((name) => {
+    const malos = then.filter(({ meter }) => meter === name).map(({ malo }) => malo);
+    return malos.length > 0 ? malos : (selectedMalos(config, { meter: [name] }) as string[]);
+  });
 }
 
 /** The store, the mappings and the clock as they were at an instant, as far as the filters reach. */

@@ -1,7 +1,7 @@
 import { firstIndex } from "../common/collections.js";
 import { floorTo, HOUR, QUARTER_HOUR, type Seconds, type Span, sharedSpan, widen } from "../common/time.js";
-import { bears, type Entry, isCoarse, isGoodReading } from "../mapping/entry.js";
-import { STATUS, VERDICT } from "../mapping/flags.js";
+import { bears, counts, type Entry, isCoarse, isGoodReading } from "../mapping/entry.js";
+import { isExported, STATUS, VERDICT } from "../mapping/flags.js";
 import { onlyRises } from "../mapping/obis.js";
 import type { Mapping } from "../mapping/types.js";
 import { amountOf } from "../rows/amounts.js";
@@ -13,7 +13,7 @@ import type { Store } from "../store/store.js";
 import { type BlockChange, type Sum, toMicroKwh } from "../store/sums.js";
 
 /** What decides a register's state between its readings. */
-export type RegisterSource = Pick<Mapping, "device" | "key" | "valid" | "toleranceSeconds" | "plausibility" | "status">;
+export type RegisterSource = Pick<Mapping, "device" | "key" | "factor" | "valid" | "toleranceSeconds" | "status">;
 
 /** The energy of one series over spans of time. Every sum that is shown comes from here. */
 export class Energy {
@@ -53,8 +53,7 @@ export class Energy {
         return state ? { time, ...state } : [];
       });
     };
-    // With plausibility switched off, a reset leaves no mark.
-    const isSteady = (source.plausibility || !rises) && this.markedWithin(around).length === 0;
+    const isSteady = this.markedWithin(around).length === 0 && !(rises && this.fallsWithin(around));
     const ends = [span.from, span.to];
     const near = ends.map((time) => widen({ from: time, to: time }, HOUR));
     let known = isSteady && span.to - span.from > 2 * HOUR ? statesAt(ends, ...near) : [];
@@ -69,7 +68,7 @@ export class Energy {
       const start = known[first] as Known;
       while (known[last + 1]?.course === start.course) last++;
       const end = known[last] as Known;
-      const flags = STATUS.set(0, start.isInterpolated || end.isInterpolated ? "ersatzwert" : source.status);
+      const flags = STATUS.set(0, start.isSubstitute || end.isSubstitute ? "ersatzwert" : source.status);
       sum.add(toMicroKwh(end.kwh) - toMicroKwh(start.kwh), flags, (end.time - start.time) / QUARTER_HOUR);
     }
   }
@@ -97,6 +96,24 @@ export class Energy {
     for (const { sequence, entries } of store.revisions.within(series, reach, last?.sequence))
       if (entries.some(bears)) note(sequence);
     return last;
+  }
+
+  /** Whether the first value within a span is exported. */
+  startsExported(span: Span): boolean {
+    for (const entry of this.store.blocks.entries(this.series, span, 1))
+      if (counts(entry)) return isExported(entry.flags);
+    return false;
+  }
+
+  /** A reset leaves no mark among readings that nothing checks: entered ones, or with plausibility switched off. */
+  private fallsWithin(span: Span): boolean {
+    let last = Number.NEGATIVE_INFINITY;
+    for (const { vals } of this.store.blocks.packedRows(this.series, span))
+      for (const value of vals.split(",").map(Number)) {
+        if (value < last) return true;
+        last = value;
+      }
+    return false;
   }
 
   private markedWithin({ from, to }: Span): Span[] {

@@ -1,16 +1,17 @@
 import { groupBy } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
 import { compareText } from "../common/text.js";
-import { ALL_TIME, formatInstant, formatMillis, overlap, QUARTER_HOUR, type Span } from "../common/time.js";
+import { formatInstant, formatMillis, overlap, QUARTER_HOUR, type Span } from "../common/time.js";
 import { cutByMeter, meterStretches } from "../mapping/meters.js";
 import { seriesKey, type ValueStatus } from "../mapping/types.js";
-import { type BlockChange, formatKwh, Sum, toMicroKwh } from "../store/sums.js";
+import { formatKwh, Sum, toMicroKwh } from "../store/sums.js";
 import { parsePast, type Selected, selectAsOf, selectPast } from "./as-of.js";
 import type { Context } from "./context.js";
-import { dueStretches, knownSeries, type MappedSeries, type Stretch, storedRuns } from "./coverage.js";
-import { Energy, type RegisterSource } from "./energy.js";
+import { knownSeries, type MappedSeries, storedRuns } from "./coverage.js";
+import { Energy } from "./energy.js";
 import { periodsOf, withMonth } from "./periods.js";
 import type { Filters } from "./selection.js";
+import { type Part, partsOf } from "./total-parts.js";
 
 export interface TotalFilters extends Filters {
   month?: string;
@@ -40,83 +41,92 @@ export interface Total {
   difference?: string;
 }
 
-/** How the readings of a register without a mapping are taken. */
-const UNMAPPED: RegisterSource = {
-  device: "",
-  key: "",
-  valid: ALL_TIME,
-  toleranceSeconds: 0,
-  plausibility: false,
-  status: "vorlaeufig",
-};
+/** What one total is made of. */
+interface Cut {
+  span: Span;
+  exported: boolean;
+  parts: Part[];
+}
 
 /** One row for each series and period, by MaLo, OBIS code and time. It can be gone through more than once. */
 export function totals(present: Context, given: TotalFilters): Iterable<Total> {
   const filters = withMonth(given);
-  const now = selectAsOf(present, filters);
-  const periods = periodsOf(present, now.selection.span, filters.by);
   const since =
     filters.changedSince === undefined ? undefined : parsePast(present, "changed-since", filters.changedSince);
+  const now = selectAsOf(present, filters, since);
+  const periods = periodsOf(present, now.selection.span, filters.by);
   if (since !== undefined && since > now.context.now)
     throw new UsageError("changed-since must not be later than as-of");
-  const { from, to } = now.selection.span;
-  const before =
-    since === undefined
-      ? undefined
-      : selectPast(present, since, { ...filters, from: formatInstant(from), to: formatInstant(to) });
-  const [current, earlier] = [byKey(now), before ? byKey(before) : new Map<string, MappedSeries>()];
+  const { malos, span } = now.selection;
+  const same = {
+    ...filters,
+    malo: malos,
+    meter: undefined,
+    from: formatInstant(span.from),
+    to: formatInstant(span.to),
+  };
+  const before = since === undefined ? undefined : selectPast(present, since, same);
+  const [current, earlier] = [byMalo(now), before ? byMalo(before) : new Map<string, MappedSeries[]>()];
   return {
     *[Symbol.iterator]() {
-      for (const key of [...new Set([...current.keys(), ...earlier.keys()])].sort(compareText)) {
-        const rows = totalsOf(now.context, current.get(key), periods);
-        yield* before ? changes(totalsOf(before.context, earlier.get(key), periods), rows) : rows;
+      for (const malo of [...new Set([...current.keys(), ...earlier.keys()])].sort(compareText)) {
+        const rows = totalsOfMalo(now.context, current.get(malo) ?? [], periods);
+        const old = before && totalsOfMalo(before.context, earlier.get(malo) ?? [], periods);
+        for (const key of [...new Set([...rows.keys(), ...(old?.keys() ?? [])])].sort(compareText))
+          yield* old ? changes(old.get(key) ?? [], rows.get(key) ?? []) : (rows.get(key) as Total[]);
       }
     },
   };
 }
 
-function byKey({ context, selection }: Selected): Map<string, MappedSeries> {
-  return new Map(knownSeries(context, selection).map((series) => [seriesKey(series), series]));
+function byMalo({ context, selection }: Selected): Map<string, MappedSeries[]> {
+  return groupBy(knownSeries(context, selection), ({ malo }) => malo);
 }
 
-function totalsOf(context: Context, series: MappedSeries | undefined, periods: Span[]): Total[] {
-  if (!series) return [];
-  const { malo, obis, kind, stored, mappings } = series;
+/** By series. A register measures the same energy as the Messwerte, so it is not exported while they are. */
+function totalsOfMalo(context: Context, all: MappedSeries[], periods: Span[]): Map<string, Total[]> {
+  const totals = new Map<string, Total[]>();
   const whole = { from: (periods[0] as Span).from, to: (periods.at(-1) as Span).to };
-  const isMapped = mappings.length > 0;
-  if (!isMapped && !storedRuns(context, stored, whole).some((run) => overlap(run, whole))) return [];
-  const energy = stored && new Energy(context.store, stored);
+  const exported = periods.map((): Span[] => []);
+  for (const series of all.toSorted((a, b) => compareText(a.kind, b.kind))) {
+    const { kind, stored, mappings } = series;
+    if (mappings.length === 0 && !storedRuns(context, stored, whole).some((run) => overlap(run, whole))) continue;
+    const energy = stored && new Energy(context.store, stored);
+    const rows = periods.flatMap((period, i) => {
+      const taken = exported[i] as Span[];
+      const parts = partsOf(context, series, energy, period, kind === "messwert" ? [] : taken);
+      if (kind === "messwert") taken.push(...parts.filter((part) => part.exported));
+      return cutByExport(period, parts).map((row) => totalOf(series, energy, row));
+    });
+    totals.set(seriesKey(series), rows);
+  }
+  return totals;
+}
+
+function totalOf(
+  { malo, obis, mappings }: MappedSeries,
+  energy: Energy | undefined,
+  { span, exported, parts }: Cut,
+): Total {
+  const sum = new Sum();
+  for (const part of parts) sum.include(part.sum);
+  const expected = parts.reduce((all, { from, to }) => all + (to - from) / QUARTER_HOUR, 0);
   const meters = meterStretches(mappings);
-  return periods.flatMap((period) =>
-    cutByExport(period, dueStretches(context, series, period)).flatMap(({ span, due }): Total | [] => {
-      const sum = new Sum();
-      const blocks: BlockChange[][] = [];
-      let [expected, missing] = [0, 0];
-      for (const part of isMapped ? cutByDue(span, due, kind === "messwert") : [{ ...span, mapping: UNMAPPED }]) {
-        const coveredBefore = sum.quarterHours;
-        if (energy && kind === "messwert") blocks.push(energy.addMesswerte(sum, part));
-        else if (energy && part.mapping) energy.addAdvance(sum, part, part.mapping, mappings);
-        const covered = sum.quarterHours - coveredBefore;
-        const length = part.mapping ? (part.to - part.from) / QUARTER_HOUR : covered;
-        [expected, missing] = [expected + length, missing + length - covered];
-      }
-      if (expected === 0) return [];
-      const names = (due.length > 0 ? due : [span]).flatMap((part) =>
-        cutByMeter(meters, part).map(({ meter }) => meter),
-      );
-      const change = energy?.lastChange(span, blocks.flat());
-      return {
-        malo,
-        meter: isMapped ? [...new Set(names)].join(", ") : null,
-        obis,
-        exported: due[0]?.mapping.exported ?? (sum.isExported || !isMapped),
-        from: formatInstant(span.from),
-        to: formatInstant(span.to),
-        ...amountsOf(sum, expected, missing),
-        changed_at: change ? formatMillis(change.at) : null,
-      };
-    }),
+  const names = parts.flatMap((part) => cutByMeter(meters, part).map(({ meter }) => meter));
+  const change = energy?.lastChange(
+    span,
+    parts.flatMap(({ blocks }) => blocks),
   );
+  return {
+    malo,
+    meter: mappings.length > 0 ? [...new Set(names)].join(", ") : null,
+    obis,
+    exported,
+    from: formatInstant(span.from),
+    to: formatInstant(span.to),
+    ...amountsOf(sum, expected, expected - sum.quarterHours),
+    changed_at: change ? formatMillis(change.at) : null,
+  };
 }
 
 function amountsOf(
@@ -130,30 +140,21 @@ function amountsOf(
 }
 
 /** A bill adds up the exported totals, so none may mix time in which its series is exported with time in which it is not. */
-function cutByExport(period: Span, all: Stretch[]): { span: Span; due: Stretch[] }[] {
-  const parts = [{ span: { ...period }, due: [] as Stretch[] }];
-  for (const stretch of all) {
-    const last = parts.at(-1) as (typeof parts)[number];
-    if (last.due.every(({ mapping }) => mapping.exported === stretch.mapping.exported)) last.due.push(stretch);
+function cutByExport(period: Span, all: Part[]): Cut[] {
+  const rows: Cut[] = [];
+  for (const part of all) {
+    const last = rows.at(-1);
+    if (last?.exported === part.exported) last.parts.push(part);
     else {
-      last.span.to = stretch.from;
-      parts.push({ span: { from: stretch.from, to: period.to }, due: [stretch] });
+      if (last) last.span.to = part.from;
+      rows.push({
+        span: { from: last ? part.from : period.from, to: period.to },
+        exported: part.exported,
+        parts: [part],
+      });
     }
   }
-  return parts;
-}
-
-/** The due stretches and the time between them, in order. `joins` makes one of those that touch. */
-function cutByDue(span: Span, due: Stretch[], joins: boolean): (Span & { mapping?: RegisterSource })[] {
-  const parts: (Span & { mapping?: RegisterSource })[] = [];
-  for (const stretch of [...due, { from: span.to, to: span.to }]) {
-    const last = parts.at(-1);
-    const from = last?.to ?? span.from;
-    if (from < stretch.from) parts.push({ from, to: stretch.from });
-    if (joins && last?.to === stretch.from) last.to = stretch.to;
-    else if (stretch.from < stretch.to) parts.push({ ...stretch });
-  }
-  return parts;
+  return rows;
 }
 
 /** A total that is no longer there at all is given as 0, so that the differences add up. */

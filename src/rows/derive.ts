@@ -1,6 +1,6 @@
 import { isCanonicalValue } from "../canonical/fields.js";
 import { ceilTo, contains, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
-import { type Entry, isGoodReading } from "../mapping/entry.js";
+import { type Entry, isGoodReading, isRepair } from "../mapping/entry.js";
 import { STATUS, type ValueFlags, VERDICT } from "../mapping/flags.js";
 import type { Mapping } from "../mapping/types.js";
 import { Exact, toCanonical } from "../mapping/values.js";
@@ -9,7 +9,8 @@ import { computedFlags } from "./amounts.js";
 /** A register's state at an instant. */
 export interface RegisterState {
   kwh: string;
-  isInterpolated: boolean;
+  /** Interpolated, or set by a person. */
+  isSubstitute: boolean;
   /** Counts the resets before it. States of different courses cannot be subtracted. */
   course: number;
   /** The latest message that it rests on. */
@@ -44,21 +45,23 @@ export class RegisterCurve {
     const index = before && (!after || time - before.time <= after.time - time) ? this.next - 1 : this.next;
     const [nearest, course] = [readings[index], courses[index] as number];
     if (nearest && Math.abs(nearest.time - time) <= this.toleranceSeconds)
-      return { kwh: nearest.value, isInterpolated: false, course, sequence: nearest.sequence };
+      return { kwh: nearest.value, isSubstitute: isRepair(nearest), course, sequence: nearest.sequence };
     if (!before || !after || after.time - before.time > QUARTER_HOUR) return undefined;
     if (courses[this.next - 1] !== courses[this.next]) return undefined;
     const rise = new Exact(after.value).minus(before.value).times(time - before.time);
     const kwh = toCanonical(rise.div(after.time - before.time).plus(before.value));
-    return { kwh, isInterpolated: true, course, sequence: Math.max(before.sequence, after.sequence) };
+    return { kwh, isSubstitute: true, course, sequence: Math.max(before.sequence, after.sequence) };
   }
 }
 
-type Source = Pick<Mapping, "device" | "key" | "valid">;
+type Source = Pick<Mapping, "device" | "key" | "factor" | "valid">;
 
-/** After a change of meter, the other one's readings must not become an end. `all` are the register's mappings. */
+/** After a change of meter or factor, the other side's readings must not become an end. `all` are the register's mappings. */
 export function isOwnReading(time: Seconds, own: Source, all: Source[]): boolean {
   if (contains(own.valid, time)) return true;
-  return all.every(({ valid, device, key }) => !contains(valid, time) || (device === own.device && key === own.key));
+  const isSame = ({ device, key, factor }: Source): boolean =>
+    device === own.device && key === own.key && factor === own.factor;
+  return all.every((other) => !contains(other.valid, time) || isSame(other));
 }
 
 /** The quarter hours that start in a span. As only the ends are rounded, any run of them adds up to the advance exactly. */
@@ -70,7 +73,7 @@ export function deriveQuarterHours(curve: RegisterCurve, span: Span, flags: Valu
     const end = curve.at(time + QUARTER_HOUR);
     if (start && end?.course === start.course) {
       const value = toCanonical(new Exact(end.kwh).minus(start.kwh));
-      const rated = start.isInterpolated || end.isInterpolated ? STATUS.set(flags, "ersatzwert") : flags;
+      const rated = start.isSubstitute || end.isSubstitute ? STATUS.set(flags, "ersatzwert") : flags;
       const sequence = Math.max(start.sequence, end.sequence);
       if (isCanonicalValue(value))
         derived.push({

@@ -1,7 +1,7 @@
 import { crc32 } from "node:zlib";
 import { MAX_DECIMALS } from "../canonical/fields.js";
 import { QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
-import { EXPORTED, STATUS, type ValueFlags } from "../mapping/flags.js";
+import { STATUS, type ValueFlags } from "../mapping/flags.js";
 import { checkedRows, damagedValues, SUM_OF_VALS_CRCS, seedOf } from "./checksums.js";
 import type { Database } from "./database.js";
 import { flagsAt, TOUCHES_SPAN, unpackRows } from "./packing.js";
@@ -36,8 +36,6 @@ export class Sum {
   /** By the bits of the status. */
   private readonly byStatus: MicroKwh[] = [0n, 0n, 0n];
   quarterHours = 0;
-  /** Whether any of its values is. */
-  isExported = false;
 
   of(status: Parameters<typeof STATUS.set>[1]): MicroKwh {
     return this.byStatus[STATUS.set(0, status)] as MicroKwh;
@@ -50,7 +48,11 @@ export class Sum {
   add(amount: MicroKwh, flags: ValueFlags, quarterHours: number): void {
     (this.byStatus[flags & STATUS.mask] as MicroKwh) += amount;
     this.quarterHours += quarterHours;
-    this.isExported ||= (flags & EXPORTED) !== 0;
+  }
+
+  include(other: Sum): void {
+    for (const [bits, amount] of other.byStatus.entries()) this.add(amount, bits, 0);
+    this.quarterHours += other.quarterHours;
   }
 }
 

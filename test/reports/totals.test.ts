@@ -5,6 +5,7 @@ import { curve } from "../../src/reports/curve.js";
 import { iso, malo, parseLines, range, slot } from "../support/basics.js";
 import { cleanUp } from "../support/cleanup.js";
 import { blocks, shellIn } from "../support/docs.js";
+import { importText, line, registerLine } from "../support/entering.js";
 import { delivery, enerchartFeed, record, topicOf, value, webhookFeed } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
 
@@ -88,6 +89,25 @@ describe("Messwerte", () => {
       { exported: false, from: noon, kwh: "96", complete: true },
     ]);
   });
+
+  test("an imported series is exported only if its rows are, also on a day without any", async () => {
+    const app = new OfflineApp([feedOf({})]);
+    await importText(app, line(0, 5), { obis: "1-1:2.9.0" });
+    await importText(app, line(0, 7, { malo: malo(1) }));
+    expect(app.totals({ ...between(0, 192), by: "day" }).slice(2)).toMatchObject([
+      { obis: "1-1:2.9.0", kwh: "5", exported: false },
+      { obis: "1-1:2.9.0", kwh: "0", exported: false },
+      { malo: malo(1), kwh: "7", exported: true },
+      { malo: malo(1), kwh: "0", exported: true },
+    ]);
+  });
+
+  test("imported rows outside the validity do not pass for a complete stretch", async () => {
+    const app = new OfflineApp([feedOf({ valid_from: iso(slot(48)) })]);
+    app.sendAll(range(48).map((n) => value(48 + n, 1)));
+    await importText(app, line(0, 1) + line(40, 1));
+    expect(figures(app, DAY_ONE)).toEqual([["50", 96, 46]]);
+  });
 });
 
 describe("registers", () => {
@@ -124,6 +144,60 @@ describe("registers", () => {
     app.sendAll([...readings(0, 40), ...readings(42, 96, 5)]);
     expect(figures(app, DAY_ONE)).toEqual([["94", 96, 2]]);
   });
+
+  const noon = iso(slot(48));
+  const onRaster = (length) => range(length).map((n) => value(n, 1000 + n));
+
+  test("nor across a reset among imported readings", async () => {
+    const app = registerApp({});
+    const lines = range(97).map((n) => registerLine(n, n < 20 ? 10 + n : n - 20));
+    await importText(app, lines.join(""));
+    expect(figures(app, DAY_ONE)).toEqual([["95", 96, 1]]);
+  });
+
+  test("nor across a change of factor, in the derived series either", () => {
+    const app = registerApp({ derive: true, valid_to: noon }, { derive: true, valid_from: noon, factor: 2 });
+    app.sendAll(onRaster(97));
+    expect(figures(app, DAY_ONE)).toEqual(range(2).map(() => [String(47 + 2 * 48), 96, 1]));
+  });
+
+  test("readings that were imported for the time before the validity count", async () => {
+    const app = registerApp({ valid_from: noon });
+    app.sendAll(onRaster(97));
+    await importText(app, registerLine(0, 1000) + registerLine(47, 1047));
+    expect(figures(app, DAY_ONE)).toEqual([["95", 96, 1]]);
+  });
+
+  test("tolerance and status are the mapping's, as they were at the time asked for", async () => {
+    const app = registerApp({ tolerance_seconds: 5, status: "wahr" });
+    app.now = LATER;
+    app.sendAll([0, 96].map((n) => ({ topic: topicOf(0), payload: `{"ts":${slot(n) + 2},"val":${n}}` })));
+    const bill = app.totals(DAY_ONE);
+    expect(bill).toMatchObject([{ complete: true, kwh_by_status: { wahr: "96" } }]);
+    app.now += 2000;
+    await app.reload({ ...feedOf(register), interval: undefined });
+    expect(figures(app, DAY_ONE)).toEqual([["0", 96, 96]]);
+    expect(app.totals({ ...DAY_ONE, asOf: new Date(LATER + 1000).toISOString() })).toEqual(bill);
+  });
+
+  test("what rests on a reading that a person has set is an ersatzwert", async () => {
+    const app = registerApp({ derive: true, status: "wahr" });
+    app.sendAll(onRaster(96));
+    const flags = ["--kind", "zaehlerstand", "--at", iso(slot(96)), "--value", "1096", "--reason", "a guess"];
+    await app.run("set", "--malo", malo(0), ...flags);
+    expect(app.totals(DAY_ONE).map(({ kwh_by_status }) => kwh_by_status.ersatzwert)).toEqual(["1", "96"]);
+  });
+
+  test("the exported totals have each kWh once, where a MaLo has both a register and Messwerte", () => {
+    const app = registerApp({ valid_to: noon }, { valid_from: noon, derive: true });
+    app.sendAll(onRaster(97));
+    expect(app.totals(DAY_ONE)).toMatchObject([
+      { obis: "1-0:1.9.0", exported: true, kwh: "48" },
+      { obis: "1-0:1.8.0", exported: true, kwh: "48", to: noon },
+      { obis: "1-0:1.8.0", exported: false, kwh: "48", from: noon },
+    ]);
+    expect(app.totals({ ...DAY_ONE, kind: "zaehlerstand" })).toMatchObject([{ exported: true, kwh: "96" }]);
+  });
 });
 
 describe("the past", () => {
@@ -150,6 +224,23 @@ describe("the past", () => {
       { kwh: "97", kwh_before: "95", difference: "2", complete: true },
     ]);
     expect(app.totals({ ...DAY_ONE, changedSince: at(50), asOf: at(150) })).toEqual([]);
+  });
+
+  test("a meter stands for the MaLos that it had then, so a wrong MaLo gets its refund", async () => {
+    const app = new OfflineApp([feedOf({ meter: "cellar" })]);
+    app.now = LATER;
+    app.send(value(0, 5));
+    const filters = { ...DAY_ONE, meter: ["cellar"] };
+    const bill = app.totals(filters);
+    app.now += 100;
+    app.edit(feedOf({ meter: "cellar", malo: malo(1) }));
+    await app.replay({ withdraw: true });
+    expect(app.totals({ ...filters, asOf: at(50) })).toEqual(bill);
+    expect(app.rows({ ...filters, asOf: at(50) })).toMatchObject([{ malo: malo(0), value: "5" }]);
+    expect(app.totals({ ...filters, changedSince: at(50) })).toMatchObject([
+      { malo: malo(0), difference: "-5" },
+      { malo: malo(1), difference: "5" },
+    ]);
   });
 
   test("a message counts from its commit, not from its arrival", () => {
@@ -234,8 +325,17 @@ describe("the command", () => {
     expect((await run("--fail", "--malo", malo(5))).code).toBe(1);
   });
 
+  test("no total at all does not pass for a complete month", async () => {
+    const app = new OfflineApp([feedOf({ valid_from: "2025-03-16" })]);
+    app.send(value(0, 1.5));
+    const refused = (cause) => ({ code: 1, stdout: "", stderr: expect.stringContaining(cause) });
+    expect(await app.run("totals", "--month", "2024-03", "--json", "--fail")).toEqual(refused("No series is valid"));
+    expect(await app.run("export", "--as-of", "2025-04-01")).toEqual(refused("held nothing yet"));
+  });
+
   test.each([
     [[], "needs a period"],
+    [["--month", "2025-03", "--month", "2025-04"], "--month is given twice"],
     [["--month", "2025-13"], "is not a month"],
     [["--month", "2025-03", "--to", "today"], "does not go with"],
     [["--month", "2025-03", "--by", "week"], "day, month, year"],

@@ -44,6 +44,7 @@ export async function run(options: CommonOptions & TotalFilters & { format?: str
     });
   if (incomplete > 0)
     remark(`${count(incomplete, "total is", "totals are")} incomplete; messwertd gaps and messwertd held show why.`);
+  else if (found === 0 && !withChanges) remark("No series is valid in this period.");
   else if (unmatched.length === 0) process.exitCode = 0;
-  if (found === 0 && !format) remark(withChanges ? "No total has changed." : "No series is valid in this period.");
+  if (found === 0 && withChanges && !format) remark("No total has changed.");
 }
