@@ -2,6 +2,7 @@ import { groupBy } from "../common/collections.js";
 import { Failure, UsageError } from "../common/errors.js";
 import { formatMillis, HOUR, type Millis, widen } from "../common/time.js";
 import type { ConfiguredMapping, Feed } from "../mapping/types.js";
+import { timesLostToRestores } from "../store/backup.js";
 import { meterOf } from "../store/former-mappings.js";
 import { pastStore } from "../store/past.js";
 import type { Store } from "../store/store.js";
@@ -66,8 +67,8 @@ export function parsePast(context: Context, name: string, text: string): Millis 
   const [, fraction = "0"] = /:\d\d:\d\d[.,](\d{1,3})/.exec(text) ?? [];
   const time = parseTime(context, name, text) * 1000 + Number(fraction.padEnd(3, "0"));
   if (time > context.now) throw new UsageError(`${name}: ${formatMillis(time)} has not come yet`);
-  const lost = context.store.meta.get("restored");
-  if (lost && time > lost.from && time < lost.to) {
+  const lost = timesLostToRestores(context.store.meta).find(({ from, to }) => time > from && time < to);
+  if (lost) {
     const between = `between ${formatMillis(lost.from)} and ${formatMillis(lost.to)}`;
     throw new Failure(`${name}: a backup was restored, so it is not known what the store held ${between}`);
   }

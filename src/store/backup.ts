@@ -5,7 +5,7 @@ import type { Millis } from "../common/time.js";
 import { Database } from "./database.js";
 import { openStoreFile, type StoreFile } from "./file.js";
 import { requireStructure } from "./integrity.js";
-import { Meta } from "./meta.js";
+import { type Loss, Meta } from "./meta.js";
 import { replaceStore } from "./replace.js";
 import { FORMAT_VERSION } from "./schema.js";
 import { Store } from "./store.js";
@@ -77,10 +77,16 @@ export async function restore(storePath: string, file: string, now: Millis): Pro
     copyVerified(file, draft, (meta) => {
       meta.set("last_backup", meta.get("backup")?.madeAt ?? now);
       meta.remove("backup");
+      meta.set("restored_earlier", timesLostToRestores(meta));
       meta.set("restored", { from: completeUntil, to: now });
     }),
   );
   return { completeUntil, setAside, isOlder };
+}
+
+/** The times of which the store no longer knows what it held. */
+export function timesLostToRestores(meta: Meta): Loss[] {
+  return [...(meta.get("restored_earlier") ?? []), meta.get("restored") ?? []].flat();
 }
 
 function markAsBackup(meta: Meta, now: Millis): void {

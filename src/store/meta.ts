@@ -141,6 +141,8 @@ export interface MetaValues {
   broker_session: BrokerSession;
   session_lost: Loss;
   restored: Loss;
+  /** What `restored` was before each later restore. */
+  restored_earlier: Loss[];
   listener_dropped: Loss;
   /** When the `listen` input opened; null once it has closed with all that it took on disk. */
   listening_since: Millis | null;

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Exact } from "../../src/mapping/values.js";
 import { curve } from "../../src/reports/curve.js";
-import { iso, malo, parseLines, range, slot } from "../support/basics.js";
+import { iso, malo, parseLines, range, slot, until } from "../support/basics.js";
 import { cleanUp } from "../support/cleanup.js";
 import { blocks, shellIn } from "../support/docs.js";
 import { importText, line, registerLine } from "../support/entering.js";
@@ -264,11 +264,15 @@ describe("the past", () => {
     expect(sound.map((n) => commits.of(n + 1).at)).toEqual(sound.map((n) => LATER + n * 1000));
   });
 
-  test("a time that a restored backup does not reach is refused", async () => {
+  test("a time that a restored backup does not reach is refused, also after the next restore", async () => {
     const app = billed();
+    app.opened.close();
     await app.run("backup", "copy.db");
     const asOf = new Date().toISOString();
-    await app.run("restore", "copy.db");
+    expect((await app.run("restore", "copy.db")).code).toBe(0);
+    await app.run("backup", "later.db");
+    // The name of a store that is set aside has only seconds.
+    await until(async () => (await app.run("restore", "later.db")).code === 0);
     app.now = undefined;
     expect(() => app.totals({ ...DAY_ONE, asOf })).toThrow("a backup was restored");
     expect(app.totals({ ...DAY_ONE, asOf: at(50) })[0].kwh).toBe("96");
