@@ -2,6 +2,7 @@ import { groupBy } from "../common/collections.js";
 import { Failure, UsageError } from "../common/errors.js";
 import { formatMillis, HOUR, type Millis, widen } from "../common/time.js";
 import type { ConfiguredMapping, Feed } from "../mapping/types.js";
+import { timesLostToRestores } from "../store/backup.js";
 import { meterOf } from "../store/former-mappings.js";
 import { pastStore } from "../store/past.js";
 import type { Store } from "../store/store.js";
@@ -15,12 +16,34 @@ export interface Selected {
   selection: Selection;
 }
 
-/** The present, or with `asOf` the instant that it names. It refuses a MaLo that is stale. */
-export function selectAsOf(context: Context, filters: Filters & { asOf?: string }): Selected {
-  const selection = select(context, filters);
+/**
+ * The present, or with `asOf` the instant that it names. It refuses a MaLo that is stale. A meter stands for the MaLos
+ * that it had then, and for those that it had at `since`.
+ */
+export function selectAsOf(context: Context, filters: Filters & { asOf?: string }, since?: Millis): Selected {
+  const asOf = filters.asOf === undefined ? undefined : parsePast(context, "as-of", filters.asOf);
+  const { malo = [], meter = [] } = filters;
+  const ofMeters =
+    meter.length === 0 ? [] : [...new Set([asOf, since ?? asOf])].flatMap((time) => malosOf(context, meter, time));
+  const resolved = { ...filters, malo: [...malo, ...ofMeters], meter: undefined };
+  const selection = select(context, resolved);
   refuseStale(context, selection);
-  if (filters.asOf === undefined) return { context, selection };
-  return selectPast(context, parsePast(context, "as-of", filters.asOf), filters);
+  if (asOf === undefined) return { context, selection };
+  const past = selectPast(context, asOf, resolved);
+  if (past.context.config.feeds.length === 0 && context.store.commits.sequenceAt(asOf) === 0)
+    throw new Failure(
+      `as-of: the store held nothing yet at ${formatMillis(asOf)}; give the time of the bill, not of the values`,
+    );
+  return past;
+}
+
+/** Without a time, or for a name that was not in use then, those of today. */
+function malosOf({ store, config }: Context, meters: string[], time: Millis | undefined): string[] {
+  const then = time === undefined ? [] : feedsAt(store, time, undefined).flatMap(({ mappings }) => mappings);
+  return meters.flatMap((name) => {
+    const malos = then.filter(({ meter }) => meter === name).map(({ malo }) => malo);
+    return malos.length > 0 ? malos : (selectedMalos(config, { meter: [name] }) as string[]);
+  });
 }
 
 /** The store, the mappings and the clock as they were at an instant, as far as the filters reach. */
@@ -44,8 +67,8 @@ export function parsePast(context: Context, name: string, text: string): Millis 
   const [, fraction = "0"] = /:\d\d:\d\d[.,](\d{1,3})/.exec(text) ?? [];
   const time = parseTime(context, name, text) * 1000 + Number(fraction.padEnd(3, "0"));
   if (time > context.now) throw new UsageError(`${name}: ${formatMillis(time)} has not come yet`);
-  const lost = context.store.meta.get("restored");
-  if (lost && time > lost.from && time < lost.to) {
+  const lost = timesLostToRestores(context.store.meta).find(({ from, to }) => time > from && time < to);
+  if (lost) {
     const between = `between ${formatMillis(lost.from)} and ${formatMillis(lost.to)}`;
     throw new Failure(`${name}: a backup was restored, so it is not known what the store held ${between}`);
   }
