@@ -151,7 +151,7 @@ command("malo <digits>", "check a MaLo ID, or complete ten digits to one");
 
 // Otherwise the last would count, and the answer to half of a question pass for the whole.
 for (const option of program.commands.flatMap(({ options }) => options))
-  if (option.required && !option.parseArg)
+  if (option.required && !option.variadic && !option.parseArg)
     option.argParser((given: string, earlier: string | undefined) => {
       if (earlier === undefined) return given;
       throw new UsageError(`${option.long} is given twice, but takes one value`);

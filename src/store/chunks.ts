@@ -70,7 +70,7 @@ export function encodeChunk(
   const needed = addressesFrom + 2 * size;
   const bytes = needed <= USUAL_WORKSPACE.length ? USUAL_WORKSPACE : Buffer.allocUnsafe(needed);
   let [numbers, addresses, payloads] = [HEAD_BYTES, addressesFrom, addressesFrom + size];
-  let [bucket, place, arrival, lastAddress, lastLength] = [0, 0, 0, 0, 0];
+  let [bucket, place, arrival] = [0, 0, 0];
   const reader = new RecordReader(records);
   for (let i = 0; i < places.length; i++) {
     const next = places[i] as number;
@@ -78,7 +78,7 @@ export function encodeChunk(
     const address = start + ARRIVAL_BYTES;
     const length = reader.endOfAddress(start) - address;
     const payload = address + length + PAYLOAD_LENGTH_BYTES;
-    const isRepeat = length === lastLength && isSame(records, address, lastAddress, length);
+    const isRepeat = i > 0 && reader.hasSameAddress(start, offsets[place] as number);
     const nextArrival = reader.arrivalAt(start);
     numbers = writeNumber(bytes, numbers, (buckets[next] as number) - bucket);
     numbers = writeNumber(bytes, numbers, next - place);
@@ -90,8 +90,6 @@ export function encodeChunk(
     bucket = buckets[next] as number;
     place = next;
     arrival = nextArrival;
-    lastAddress = address;
-    lastLength = length;
   }
   const addressBytes = addresses - addressesFrom;
   for (const [index, number] of [places.length, size, numbers - HEAD_BYTES, addressBytes].entries())
@@ -157,12 +155,6 @@ function writeNumber(bytes: Buffer, start: number, value: number): number {
   for (; rest > 127; rest = Math.floor(rest / 128)) bytes[at++] = (rest & 127) | 128;
   bytes[at] = rest;
   return at + 1;
-}
-
-function isSame(bytes: Buffer, one: number, other: number, length: number): boolean {
-  // From the end, where topics differ.
-  for (let i = length - 1; i >= 0; i--) if (bytes[one + i] !== bytes[other + i]) return false;
-  return true;
 }
 
 /** Returns where the copy ends. For a short one, a loop is quicker than a call. */

@@ -51,10 +51,10 @@ export function writeRecord(
 ): number {
   const named = envelope.feed !== "" || envelope.sender !== "";
   const marks = (envelope.duplicate ? DUPLICATE : 0) | (envelope.truncated ? TRUNCATED : 0) | (named ? NAMED : 0);
-  let at = target.writeUIntLE(Math.max(0, receivedAt), offset, ARRIVAL_BYTES);
+  let at = write48(target, offset, Math.max(0, receivedAt));
   target[at++] = INPUT.codes[envelope.input];
   target[at++] = envelope.qos | (RETAIN.codes[envelope.retain] << 2) | marks;
-  at = target.writeUIntLE(envelope.connection, at, 6);
+  at = write48(target, at, envelope.connection);
   at = target.writeUInt16LE(topic.length, at);
   target.set(topic, at);
   at += topic.length;
@@ -76,6 +76,24 @@ export function withPayload(records: Buffer, offset: number, text: string): Buff
   const record = Buffer.concat([address, Buffer.alloc(PAYLOAD_LENGTH_BYTES), Buffer.from(text)]);
   record.writeUInt32LE(record.length - address.length - PAYLOAD_LENGTH_BYTES, address.length);
   return record;
+}
+
+/** In halves that fit a small integer, as Node's own methods allocate a number for each call. */
+function read48(bytes: Buffer, at: number): number {
+  return read24(bytes, at) + read24(bytes, at + 3) * 2 ** 24;
+}
+
+function read24(bytes: Buffer, at: number): number {
+  return (bytes[at] as number) | ((bytes[at + 1] as number) << 8) | ((bytes[at + 2] as number) << 16);
+}
+
+function write48(bytes: Buffer, at: number, value: number): number {
+  const [low, high] = [value & 0xff_ffff, (value / 2 ** 24) | 0];
+  for (let i = 0; i < 3; i++) {
+    bytes[at + i] = low >> (8 * i);
+    bytes[at + 3 + i] = high >> (8 * i);
+  }
+  return at + 6;
 }
 
 function writeName(target: Buffer, offset: number, name: string): number {
@@ -101,6 +119,11 @@ function blankMessage(): Message {
 }
 
 export class RecordReader {
+  /** The message that was filled last, and where its record starts. */
+  private filled: Message | undefined;
+  private filledFrom = 0;
+  private view: DataView | undefined;
+
   constructor(
     private readonly records: Buffer,
     public offset = 0,
@@ -115,21 +138,43 @@ export class RecordReader {
    * name does not cost its neighbours.
    */
   next(message = blankMessage()): Message {
+    const { offset } = this;
+    message.receivedAt = this.arrivalAt(offset);
+    if (message === this.filled && this.hasSameAddress(offset, this.filledFrom))
+      this.offset = this.endOfAddress(offset);
+    else this.readAddress(message);
+    message.payload = this.text(4);
+    this.filled = message;
+    this.filledFrom = offset;
+    return message;
+  }
+
+  /** Whether two records differ only in arrival and payload, as when one meter sends its day. */
+  hasSameAddress(offset: number, other: number): boolean {
+    const { records } = this;
+    const length = this.endOfAddress(offset) - offset;
+    if (length !== this.endOfAddress(other) - other) return false;
+    this.view ??= new DataView(records.buffer, records.byteOffset, records.length);
+    const { view } = this;
+    // From the end, where topics differ.
+    for (let at = length - 4; at > ARRIVAL_BYTES; at -= 4)
+      if (view.getInt32(offset + at) !== view.getInt32(other + at)) return false;
+    return view.getInt32(offset + ARRIVAL_BYTES) === view.getInt32(other + ARRIVAL_BYTES);
+  }
+
+  private readAddress(message: Message): void {
     const { records, offset } = this;
     const flags = records[offset + 7] as number;
-    message.receivedAt = this.arrivalAt(offset);
     message.input = INPUT.names[records[offset + 6] as number] as Envelope["input"];
     message.qos = flags & 3;
     message.retain = RETAIN.names[(flags >> 2) & 3] as Retain;
     message.duplicate = (flags & DUPLICATE) !== 0;
     message.truncated = (flags & TRUNCATED) !== 0;
-    message.connection = records.readUInt32LE(offset + 8) + records.readUInt16LE(offset + 12) * 2 ** 32;
+    message.connection = read48(records, offset + 8);
     this.offset += HEAD_BYTES;
     message.topic = this.text(2);
     message.feed = flags & NAMED ? this.text(2) : "";
     message.sender = flags & NAMED ? this.text(2) : "";
-    message.payload = this.text(4);
-    return message;
   }
 
   skip(): void {
@@ -138,7 +183,7 @@ export class RecordReader {
   }
 
   arrivalAt(offset: number): Millis {
-    return this.records.readUInt32LE(offset) + this.records.readUInt16LE(offset + 4) * 2 ** 32;
+    return read48(this.records, offset);
   }
 
   /** Where the payload's length stands, in the record that starts at an offset. */
