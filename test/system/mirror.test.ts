@@ -87,7 +87,8 @@ test("a restored store is refused until it starts over", async () => {
   app.send(value(0, 2), value(1, 2));
   await app.run("mirror");
   const newer = await tablesOf(server);
-  await app.run("restore", "copy.db");
+  app.opened.close();
+  expect((await app.run("restore", "copy.db")).code).toBe(0);
   app.restart();
   app.send(value(2, 3), value(3, 3), value(4, 3));
   expect(await app.run("mirror")).toMatchObject({ code: 1, stderr: expect.stringMatching(/restored.*--start-over/) });
