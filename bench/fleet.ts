@@ -103,7 +103,10 @@ export async function checkExport(app, readings) {
     const { timestamp, value } = JSON.parse(line);
     found.push({ ts: Date.parse(timestamp) / 1000, wh: Math.round(value * 1000) });
   }
-  check("the export", checksum(found), checksum(readings));
+  // Now and then, a random value at midnight stands out enough to be held until more of its day has come.
+  const held = new Set((await app.lines("held", "--json")).map((one) => `${one.malo} ${Date.parse(one.from) / 1000}`));
+  const rows = held.size === 0 ? readings : readings.filter(({ meter, ts }) => !held.has(`${malo(meter)} ${ts}`));
+  check("the export", checksum(found), checksum(rows));
 }
 
 /** The size of the file once all of the WAL is in it. */
