@@ -17,8 +17,9 @@ const POLL_MS = 4;
  * Queues the messages for a consumer that is away, starts it, and times it from the moment that the broker logs its
  * connection to the moment that its last row can be read. With `whileHeld`, the broker is frozen until that is done.
  */
-export async function drain(consumer, messages, whileHeld = undefined) {
+export async function drain(consumer, messages, { settings = [], whileHeld = undefined } = {}) {
   const broker = await startMosquitto([
+    ...settings,
     "max_queued_messages 10000000",
     "log_type information",
     "log_type notice",
