@@ -57,4 +57,6 @@ export interface Message extends Envelope {
   receivedAt: Millis;
   topic: string;
   payload: string;
+  /** Of topic, feed and sender. It is quicker to look up than they are. */
+  pathHash: number;
 }

@@ -79,8 +79,8 @@ export class Interpreter implements ReadingSink, Delivery {
   private reader!: Reader;
   /** The first feed that takes a message tells its contents. If configured, it lists what is unreadable or unmapped. */
   private isFirstFeed = true;
-  /** By the topic on the broker, and by the sender elsewhere: the last path that had it. */
-  private readonly paths = new Map<string, Path>();
+  /** The last path that had each hash. */
+  private readonly paths = new Map<number, Path>();
   private remembered = 0;
   private version = -1;
 
@@ -172,19 +172,12 @@ export class Interpreter implements ReadingSink, Delivery {
     return reader.first;
   }
 
-  private pathOf({ input, feed, sender, topic }: Message): Path {
+  private pathOf({ input, feed, sender, topic, pathHash }: Message): Path {
     if (this.version !== this.mappings.version || this.remembered > REMEMBERED_PATHS + 2 * this.mappings.size)
       this.forget();
     this.version = this.mappings.version;
-    const name = input === "broker" ? topic : sender;
-    const known = this.paths.get(name);
-    if (
-      known?.input === input &&
-      known.feed === feed &&
-      known.sender === sender &&
-      (name === topic || known.topic === topic)
-    )
-      return known;
+    const known = this.paths.get(pathHash);
+    if (known?.input === input && known.feed === feed && known.sender === sender && known.topic === topic) return known;
     const path: Path = { input, feed, sender, topic, format: "", generalTopic: topic, channel: 0, readers: [] };
     for (const table of this.mappings.feeds) {
       const match = table.match(path);
@@ -195,7 +188,7 @@ export class Interpreter implements ReadingSink, Delivery {
       path.format = first.match.format.name;
       if (first.match.context.ts !== undefined) path.generalTopic = first.table.pattern?.withoutTime(topic) ?? topic;
     }
-    if (path.generalTopic === topic) this.paths.set(name, path);
+    if (path.generalTopic === topic) this.paths.set(pathHash, path);
     // A long topic takes the memory of many short ones.
     this.remembered += 1 + (topic.length >> 7);
     return path;

@@ -13,6 +13,7 @@ export const Exact = Decimal.clone({ precision: 3 * MAX_NUMBER_LENGTH, rounding:
 
 /** A double holds any decimal of this many digits, and prints it as it was. */
 const EXACT_BELOW = 1e15;
+const POINT = ".".charCodeAt(0) - 48;
 const POWERS_OF_TEN = [1, 10, 100, 1e3, 1e4, 1e5, 1e6];
 /** The texts of the first few kWh, by whole Wh. Most values are among them, and printing a number is slow. */
 const SMALL: string[] = new Array(2 ** 14).fill("");
@@ -54,7 +55,7 @@ function withoutRounding(text: string, whole: number, places: number): string | 
   for (let at = 0; at < text.length; at++) {
     const digit = text.charCodeAt(at) - 48;
     if (digit >= 0 && digit <= 9) digits = digits * 10 + digit;
-    else if (text[at] === "." && point < 0 && at > 0) point = at;
+    else if (digit === POINT && point < 0 && at > 0) point = at;
     else return undefined;
   }
   const divisor = POWERS_OF_TEN[places + (point < 0 ? 0 : text.length - 1 - point)];

@@ -51,12 +51,14 @@ export class SeriesWriter implements Chain {
   /** `feeds` has the feed of each arrival. */
   write(commit: CommitWithMessages, arrivals: Entry[], feeds: string[]): void {
     const series = this.stored(commit);
-    if (this.append(commit, series, arrivals)) {
-      for (let i = 0; i < arrivals.length; i++)
-        commit.report(arrivals[i] as Entry, feeds[i] as string, "added", series);
-      return;
-    }
-    for (const [span, indexes] of this.stretches(arrivals)) {
+    const appended = this.append(commit, series, arrivals);
+    for (let i = 0; i < appended; i++) commit.report(arrivals[i] as Entry, feeds[i] as string, "added", series);
+    if (appended < arrivals.length) this.merge(commit, series, arrivals, feeds, appended);
+  }
+
+  /** Opens the blocks that the arrivals from `first` on fall into, and judges them anew. */
+  private merge(commit: CommitWithMessages, series: Series, arrivals: Entry[], feeds: string[], first: number): void {
+    for (const [span, indexes] of this.stretches(arrivals, first)) {
       const window = new SeriesWindow(commit, series, this.timezone, span);
       let block: OpenBlock | undefined;
       for (const i of indexes) {
@@ -77,28 +79,33 @@ export class SeriesWriter implements Chain {
     return this.series;
   }
 
-  /** When all meters send one quarter hour and then the next, each commit adds a little to every meter's day. */
-  private append(commit: Commit, series: Series, arrivals: Entry[]): boolean {
-    if (!this.open) return false;
+  /**
+   * When all meters send one quarter hour and then the next, each commit adds a little to every meter's day. Returns how
+   * many of the first arrivals could be added so.
+   */
+  private append(commit: Commit, series: Series, arrivals: Entry[]): number {
+    if (!this.open) return 0;
     const { end, limit } = this.open;
-    let { time } = end.expected;
+    const { time, flags } = end.expected;
+    // A value that is stamped at midnight may be the day's total.
+    const until = flags & STAMPED_AT_END ? end.to - QUARTER_HOUR : end.to;
+    let count = 0;
     for (const arrival of arrivals) {
-      const fits = VERDICT.set(arrival.flags, "row") === end.expected.flags && sizeOf(arrival) <= limit;
-      if (!fits || arrival.time !== time + QUARTER_HOUR || arrival.time >= end.to) return false;
-      if (arrival.flags & STAMPED_AT_END && arrival.time + QUARTER_HOUR === end.to) return false;
-      time = arrival.time;
+      const follows = arrival.time === time + (count + 1) * QUARTER_HOUR && arrival.time < until;
+      if (!follows || VERDICT.set(arrival.flags, "row") !== flags || sizeOf(arrival) > limit) break;
+      arrival.flags = flags;
+      count++;
     }
-    for (const arrival of arrivals) arrival.flags = end.expected.flags;
-    commit.store.blocks.append(series, end, arrivals, commit.lastSequence);
-    commit.addedRows += arrivals.length;
-    return true;
+    if (count > 0) commit.store.blocks.append(series, end, arrivals.slice(0, count), commit.lastSequence);
+    commit.addedRows += count;
+    return count;
   }
 
   /** Groups the arrivals by stretches of neighbouring blocks, so that a far-off correction loads nothing in between. */
-  private stretches(arrivals: Entry[]): [Span, number[]][] {
+  private stretches(arrivals: Entry[], first: number): [Span, number[]][] {
     const spans = new Map<Seconds, [Span, number[]]>();
     let current: [Span, number[]] | undefined;
-    for (let index = 0; index < arrivals.length; index++) {
+    for (let index = first; index < arrivals.length; index++) {
       const { time } = arrivals[index] as Entry;
       if (!current || !contains(current[0], time)) {
         const span = blockSpan(this.name.kind, this.timezone, time);

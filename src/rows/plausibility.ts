@@ -94,6 +94,8 @@ function isComparable(other: Entry, entry: Entry, limits: Limits): boolean {
   return (sizeOf(other) * HOUR) / QUARTER_HOUR <= maxKwAt(limits, other.time);
 }
 
+const POINT = ".".charCodeAt(0) - 48;
+
 /** The value without its sign, for comparing with limits. `Number` would take several times as long. */
 export function sizeOf({ value }: Pick<Entry, "value">): number {
   let digits = 0;
@@ -103,7 +105,7 @@ export function sizeOf({ value }: Pick<Entry, "value">): number {
     if (digit >= 0) {
       digits = digits * 10 + digit;
       divisor *= 10;
-    } else if (value[at] === ".") divisor = 1;
+    } else if (digit === POINT) divisor = 1;
   }
   return digits / (divisor || 1);
 }

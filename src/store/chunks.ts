@@ -6,15 +6,17 @@ import { ARRIVAL_BYTES, PAYLOAD_LENGTH_BYTES, RecordReader } from "./records.js"
  * and the sizes of the first two of three parts.
  *
  * 1. For each record, five signed varints: how its bucket, its place in the segment and its arrival differ from the
- *    record before, the length of its address, and the length of its payload.
+ *    record before, the length of its address, and how many zero bytes its payload has.
  * 2. The addresses: all between arrival and payload. One that repeats the one before has the length 0.
- * 3. The payloads.
+ * 3. The payloads, each followed by a zero byte. That compresses to nothing, where a length would take most of a byte.
  */
 const HEAD_BYTES = 16;
 const MOST_NUMBER_BYTES = 5 * 8;
 
 /** Of records. Smaller chunks compress worse. Larger ones make one meter's replay unpack more of the others'. */
 const CHUNK_BYTES = 96 * 1024;
+/** A large segment gets larger chunks rather than more, as each leaves a part of a page empty. */
+const MOST_CHUNKS = 20;
 /** Measured on meter messages: smaller than any level of deflate, at the speed of its fastest. */
 const BROTLI_QUALITY = 2;
 
@@ -43,19 +45,20 @@ export function* sortIntoChunks({ offsets, buckets }: Records): Generator<ArrayL
   const order = new Float64Array(count);
   for (let place = 0; place < count; place++) order[place] = (buckets[place] as number) * count + place;
   order.sort();
+  const chunkBytes = Math.max(CHUNK_BYTES, (offsets[count] as number) / MOST_CHUNKS);
   for (let [first, next, bytes] = [0, 0, 0]; next < count; ) {
     const key = order[next] as number;
     const place = key - Math.floor(key / count) * count;
     order[next++] = place;
     bytes += (offsets[place + 1] as number) - (offsets[place] as number);
-    if (bytes < CHUNK_BYTES && next < count) continue;
+    if (bytes < chunkBytes && next < count) continue;
     yield order.subarray(first, next);
     [first, bytes] = [next, 0];
   }
 }
 
 /** Reused, as Node collects buffers only once they add up to 32 MB. */
-const USUAL_WORKSPACE = Buffer.allocUnsafeSlow(4 * CHUNK_BYTES);
+const USUAL_WORKSPACE = Buffer.allocUnsafeSlow(6 * CHUNK_BYTES);
 
 /** Encodes the records at some places. Unless it is packed, the result is valid only until the next call. */
 export function encodeChunk(
@@ -84,9 +87,15 @@ export function encodeChunk(
     numbers = writeNumber(bytes, numbers, next - place);
     numbers = writeNumber(bytes, numbers, nextArrival - arrival);
     numbers = writeNumber(bytes, numbers, isRepeat ? 0 : length);
-    numbers = writeNumber(bytes, numbers, end - payload);
     if (!isRepeat) addresses = copy(records, address, length, bytes, addresses);
-    payloads = copy(records, payload, end - payload, bytes, payloads);
+    let zeros = 0;
+    for (let at = payload; at < end; at++) {
+      const byte = records[at] as number;
+      if (byte === 0) zeros++;
+      bytes[payloads++] = byte;
+    }
+    bytes[payloads++] = 0;
+    numbers = writeNumber(bytes, numbers, zeros);
     bucket = buckets[next] as number;
     place = next;
     arrival = nextArrival;
@@ -126,20 +135,16 @@ export function decodeChunk(
     bucket += number();
     place += number();
     arrival += number();
-    const [newLength, payloadLength] = [number(), number()];
+    const newLength = number();
     addresses += newLength;
     addressLength = newLength || addressLength;
-    payloads += payloadLength;
+    const payload = payloads;
+    for (let zeros = number(); zeros >= 0; zeros--) payloads = bytes.indexOf(0, payloads) + 1;
+    const payloadLength = payloads - 1 - payload;
     if (!isWanted(bucket, place)) continue;
     at = chunk.records.writeUIntLE(arrival, at, ARRIVAL_BYTES);
     at = copy(bytes, addresses - addressLength, addressLength, chunk.records, at);
-    at = copy(
-      bytes,
-      payloads - payloadLength,
-      payloadLength,
-      chunk.records,
-      chunk.records.writeUInt32LE(payloadLength, at),
-    );
+    at = copy(bytes, payload, payloadLength, chunk.records, chunk.records.writeUInt32LE(payloadLength, at));
     chunk.offsets.push(at);
     chunk.buckets.push(bucket);
     chunk.places.push(place);

@@ -64,7 +64,7 @@ export function writeRecord(
   return at + payload.length;
 }
 
-export function recordOf(message: Message): Buffer {
+export function recordOf(message: Omit<Message, "pathHash">): Buffer {
   const [topic, payload] = [Buffer.from(message.topic), Buffer.from(message.payload)];
   const record = Buffer.allocUnsafe(recordSize(message, topic, payload));
   return record.subarray(0, writeRecord(record, 0, message, message.receivedAt, topic, payload));
@@ -115,6 +115,7 @@ function blankMessage(): Message {
     receivedAt: 0,
     topic: "",
     payload: "",
+    pathHash: 0,
   };
 }
 
@@ -122,7 +123,7 @@ export class RecordReader {
   /** The message that was filled last, and where its record starts. */
   private filled: Message | undefined;
   private filledFrom = 0;
-  private view: DataView | undefined;
+  private dataView: DataView | undefined;
 
   constructor(
     private readonly records: Buffer,
@@ -151,10 +152,8 @@ export class RecordReader {
 
   /** Whether two records differ only in arrival and payload, as when one meter sends its day. */
   hasSameAddress(offset: number, other: number): boolean {
-    const { records } = this;
     const length = this.endOfAddress(offset) - offset;
     if (length !== this.endOfAddress(other) - other) return false;
-    this.view ??= new DataView(records.buffer, records.byteOffset, records.length);
     const { view } = this;
     // From the end, where topics differ.
     for (let at = length - 4; at > ARRIVAL_BYTES; at -= 4)
@@ -175,6 +174,15 @@ export class RecordReader {
     message.topic = this.text(2);
     message.feed = flags & NAMED ? this.text(2) : "";
     message.sender = flags & NAMED ? this.text(2) : "";
+    let hash = 0;
+    for (let at = this.offset - 4, { view } = this; at >= offset + HEAD_BYTES - 1; at -= 4)
+      hash = Math.imul(hash ^ (hash >>> 15) ^ view.getInt32(at, true), 0x9e3779b1);
+    message.pathHash = hash;
+  }
+
+  private get view(): DataView {
+    this.dataView ??= new DataView(this.records.buffer, this.records.byteOffset, this.records.length);
+    return this.dataView;
   }
 
   skip(): void {
