@@ -1,10 +1,9 @@
-import { createRequire } from "node:module";
 import type { Command } from "commander";
 import { codeOf, describeError, EXIT_FAILURE, EXIT_USAGE, Failure, UsageError } from "../common/errors.js";
-import { packageVersion } from "../common/package.js";
+import { packageVersion, require } from "../common/package.js";
 import { printable } from "../common/text.js";
 
-const commander: typeof import("commander") = createRequire(import.meta.url)("commander");
+const commander: typeof import("commander") = require("commander");
 
 const TIME = "a date (midnight in the config's timezone), today, yesterday, or an instant with an offset";
 const AS_OF = "what the command would have given at this time";

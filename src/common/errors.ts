@@ -33,6 +33,9 @@ export class Damage extends Error {
   }
 }
 
+/** The code of the error by which a daemon finds a file of its store removed, replaced or emptied. */
+export const FILES_LOST = "STORE_FILES_LOST";
+
 /** Whether a checksum or SQLite has found damage. */
 export function isDamage(error: unknown): boolean {
   return codeOf(error) === "STORE_DAMAGED" || codeOf(error).startsWith("SQLITE_CORRUPT");

@@ -1,7 +1,9 @@
 import { fstatSync } from "node:fs";
-import { createRequire } from "node:module";
-import pino, { type DestinationStream, type Logger } from "pino";
+import type { DestinationStream, Logger } from "pino";
+import { require } from "./package.js";
 import { printable } from "./text.js";
+
+const pino: typeof import("pino") = require("pino");
 
 type Level = "info" | "warn" | "error";
 type Fields = Record<string, unknown>;
@@ -50,7 +52,7 @@ function openDestination(): DestinationStream {
   // A log that cannot be written, say on a full disk, is no reason to stop taking values.
   stderr.on("error", () => {});
   const prettify: ((line: string) => string) | undefined = process.stderr.isTTY
-    ? createRequire(import.meta.url)("pino-pretty").prettyFactory({ singleLine: true, colorize: false })
+    ? require("pino-pretty").prettyFactory({ singleLine: true, colorize: false })
     : undefined;
   const priorityOf = isJournal() ? (line: string): string => PRIORITIES[JSON.parse(line).level as Level] : () => "";
   return {

@@ -1,5 +1,8 @@
-import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
+
+/** For CommonJS libraries. `import` would first scan their source for exports, which costs up to 30 ms and 9 MB. */
+export const require = createRequire(import.meta.url);
 
 /** A file that ships with the package, by its path from the package's root. */
 export function packageFile(path: string): string {
@@ -7,5 +10,5 @@ export function packageFile(path: string): string {
 }
 
 export function packageVersion(): string {
-  return JSON.parse(readFileSync(packageFile("package.json"), "utf8")).version;
+  return require("../../package.json").version;
 }

@@ -1,5 +1,5 @@
-import { distance } from "fastest-levenshtein";
 import { EXIT_CONFIG, Failure } from "../common/errors.js";
+import { require } from "../common/package.js";
 import { compareText, printable } from "../common/text.js";
 
 export interface Place {
@@ -35,6 +35,7 @@ export function formatPlace({ file, line }: Place): string {
 }
 
 export function suggest(written: string, valid: readonly string[], otherwise = ""): string {
+  const { distance }: typeof import("fastest-levenshtein") = require("fastest-levenshtein");
   const costs = valid.map((name) => distance(written.toLowerCase().slice(0, 100), name));
   const least = Math.min(...costs);
   const nearest = `did you mean ${valid[costs.indexOf(least)]}?`;

@@ -1,12 +1,11 @@
 import { getOrAdd } from "../common/collections.js";
-import { codeOf, isBusy, isDamage, MEND, messageOf } from "../common/errors.js";
+import { codeOf, FILES_LOST, isBusy, isDamage, MEND, messageOf } from "../common/errors.js";
 import type { Log } from "../common/log.js";
 import type { Millis } from "../common/time.js";
 import type { Counters } from "../http/observer.js";
 import type { Batch } from "../intake/batch.js";
 import type { Committer } from "../intake/intake.js";
 import { emptyTally, type Tally } from "../record/tally.js";
-import { FILES_LOST } from "../store/held-files.js";
 import type { KnownDamage, Problem } from "../store/meta.js";
 import type { WriterClient } from "./writer-client.js";
 

@@ -1,7 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { extname } from "node:path";
-import { packageFile } from "../common/package.js";
+import { packageFile, require } from "../common/package.js";
 
 export interface Asset {
   type: string;
@@ -26,10 +25,9 @@ export function findAsset(path: string): Asset | undefined {
 }
 
 function loadAssets(): Map<string, Asset> {
-  const { resolve } = createRequire(import.meta.url);
   const files: [path: string, file: string][] = [
-    ["/assets/uplot.js", resolve("uplot/dist/uPlot.iife.min.js")],
-    ["/assets/uplot.css", resolve("uplot/dist/uPlot.min.css")],
+    ["/assets/uplot.js", require.resolve("uplot/dist/uPlot.iife.min.js")],
+    ["/assets/uplot.css", require.resolve("uplot/dist/uPlot.min.css")],
     ["/common/text.js", packageFile("dist/common/text.js")],
   ];
   for (const folder of ["src/web/static", "dist/web"]) {

@@ -1,6 +1,8 @@
-import { Counter, Gauge, Registry } from "prom-client";
+import { require } from "../common/package.js";
 import { REJECT_CODES } from "../formats/reading.js";
 import type { Readings } from "./observer.js";
+
+const { Counter, Gauge, Registry }: typeof import("prom-client") = require("prom-client");
 
 type Sample = [labels: Record<string, string>, value: number];
 

@@ -1,11 +1,10 @@
-import { createRequire } from "node:module";
 import type BetterSqlite3 from "better-sqlite3";
+import { require } from "../common/package.js";
 import { checksumOf } from "./checksums.js";
 
-// Required rather than imported, which spares every command a scan of the module's source for its exports.
-const Sqlite: typeof BetterSqlite3 = createRequire(import.meta.url)("better-sqlite3");
+const Sqlite: typeof BetterSqlite3 = require("better-sqlite3");
 
-export type Statement = BetterSqlite3.Statement<unknown[]>;
+type Statement = BetterSqlite3.Statement<unknown[]>;
 
 /** One SQLite connection. Each statement is prepared when it is first needed, and once. */
 export class Database {

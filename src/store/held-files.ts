@@ -1,10 +1,9 @@
 import { closeSync, openSync, readSync, type Stats, statSync } from "node:fs";
-import { messageOf } from "../common/errors.js";
+import { FILES_LOST, messageOf } from "../common/errors.js";
 import { realPath } from "../common/files.js";
 import { copyAsBackup } from "./backup.js";
 import type { Store } from "./store.js";
 
-export const FILES_LOST = "STORE_FILES_LOST";
 const SUFFIXES = ["", "-wal", "-shm", ".lock"];
 /** Of the first four bytes of a WAL. */
 const WAL_MAGIC = "377f06";

@@ -1,10 +1,13 @@
 import { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type IClientOptions, type IConnackPacket, MqttClient } from "mqtt";
+import type { IClientOptions, IConnackPacket, MqttClient } from "mqtt";
 import type { ISubackPacket } from "mqtt-packet";
+import { require } from "../../common/package.js";
 import type { BrokerSettings } from "../../config/types.js";
 import { Framer, type Publish } from "../mqtt/framer.js";
 import { transportFor } from "./transport.js";
+
+const mqtt: typeof import("mqtt") = require("mqtt");
 
 /** Takes the messages of one connection. */
 export interface Receiver {
@@ -83,7 +86,7 @@ export class Link {
       receiver.endOfRead();
     });
     socket.on("error", fail).on("end", () => socket.destroy());
-    this.client = new MqttClient(() => control, clientOptions(protocolVersion, settings, options));
+    this.client = new mqtt.MqttClient(() => control, clientOptions(protocolVersion, settings, options));
     this.client.on("error", fail).on("disconnect", ({ reasonCode }) => {
       this.disconnectReason = reasonCode ?? 0;
     });

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
-import mqttPacket, { type IConnectPacket, type Packet } from "mqtt-packet";
+import type { IConnectPacket, Packet } from "mqtt-packet";
 import { messageOf } from "../../common/errors.js";
+import { require } from "../../common/package.js";
 import { IN_FLIGHT_MS } from "../../store/meta.js";
 import type { InputContext } from "../context.js";
 import { nextConnectionNumber } from "../mqtt/connection-number.js";
@@ -25,6 +26,7 @@ const REFUSED = {
   unavailable: { returnCode: 3, reasonCode: 0x88 },
 };
 
+const mqttPacket: typeof import("mqtt-packet") = require("mqtt-packet");
 // Its table of all 65,536 packet ids would cost 10 MB, for packets that we send once per connection.
 (mqttPacket.writeToStream as unknown as { cacheNumbers: boolean }).cacheNumbers = false;
 
