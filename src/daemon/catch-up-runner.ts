@@ -1,16 +1,14 @@
-import { type ChildProcess, fork } from "node:child_process";
-import { fileURLToPath } from "node:url";
 import { isBusy, messageOf } from "../common/errors.js";
 import type { Log } from "../common/log.js";
-import { lowerPriority } from "../common/processes.js";
+import { bareEnvironment, lowerPriority } from "../common/processes.js";
 import { listSome } from "../common/text.js";
 import type { Problem } from "../store/meta.js";
 import type { CatchUpWork } from "../writer/writer-thread.js";
+import { Child } from "./child.js";
 import type { WriterClient } from "./writer-client.js";
 
-export type CatchUpReport = { broughtIn: number } | { stale: string[] } | { error: string };
+export type CatchUpReport = { broughtIn: number } | { stale: string[] };
 
-const PROGRAM = fileURLToPath(new URL("./catch-up-process.js", import.meta.url));
 const RETRY_MS = 10_000;
 /** An edit that waits for a person can make its MaLo stale with any later message. */
 const LOOK_AGAIN_MS = 600_000;
@@ -20,7 +18,7 @@ export class CatchUpRunner {
   isCatchingUp = false;
   staleMalos: number | undefined;
   problem: Problem | undefined;
-  private child: ChildProcess | undefined;
+  private child: Child<CatchUpReport> | undefined;
   private dueAt = Number.POSITIVE_INFINITY;
   private seenVersion = -1;
   private round = 0;
@@ -41,8 +39,9 @@ export class CatchUpRunner {
       if (work) this.start(work);
       else [this.staleMalos, this.problem] = [0, undefined];
     } catch (error) {
-      if (round === this.round && isBusy(error)) this.end(0);
-      else if (round === this.round) this.fail(messageOf(error));
+      if (round !== this.round) return;
+      if (isBusy(error)) this.end(0);
+      else this.fail(messageOf(error));
     }
   }
 
@@ -57,36 +56,24 @@ export class CatchUpRunner {
 
   stop(): void {
     this.round++;
-    this.child?.kill("SIGKILL");
-    this.child = undefined;
-    this.isCatchingUp = false;
-    this.dueAt = Number.POSITIVE_INFINITY;
+    this.child?.stop();
+    this.end(Number.POSITIVE_INFINITY);
   }
 
   private start(work: CatchUpWork): void {
-    const { TMPDIR, SQLITE_TMPDIR } = process.env;
-    const child = fork(PROGRAM, {
-      env: { TMPDIR, SQLITE_TMPDIR },
-      execArgv: [],
-      serialization: "advanced",
-      stdio: ["ignore", "ignore", "ignore", "ipc"],
-    });
     this.isCatchingUp = true;
-    this.child = child;
-    const ifCurrent = (work: () => void): void => {
-      if (this.child === child) work();
-    };
-    child.on("error", (error) => ifCurrent(() => this.fail(error.message)));
-    child.on("close", (code, signal) => ifCurrent(() => this.fail(`its process ended with ${signal ?? code}`)));
-    child.on("message", (report: CatchUpReport) => ifCurrent(() => this.hear(report)));
-    if (child.pid === undefined) return;
-    lowerPriority(child.pid);
-    child.send(work);
+    this.child = new Child<CatchUpReport>({
+      program: "catch-up-process.js",
+      env: bareEnvironment(),
+      work,
+      onReport: (report) => this.hear(report),
+      onEnd: (failure) => (failure === undefined ? this.end(LOOK_AGAIN_MS) : this.fail(failure)),
+    });
+    if (this.child.pid !== undefined) lowerPriority(this.child.pid);
   }
 
   private hear(report: CatchUpReport): void {
-    if ("error" in report) this.fail(report.error);
-    else if ("broughtIn" in report) {
+    if ("broughtIn" in report) {
       if (report.broughtIn > 0) this.log.info("brought in a config edit", { malos: report.broughtIn });
       [this.isCatchingUp, this.problem] = [false, undefined];
       this.stateChanged();
@@ -94,7 +81,6 @@ export class CatchUpRunner {
       const remedy = "run messwertd replay, or put the old config back";
       if (report.stale.length > 0) this.log.warn("MaLos are stale", { malos: listSome(report.stale, 20), remedy });
       this.staleMalos = report.stale.length;
-      this.end(LOOK_AGAIN_MS);
     }
   }
 

@@ -1,61 +1,50 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { getOrAdd } from "../common/collections.js";
 import { messageOf } from "../common/errors.js";
 import type { Log } from "../common/log.js";
 import { clip } from "../common/text.js";
-import type { Observer, Readings } from "../http/observer.js";
+import { within } from "../common/within.js";
 import type { SubscriberHost } from "../inputs/broker/subscriber.js";
 import type { InputContext } from "../inputs/context.js";
+import { DropRecord } from "../inputs/listener/drop-record.js";
 import { Intake } from "../intake/intake.js";
 import { emptyTally } from "../record/tally.js";
-import type { StoreMetrics } from "../reports/health.js";
-import type { DaemonState, Problem } from "../store/meta.js";
+import type { Problem } from "../store/meta.js";
 import type { Loaded, Opened } from "../writer/writer-thread.js";
 import { CatchUpRunner } from "./catch-up-runner.js";
 import { BatchCommitter } from "./committer.js";
 import { conversionReporter } from "./conversion.js";
+import { type Lifecycle, Monitor } from "./monitor.js";
 import { PullRunner } from "./pull-runner.js";
 import { Services } from "./services.js";
-import { StateSaver } from "./state-saver.js";
+import { StatePublisher } from "./state-publisher.js";
 import { Systemd } from "./systemd.js";
 import type { WriterClient } from "./writer-client.js";
 
 const TICK_MS = 2000;
 /** Commands reach the daemon through the store, as a process id may be that of another container. */
 const POLL_MS = 200;
-const HEARTBEAT_MS = 30_000;
 /** What has not been committed by then is not acknowledged, and comes again. */
 const STOP_WITHIN_MS = 3500;
 
-/** Starts, reloads and stops the parts, and knows how they are doing. */
-export class Daemon implements Observer {
-  /** Resolves when every input is first subscribed or listening. */
-  readonly ready: Promise<void>;
-  private announceReady: (() => void) | undefined;
-  private readonly startedAt = Date.now();
+/** Starts, reloads and stops the parts. */
+export class Daemon {
+  private readonly life: Lifecycle;
   private readonly committer: BatchCommitter;
   private readonly context: InputContext;
   private readonly services: Services;
-  private readonly stateSaver: StateSaver;
   private readonly catchUp: CatchUpRunner;
   private readonly pull: PullRunner;
-  private readonly host: SubscriberHost;
-  private phase: "starting" | "running" | "stopping" = "starting";
-  private reloadProblem: Problem | undefined;
-  private reloadRequest: number;
-  /** The version of the mappings in force. */
-  private topicsCheckedAt = -1;
+  private readonly monitor: Monitor;
   private reloading: Promise<void> = Promise.resolve();
   private ticker: NodeJS.Timeout | undefined;
-  private rate = { perSecond: 0, received: 0, at: performance.now() };
-  private published = { summary: "", at: 0, perSecond: 0 };
-  private storeMetrics: { result: StoreMetrics | undefined; staleAt: number } = { result: undefined, staleAt: 0 };
 
   static async start(writer: WriterClient, file: string, log: Log): Promise<Daemon> {
     const loaded = await writer.call("load", file);
     const systemd = new Systemd(log);
     writer.onProgress = conversionReporter(log, systemd);
-    const daemon = new Daemon(writer, file, log, systemd, loaded, await writer.call("open"));
+    const opened = await writer.call("open");
+    log.info("starting", { config: file, store: opened.path, mappings: loaded.mappingCount });
+    const daemon = new Daemon(writer, file, log, systemd, loaded, opened);
     await daemon.begin();
     return daemon;
   }
@@ -65,35 +54,36 @@ export class Daemon implements Observer {
     private readonly file: string,
     private readonly log: Log,
     private readonly systemd: Systemd,
-    private loaded: Loaded,
-    private readonly opened: Opened,
+    loaded: Loaded,
+    opened: Opened,
   ) {
-    this.ready = new Promise((resolve) => {
-      this.announceReady = resolve;
-    });
-    const stateChanged = (): void => void this.publishState();
-    this.committer = new BatchCommitter(writer, log, stateChanged);
-    this.committer.lastMessageAt = opened.lastMessageAt;
-    this.context = {
-      intake: new Intake(this.committer),
-      log,
-      maxPayloadBytes: loaded.maxPayloadBytes,
-      counters: this.committer.counters,
-    };
-    this.stateSaver = new StateSaver(writer, this.context.intake);
-    this.catchUp = new CatchUpRunner(writer, log, () => void this.publishState(true));
-    this.pull = new PullRunner(log, (tally) => this.committer.pulled(tally));
-    this.reloadRequest = opened.reloadRequest;
-    this.host = {
+    this.life = { phase: "starting", loaded, reloadProblem: undefined, reloadRequest: opened.reloadRequest };
+    const stateChanged = (): void => void this.monitor.publishChange();
+    const committer = new BatchCommitter(writer, log, stateChanged);
+    committer.lastMessageAt = opened.lastMessageAt;
+    const intake = new Intake(committer);
+    const publisher = new StatePublisher(writer, intake, systemd);
+    const host: SubscriberHost = {
       // 23 characters, the most that every broker must accept.
       defaultClientId: `messwertd-${opened.storeId.replaceAll("-", "").slice(-13)}`,
       session: opened.session,
       lastLoss: opened.lastLoss,
-      formerTopics: [],
-      remember: (values) => this.stateSaver.remember(values),
+      findFormerTopics: (topics) => writer.call("formerTopics", topics),
+      remember: (values) => publisher.remember(values),
       stateChanged,
     };
-    this.services = new Services(this.context, this, this.host, opened.path);
+    const drops = new DropRecord(opened.listener, host.remember, log);
+    this.committer = committer;
+    this.context = { intake, log, maxPayloadBytes: loaded.maxPayloadBytes, counters: committer.counters };
+    this.services = new Services(this.context, host, drops);
+    this.catchUp = new CatchUpRunner(writer, log, () => void this.monitor.publish());
+    this.pull = new PullRunner(log, (tally) => committer.pulled(tally));
+    const { services, catchUp } = this;
+    this.monitor = new Monitor(this.life, { writer, intake, committer, services, catchUp, publisher, host }, log);
+  }
+
+  get ready(): Promise<void> {
+    return this.monitor.ready;
   }
 
   get addresses(): Services["addresses"] {
@@ -103,31 +93,21 @@ export class Daemon implements Observer {
   /** Takes over the config file as it is now, or keeps the old config whole. It may answer a command's `request`. */
   reload(request = 0): Promise<void> {
     this.reloading = this.reloading.then(async () => {
-      if (this.phase !== "running") return;
+      if (this.life.phase !== "running") return;
       void this.systemd.notify("RELOADING=1", `MONOTONIC_USEC=${process.hrtime.bigint() / 1000n}`);
-      try {
-        await this.adopt(await this.writer.call("load", this.file));
-        this.reloadProblem = undefined;
-        this.reloadRequest = Math.max(this.reloadRequest, request);
-        await this.publishState(true);
-        this.log.info("reloaded", { mappings: this.loaded.mappingCount, ...this.addresses });
-      } catch (error) {
-        this.log.error("reload failed, keeping the old config", { cause: clip(messageOf(error), 10_000) });
-        this.reloadProblem = {
-          code: "reload_failed",
-          message: `the last reload failed, so the old config still runs: ${clip(messageOf(error), 1000)}`,
-        };
-        this.reloadRequest = Math.max(this.reloadRequest, request);
-        await this.publishState(true);
-      }
-      if (this.phase === "running") void this.systemd.notify("READY=1");
+      this.life.reloadProblem = await this.adoptFile();
+      this.life.reloadRequest = Math.max(this.life.reloadRequest, request);
+      await this.monitor.publish();
+      if (!this.life.reloadProblem)
+        this.log.info("reloaded", { mappings: this.life.loaded.mappingCount, ...this.addresses });
+      if (this.life.phase === "running") void this.systemd.notify("READY=1");
     });
     return this.reloading;
   }
 
   /** Commits and acknowledges what has been read. It returns in time even if the store cannot be written. */
   async stop(): Promise<void> {
-    this.phase = "stopping";
+    this.life.phase = "stopping";
     clearInterval(this.ticker);
     this.catchUp.stop();
     this.pull.stop();
@@ -135,152 +115,56 @@ export class Daemon implements Observer {
     const closed = this.reloading.then(() => this.services.close());
     await within(STOP_WITHIN_MS, closed);
     const unacknowledged = this.context.intake.waitingMessages;
-    const saved = this.publishState(true).then(() => this.writer.call("close"));
+    const saved = this.monitor.publish().then(() => this.writer.call("close"));
     await within(1000, Promise.all([saved, notified]));
     this.log.info("stopped", unacknowledged > 0 ? { unacknowledged } : {});
   }
 
-  state(): DaemonState {
-    const { subscriber } = this.services;
-    const phase = this.phase === "running" ? undefined : { code: this.phase, message: `the daemon is ${this.phase}` };
-    const obstacles = [phase, this.committer.problem, subscriber?.problem].filter((problem) => problem !== undefined);
-    return {
-      pid: process.pid,
-      startedAt: this.startedAt,
-      seenAt: Date.now(),
-      ready: obstacles.length === 0,
-      problems: [
-        ...obstacles,
-        ...[this.reloadProblem, this.catchUp.problem].filter((problem) => problem !== undefined),
-        ...(subscriber?.risks ?? []),
-      ],
-      broker: subscriber?.state ?? null,
-      messagesPerSecond: this.rate.perSecond,
-      config: this.loaded.fingerprint,
-      reloadRequest: this.reloadRequest,
-      catchingUp: this.catchUp.isCatchingUp,
-    };
-  }
-
-  config(): Loaded {
-    return this.loaded;
-  }
-
-  async readings(): Promise<Readings> {
-    await within(2000, this.refreshStoreMetrics());
-    const { counters, lastMessageAt } = this.committer;
-    const { waitingMessages } = this.context.intake;
-    const { listenerConnections } = this.services;
-    return {
-      state: this.state(),
-      counters,
-      storeMetrics: this.storeMetrics.result,
-      staleMalos: this.catchUp.staleMalos,
-      isDamaged: this.committer.isDamaged,
-      waitingMessages,
-      listenerConnections,
-      lastMessageAt,
-      sessionLostAt: this.host.lastLoss?.to ?? null,
-    };
-  }
-
   private async begin(): Promise<void> {
-    this.log.info("starting", { config: this.file, store: this.opened.path, mappings: this.loaded.mappingCount });
-    await this.adopt(this.loaded);
-    this.phase = "running";
+    await this.adopt(this.life.loaded);
+    this.life.phase = "running";
     // Whatever the broker does: its outage must not count as a failed start.
     void this.systemd.notify("READY=1");
     // An answer shows that both threads turn. A full disk does not stop it, because a restart would not mend that.
     this.systemd.watch(() => this.writer.call("tidy").catch(() => {}));
-    this.ticker = setInterval(() => this.tick(), TICK_MS);
+    this.ticker = setInterval(() => this.monitor.tick(), TICK_MS);
     void this.poll();
-    await this.publishState(true);
+    await this.monitor.publish();
+  }
+
+  private async adoptFile(): Promise<Problem | undefined> {
+    try {
+      await this.adopt(await this.writer.call("load", this.file));
+      return undefined;
+    } catch (error) {
+      this.log.error("reload failed, keeping the old config", { cause: clip(messageOf(error), 10_000) });
+      const message = `the last reload failed, so the old config still runs: ${clip(messageOf(error), 1000)}`;
+      return { code: "reload_failed", message };
+    }
   }
 
   private async adopt(loaded: Loaded): Promise<void> {
-    const formerTopics = await this.writer.call("formerTopics", loaded.connections.broker?.topics ?? []);
-    const switchOver = await this.services.prepare(loaded.connections);
-    [this.host.formerTopics, this.topicsCheckedAt] = [formerTopics, -1];
+    const switchOver = await this.services.prepare(loaded.connections, this.monitor);
     this.catchUp.stop();
     this.pull.stop();
     // In one turn, so that every message taken under the new settings meets the new mappings.
-    const adopted = loaded === this.loaded ? undefined : this.writer.call("adopt");
-    this.loaded = loaded;
+    const adopted = loaded === this.life.loaded ? undefined : this.writer.call("adopt");
+    this.life.loaded = loaded;
     this.context.maxPayloadBytes = loaded.maxPayloadBytes;
     switchOver();
     for (const feed of loaded.feedNames) getOrAdd(this.committer.counters.feeds, feed, emptyTally);
     await adopted;
     await this.catchUp.restart();
-    if (this.phase !== "stopping") this.pull.start(loaded);
+    if (this.life.phase !== "stopping") this.pull.start(loaded);
   }
 
   private async poll(): Promise<void> {
     const polled = await this.writer.call("poll").catch(() => undefined);
-    if (polled && polled.reloadRequest > this.reloadRequest) await this.reload(polled.reloadRequest);
-    else if (polled && this.phase === "running") {
+    if (polled && polled.reloadRequest > this.life.reloadRequest) await this.reload(polled.reloadRequest);
+    else if (polled && this.life.phase === "running") {
       await this.catchUp.poll(polled);
-      await this.dropFormerTopics(polled.mappingsVersion).catch(() => {});
+      await this.services.subscriber?.dropFormerTopics(polled.mappingsVersion).catch(() => {});
     }
-    if (this.phase === "running") setTimeout(() => void this.poll(), POLL_MS).unref();
+    if (this.life.phase === "running") setTimeout(() => void this.poll(), POLL_MS).unref();
   }
-
-  /** Unsubscribes from a topic once no mapping in force has it. */
-  private async dropFormerTopics(mappingsVersion: number): Promise<void> {
-    const { loaded, host } = this;
-    const { broker } = loaded.connections;
-    if (!broker || host.formerTopics.length === 0 || mappingsVersion === this.topicsCheckedAt) return;
-    const left = await this.writer.call("formerTopics", broker.topics);
-    if (loaded !== this.loaded) return;
-    this.topicsCheckedAt = mappingsVersion;
-    if (left.length === host.formerTopics.length) return;
-    host.formerTopics = left;
-    this.services.subscriber?.update(broker);
-  }
-
-  private tick(): void {
-    const { broker, listen, webhook } = this.committer.counters.received;
-    const [received, at] = [broker + listen + webhook, performance.now()];
-    this.rate = {
-      perSecond: Math.round((10_000 * (received - this.rate.received)) / (at - this.rate.at)) / 10,
-      received,
-      at,
-    };
-    void this.committer.lookAfterStore();
-    const startedOrStopped = (this.rate.perSecond === 0) !== (this.published.perSecond === 0);
-    void this.publishState(at - this.published.at >= HEARTBEAT_MS || startedOrStopped || this.stateSaver.isBehind);
-  }
-
-  /** Tells the store, for `status`, and systemd. Unless forced, it does so only if something has changed. */
-  private async publishState(force = false): Promise<void> {
-    const state = this.state();
-    const summary =
-      state.problems.map(({ message }) => message).join("; ") ||
-      `ready${state.broker ? `, connected to ${state.broker.url}` : ""}`;
-    if (!force && (summary === this.published.summary || this.phase !== "running")) return;
-    this.published = { summary, at: performance.now(), perSecond: state.messagesPerSecond };
-    this.systemd.setStatus(summary);
-    const session = this.services.subscriber?.currentSession(state.seenAt);
-    await this.stateSaver.remember({ daemon: state, ...(session && { broker_session: session }) });
-    if (!state.ready || !this.announceReady || this.phase !== "running") return;
-    this.log.info("ready", {
-      ...this.addresses,
-      broker: state.broker?.url,
-      mqtt_version: state.broker?.mqttVersion ?? undefined,
-    });
-    this.announceReady();
-    this.announceReady = undefined;
-  }
-
-  /** Counting holds up commits, so frequent scrapes may take no more than a fiftieth of the writer's time. */
-  private async refreshStoreMetrics(): Promise<void> {
-    const startedAt = performance.now();
-    if (startedAt < this.storeMetrics.staleAt) return;
-    this.storeMetrics.staleAt = Number.POSITIVE_INFINITY;
-    const result = await this.writer.call("storeMetrics", Date.now()).catch(() => this.storeMetrics.result);
-    this.storeMetrics = { result, staleAt: startedAt + Math.min(60_000, 50 * (performance.now() - startedAt)) };
-  }
-}
-
-async function within(millis: number, work: Promise<unknown>): Promise<void> {
-  await Promise.race([work, sleep(millis, undefined, { ref: false })]);
 }

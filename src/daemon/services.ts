@@ -1,5 +1,6 @@
-import type { Connections, Endpoint } from "../config/types.js";
+import type { BrokerSettings, Connections, Endpoint } from "../config/types.js";
 import type { Observer } from "../http/observer.js";
+import { FormerTopics } from "../inputs/broker/former-topics.js";
 import type { Subscriber, SubscriberHost } from "../inputs/broker/subscriber.js";
 import type { InputContext } from "../inputs/context.js";
 import type { DropRecord } from "../inputs/listener/drop-record.js";
@@ -14,15 +15,13 @@ type Port = (typeof PORTS)[number];
 export class Services {
   subscriber: Subscriber | undefined;
   private ports: Partial<Record<Port, AnyService>> = {};
-  /** It outlives a listener that a reload replaces. */
-  private drops: DropRecord | undefined;
   private readonly closing = new Set<Promise<void>>();
 
   constructor(
     private readonly context: InputContext,
-    private readonly observer: Observer,
     private readonly subscriberHost: SubscriberHost,
-    private readonly storePath: string,
+    /** It outlives a listener that a reload replaces. */
+    private readonly drops: DropRecord,
   ) {}
 
   get addresses(): Partial<Record<Port, string>> {
@@ -34,15 +33,15 @@ export class Services {
   }
 
   /** Does all that can fail, and changes nothing. The function that it returns makes the switch, and cannot fail. */
-  async prepare(connections: Connections): Promise<() => void> {
-    const { broker } = connections;
-    const brokerModule = broker && (await import("../inputs/broker/subscriber.js"));
+  async prepare(connections: Connections, observer: Observer): Promise<() => void> {
+    const switchBroker = await this.prepareBroker(connections.broker);
     const next: Partial<Record<Port, AnyService>> = {};
     try {
       for (const name of PORTS) {
         const settings = connections[name];
-        if (settings)
-          next[name] = this.ports[name]?.canServe(settings) ? this.ports[name] : await this.open(name, connections);
+        if (!settings) continue;
+        const current = this.ports[name];
+        next[name] = current?.canServe(settings) ? current : await this.open(name, connections, observer);
       }
     } catch (error) {
       for (const name of PORTS) if (next[name] !== this.ports[name]) this.retire(next[name]);
@@ -55,16 +54,7 @@ export class Services {
         if (settings) next[name]?.update(settings);
       }
       this.ports = next;
-      if (broker && this.subscriber?.canServe(broker)) {
-        this.subscriber.update(broker);
-        return;
-      }
-      this.retire(this.subscriber);
-      const subscriber =
-        broker && brokerModule && new brokerModule.Subscriber(broker, this.context, this.subscriberHost);
-      this.subscriber = subscriber;
-      // The old connection must have sent its last acks before the new one takes over the session.
-      void Promise.all(this.closing).then(() => subscriber?.run());
+      switchBroker();
     };
   }
 
@@ -73,23 +63,41 @@ export class Services {
     await Promise.all(this.closing);
   }
 
+  private async prepareBroker(broker: BrokerSettings | undefined): Promise<() => void> {
+    if (!broker) return () => this.replaceSubscriber(undefined);
+    const { Subscriber } = await import("../inputs/broker/subscriber.js");
+    const former = await FormerTopics.find(() => this.subscriberHost.findFormerTopics(broker.topics));
+    return () => {
+      if (this.subscriber?.canServe(broker)) this.subscriber.update(broker, former);
+      else this.replaceSubscriber(new Subscriber(broker, former, this.context, this.subscriberHost));
+    };
+  }
+
+  private replaceSubscriber(subscriber: Subscriber | undefined): void {
+    this.retire(this.subscriber);
+    this.subscriber = subscriber;
+    // The old connection must have sent its last acks before the new one takes over the session.
+    void Promise.all(this.closing).then(() => subscriber?.run());
+  }
+
   private retire(service: { close(): Promise<void> } | undefined): void {
     if (!service) return;
     const closed: Promise<void> = service.close().then(() => void this.closing.delete(closed));
     this.closing.add(closed);
   }
 
-  private async open(name: Port, { listen, webhook, http }: Connections): Promise<AnyService | undefined> {
+  private async open(
+    name: Port,
+    { listen, webhook, http }: Connections,
+    observer: Observer,
+  ): Promise<AnyService | undefined> {
     let service: AnyService | undefined;
-    if (name === "listen" && listen) {
-      const { DropRecord } = await import("../inputs/listener/drop-record.js");
-      this.drops ??= new DropRecord(this.storePath, this.subscriberHost.remember, this.context.log);
+    if (name === "listen" && listen)
       service = new (await import("../inputs/listener/listener.js")).Listener(listen, this.context, this.drops);
-    }
     if (name === "webhook" && webhook)
       service = new (await import("../inputs/webhook/webhook.js")).Webhook(webhook, this.context);
     if (name === "http" && http)
-      service = new (await import("../http/server.js")).HttpServer(http, this.observer, this.context.log);
+      service = new (await import("../http/server.js")).HttpServer(http, observer, this.context.log);
     await service?.listen();
     return service;
   }

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { serialize } from "node:v8";
 import { haveChanged } from "../common/files.js";
 import type { Log } from "../common/log.js";
-import { lowerPriority } from "../common/processes.js";
+import { bareEnvironment, lowerPriority } from "../common/processes.js";
 import { sendJson } from "../net/http-server.js";
 import type { DaemonState } from "../store/meta.js";
 import type { Observer } from "./observer.js";
@@ -84,9 +84,9 @@ export class Queries {
     const isEdited = haveChanged(files);
     let child: ChildProcess;
     try {
-      // An empty environment keeps the daemon's secrets out of the process, unless it must read the config.
+      // An edited config is read anew, and may name any variable.
       child = spawn(process.execPath, [PROGRAM], {
-        env: isEdited ? process.env : { TMPDIR: process.env.TMPDIR },
+        env: isEdited ? process.env : bareEnvironment(),
         stdio: ["pipe", "pipe", "ignore"],
       });
     } catch (error) {

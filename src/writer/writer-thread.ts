@@ -11,7 +11,13 @@ import { type StoreMetrics, storeMetrics } from "../reports/health.js";
 import { openStoreFile } from "../store/file.js";
 import { HeldFiles } from "../store/held-files.js";
 import { lockStore } from "../store/lock.js";
-import type { BrokerSession, KnownDamage, Loss, MetaValues } from "../store/meta.js";
+import {
+  type BrokerSession,
+  type KnownDamage,
+  type Loss,
+  listenerUnsureSince,
+  type MetaValues,
+} from "../store/meta.js";
 import { FORMAT_VERSION } from "../store/schema.js";
 import { Store } from "../store/store.js";
 import { upgradeInPlace } from "../upgrade/upgrade.js";
@@ -49,6 +55,7 @@ export interface Opened {
   storeId: string;
   session: BrokerSession | undefined;
   lastLoss: Loss | undefined;
+  listener: { lastDrop: Loss | undefined; unsureSince: Millis | undefined };
   lastMessageAt: Millis | null;
   reloadRequest: number;
 }
@@ -101,6 +108,10 @@ export class WriterThread {
       storeId,
       session: meta.get("broker_session"),
       lastLoss: meta.get("session_lost"),
+      listener: {
+        lastDrop: meta.get("listener_dropped"),
+        unsureSince: listenerUnsureSince(meta, journal.lastReceived()),
+      },
       lastMessageAt: journal.lastReceived(),
       reloadRequest: meta.get("reload_request") ?? 0,
     };

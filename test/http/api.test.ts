@@ -4,18 +4,18 @@ import { get } from "node:http";
 import { connect } from "node:net";
 import { expect, test } from "vitest";
 import { App } from "../support/app.js";
-import { malo, parseLines, range, until } from "../support/basics.js";
+import { malo, parseLines, range, tempFolder, until } from "../support/basics.js";
 import { startScriptedBroker } from "../support/brokers.js";
 import { enerchartFeed, value } from "../support/feeds.js";
 
-async function setUp(http = {}) {
+async function setUp(http = {}, env = {}) {
   const broker = await startScriptedBroker();
   const app = new App({
     broker: { url: broker.url },
     http: { address: "127.0.0.1:0", ...http },
     feeds: [enerchartFeed(2)],
   });
-  const daemon = await app.start();
+  const daemon = await app.start({ env });
   const open = async (path, headers = {}) =>
     (await once(get(`http://${daemon.addresses.http}${path}`, { headers }), "response"))[0];
   const queryProcesses = () =>
@@ -123,4 +123,11 @@ test("an export that dies halfway does not look complete", async () => {
   const response = await open("/api/export?fill=true&from=2000-01-01&to=9000-01-01");
   process.kill(Number(queryProcesses()[0]), "SIGKILL");
   await expect(response.toArray()).rejects.toThrow("aborted");
+});
+
+test("a query process is told the folder for temporary files, and none of the daemon's secrets", async () => {
+  const folder = tempFolder();
+  const { open, queryProcesses } = await setUp({}, { SQLITE_TMPDIR: folder, TMPDIR: undefined, SECRET: "s3cret" });
+  await open("/api/export?fill=true&from=2000-01-01&to=9000-01-01");
+  expect(readFileSync(`/proc/${queryProcesses()[0]}/environ`, "utf8")).toBe(`SQLITE_TMPDIR=${folder}\0`);
 });

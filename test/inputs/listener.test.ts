@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { App } from "../support/app.js";
 import { malo, range, until } from "../support/basics.js";
 import { onCleanup } from "../support/cleanup.js";
-import { telemetry } from "../support/feeds.js";
+import { telemetry, webhookFeed } from "../support/feeds.js";
 import { Wire } from "../support/wire.js";
 
 const TOPIC = "v1/devices/me/telemetry";
@@ -244,6 +244,14 @@ test.each(["SIGTERM", "SIGKILL"])(
     expect([from <= sentAt, to >= sentAt]).toEqual([true, true]);
   },
 );
+
+test("what a killed listener may have dropped stays in status if the next config has no listener", async () => {
+  const { app, daemon } = await setUp();
+  await daemon.kill();
+  app.configure({ listen: undefined, webhook: { address: "127.0.0.1:0" }, feeds: [webhookFeed()] });
+  await app.start();
+  expect(await droppedSpan(app)).toHaveLength(2);
+});
 
 test("a packet that is cut off shows in status", async () => {
   const { app, login } = await setUp();

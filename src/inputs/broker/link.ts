@@ -1,8 +1,8 @@
 import { Duplex } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { IClientOptions, IConnackPacket, MqttClient } from "mqtt";
 import type { ISubackPacket } from "mqtt-packet";
 import { require } from "../../common/package.js";
+import { within } from "../../common/within.js";
 import type { BrokerSettings } from "../../config/types.js";
 import { Framer, type Publish } from "../mqtt/framer.js";
 import { transportFor } from "./transport.js";
@@ -165,7 +165,7 @@ export class Link {
   async disconnect(): Promise<void> {
     this.stopListening();
     if (this.socket.writable) this.socket.write(DISCONNECT);
-    await Promise.race([this.closed, sleep(GOODBYE_MS, undefined, { ref: false })]);
+    await within(GOODBYE_MS, this.closed);
     this.socket.destroy();
   }
 

@@ -5,10 +5,12 @@ import { clip } from "../../common/text.js";
 import type { Millis } from "../../common/time.js";
 import type { BrokerSettings } from "../../config/types.js";
 import { TopicPattern } from "../../formats/topic-pattern.js";
-import type { BrokerSession, Problem } from "../../store/meta.js";
+import type { BrokerSession } from "../../store/meta.js";
 import type { InputContext } from "../context.js";
+import { Condition } from "./condition.js";
 import { asVisitor, connect } from "./connect.js";
 import { explain, explainEnd, hungUp, refusesLogin, SESSION_TAKEN_OVER } from "./explain.js";
+import type { FormerTopics } from "./former-topics.js";
 import type { Link, ProtocolVersion } from "./link.js";
 import { IntakeReceiver, type Subscription, senderLookup } from "./receiver.js";
 import { cappedSession, smallWindow } from "./risks.js";
@@ -17,8 +19,7 @@ import { type SessionHost, Subscriptions } from "./subscriptions.js";
 export interface SubscriberHost extends SessionHost {
   /** The id to use if the config names none. */
   defaultClientId: string;
-  /** Of mappings in force that the config has dropped. A typo in a topic must not cost their messages. */
-  formerTopics: BrokerSettings["topics"];
+  findFormerTopics(configured: BrokerSettings["topics"]): Promise<BrokerSettings["topics"]>;
   stateChanged(): void;
 }
 
@@ -32,10 +33,7 @@ const QOS_0_NOTED_EVERY_MS = 60_000;
 
 /** Keeps a persistent session on the broker, with the topics in use and no others, for as long as the daemon runs. */
 export class Subscriber implements Subscription {
-  /** Why values cannot be relied on to arrive; undefined while all is well. */
-  problem: Problem | undefined = { code: "broker_disconnected", message: "not connected to the broker yet" };
-  /** What this connection has shown that can cost values later. */
-  risks: Problem[] = [];
+  readonly condition: Condition;
   senderOf: (topic: Uint8Array) => string;
   private link: Link | undefined;
   private readonly stopping = new AbortController();
@@ -45,10 +43,12 @@ export class Subscriber implements Subscription {
 
   constructor(
     private settings: BrokerSettings,
+    private former: FormerTopics,
     private readonly context: InputContext,
     private readonly host: SubscriberHost,
   ) {
-    this.senderOf = senderLookup([...settings.topics, ...host.formerTopics]);
+    this.condition = new Condition(settings.url, context.log, host.stateChanged);
+    this.senderOf = senderLookup([...settings.topics, ...former.topics]);
   }
 
   get state(): { url: string; clientId: string; connected: boolean; mqttVersion: string | null } {
@@ -72,15 +72,22 @@ export class Subscriber implements Subscription {
     return isDeepStrictEqual({ ...settings, topics: [] }, { ...this.settings, topics: [] });
   }
 
-  update(settings: BrokerSettings): void {
+  update(settings: BrokerSettings, former: FormerTopics): void {
     this.settings = settings;
-    this.senderOf = senderLookup([...settings.topics, ...this.host.formerTopics]);
+    this.former = former;
+    this.senderOf = senderLookup([...settings.topics, ...former.topics]);
     this.resubscribe();
+  }
+
+  /** Unsubscribes from a topic once no mapping in force has it. */
+  async dropFormerTopics(mappingsVersion: number): Promise<void> {
+    if (await this.former.refresh(mappingsVersion)) this.update(this.settings, this.former);
   }
 
   /** What the store should know of the session now. */
   currentSession(now: Millis): BrokerSession | undefined {
-    if (this.host.session && this.link && !this.problem && this.context.intake.isIdle && this.link.quietForMs > 100) {
+    const isDrained = !this.condition.problem && this.context.intake.isIdle;
+    if (this.host.session && this.link && isDrained && this.link.quietForMs > 100) {
       // A dead link looks idle too, until the keepalive gives it away.
       const provenAlive = now - 1500 * this.link.keepaliveSeconds;
       this.host.session = { ...this.host.session, caughtUpAt: Math.max(this.host.session.caughtUpAt, provenAlive) };
@@ -98,7 +105,7 @@ export class Subscriber implements Subscription {
   }
 
   sawSmallWindow(messages: number): void {
-    this.noteRisk(smallWindow(messages));
+    this.condition.addRisk(smallWindow(messages));
   }
 
   async run(): Promise<void> {
@@ -152,7 +159,7 @@ export class Subscriber implements Subscription {
     } catch (error) {
       if (signal.aborted) return undefined;
       if (refusesLogin(error)) context.counters.refusedLogins.broker++;
-      this.report("broker_disconnected", "cannot connect to the broker", explain(error));
+      this.condition.failed("broker_disconnected", "cannot connect to the broker", explain(error));
       return undefined;
     }
   }
@@ -168,12 +175,8 @@ export class Subscriber implements Subscription {
       mqtt_version: link.mqttVersion,
       session_resumed: sessionPresent,
     });
-    this.risks = [];
-    if (link.sessionCapSeconds !== undefined) this.noteRisk(cappedSession(link.sessionCapSeconds));
-    this.setProblem({
-      code: "broker_subscribing",
-      message: "connected to the broker, and waiting for it to confirm the subscriptions",
-    });
+    this.condition.connected();
+    if (link.sessionCapSeconds !== undefined) this.condition.addRisk(cappedSession(link.sessionCapSeconds));
     const subscriptions = new Subscriptions(link, this.host, log);
     let isOpen = true;
     void link.closed.then(() => {
@@ -197,38 +200,21 @@ export class Subscriber implements Subscription {
   private async subscribe(subscriptions: Subscriptions): Promise<boolean> {
     const filtersOf = (topics: BrokerSettings["topics"]): string[] =>
       topics.map(({ pattern }) => new TopicPattern(pattern).filter);
-    const kept = filtersOf(this.host.formerTopics).filter((filter) => this.host.session?.filters.includes(filter));
+    const kept = filtersOf(this.former.topics).filter((filter) => this.host.session?.filters.includes(filter));
     const refusals = await subscriptions.subscribe([...new Set([...filtersOf(this.settings.topics), ...kept])]);
-    if (refusals.length > 0) this.report("subscription_refused", "cannot subscribe", refusals.join("; "));
-    else this.setProblem(undefined);
+    if (refusals.length > 0) this.condition.failed("subscription_refused", "cannot subscribe", refusals.join("; "));
+    else this.condition.subscribed();
     return refusals.length === 0;
   }
 
   private async reportEnd({ disconnectReason }: Link, cause: unknown, witness: Link | undefined): Promise<void> {
     const isTakenOver = disconnectReason === SESSION_TAKEN_OVER;
     if (!isTakenOver)
-      this.report("broker_disconnected", "disconnected from the broker", explainEnd(cause, disconnectReason));
+      this.condition.failed("broker_disconnected", "disconnected from the broker", explainEnd(cause, disconnectReason));
     if (isTakenOver || (witness && (await Promise.race([witness.closed.then(() => false), sleep(WITNESS_MS, true)])))) {
       const remedy = `${isTakenOver ? "" : "most likely "}another client uses the same client id (${this.state.clientId}) and takes our session and its messages; stop it, or give it another id`;
-      this.report("client_id_conflict", "the broker keeps ending our connection", remedy);
+      this.condition.failed("client_id_conflict", "the broker keeps ending our connection", remedy);
     }
-  }
-
-  private noteRisk(risk: Problem): void {
-    if (this.risks.some(({ code }) => code === risk.code)) return;
-    this.risks.push(risk);
-    this.context.log.throttled("warn", "the broker's settings can cost values", { cause: risk.message }, risk.code);
-    this.host.stateChanged();
-  }
-
-  private report(code: string, event: string, cause: string): void {
-    this.context.log.throttled("warn", event, { url: this.settings.url, cause }, cause.slice(0, 50));
-    this.setProblem({ code, message: `${event}: ${cause}` });
-  }
-
-  private setProblem(problem: Problem | undefined): void {
-    this.problem = problem;
-    this.host.stateChanged();
   }
 }
 

@@ -1,7 +1,6 @@
 import type { Log } from "../../common/log.js";
 import { formatMillis, type Millis } from "../../common/time.js";
-import { joinLosses, type Loss, listenerUnsureSince, type MetaValues } from "../../store/meta.js";
-import { Store } from "../../store/store.js";
+import { joinLosses, type Loss, type MetaValues } from "../../store/meta.js";
 
 /**
  * Tells `status` what the listener may have dropped unacknowledged, as ThingsBoard's senders do not send that again.
@@ -14,16 +13,13 @@ export class DropRecord {
   private isSaving = false;
 
   constructor(
-    storePath: string,
+    { lastDrop, unsureSince }: { lastDrop: Loss | undefined; unsureSince: Millis | undefined },
     private readonly remember: (values: Partial<MetaValues>) => Promise<void>,
     private readonly log: Log,
   ) {
-    const store = Store.open(storePath, "read");
-    const since = listenerUnsureSince(store.meta, store.journal.lastReceived());
-    this.loss = store.meta.get("listener_dropped");
-    store.close();
-    if (!since) return;
-    this.dropped(since, "the daemon did not stop cleanly");
+    this.loss = lastDrop;
+    if (!unsureSince) return;
+    this.dropped(unsureSince, "the daemon did not stop cleanly");
     void remember({ listening_since: null });
   }
 
