@@ -94,10 +94,10 @@ export class Calendar {
 
   /** Seconds east of UTC. Asking the zone is slow, so it is asked once a day unless the clocks change that day. */
   offset(time: Seconds): number {
-    const ask = (at: Seconds): number => this.ask(at);
+    const at = (midnight: Seconds): number => getOrAdd(this.offsetsByDay, midnight, () => this.ask(midnight));
     const day = floorTo(time, DAY);
-    const atStart = getOrAdd(this.offsetsByDay, day, () => ask(day));
-    return atStart === getOrAdd(this.offsetsByDay, day + DAY, () => ask(day + DAY)) ? atStart : ask(time);
+    const atStart = at(day);
+    return atStart === at(day + DAY) ? atStart : this.ask(time);
   }
 
   /** The offset at the start of a span, and each later one with the instant at which it begins. */

@@ -1,7 +1,6 @@
 import { bareHost, formatAddress, isLoopback } from "../common/address.js";
 import { quote } from "../common/text.js";
 import type { Input } from "../formats/message.js";
-import type { FeedSection } from "./feeds.js";
 import { loadConfigWith } from "./load.js";
 import { Invalid } from "./problems.js";
 import { readPull } from "./pull.js";
@@ -13,6 +12,7 @@ import type {
   Config,
   Connections,
   Endpoint,
+  FeedSection,
   HttpSettings,
   ListenSettings,
   WebhookSettings,

@@ -4,18 +4,14 @@ import { FORMAT_NAMES, FORMATS } from "../formats/index.js";
 import { INPUTS, type Input } from "../formats/message.js";
 import { TopicPattern } from "../formats/topic-pattern.js";
 import type { Feed } from "../mapping/types.js";
-import { MAPPING_KEYS, MappingReader, SHARED_KEYS } from "./mappings.js";
+import { MAPPING_KEYS, MappingReader } from "./mappings.js";
 import { readMappingsFile } from "./mappings-file.js";
 import { checkOverlaps, type PlacedMapping } from "./overlaps.js";
 import { formatPlace } from "./problems.js";
 import { oneOf } from "./readers.js";
 import type { Section } from "./section.js";
-
-export interface FeedSection {
-  feed: Feed;
-  section: Section;
-  pattern: TopicPattern | undefined;
-}
+import { SHARED_KEYS } from "./shared-fields.js";
+import type { FeedSection } from "./types.js";
 
 const KEYS_BY_INPUT: Record<Input, string[]> = {
   broker: ["topic", "device"],
@@ -118,12 +114,9 @@ function checkRivalFeeds(feeds: FeedSection[]): void {
   }
 }
 
-function readMappings(
-  { feed, section, pattern }: FeedSection,
-  all: FeedSection[],
-  calendar: Calendar,
-): PlacedMapping[] {
-  const reader = new MappingReader(section, feed, pattern, calendar);
+function readMappings(owner: FeedSection, all: FeedSection[], calendar: Calendar): PlacedMapping[] {
+  const { feed, section } = owner;
+  const reader = new MappingReader(owner, calendar);
   const placed: PlacedMapping[] = [];
   const add = (row: Section): void => {
     const { file, line } = row.place();
@@ -140,12 +133,12 @@ function readMappings(
       .map((other) => other.feed.name);
     if (text === undefined) continue;
     readMappingsFile(text, file, section.source.problems, (row) => {
-      const owner = row.text("feed") ?? feed.name;
-      if (owner === feed.name) add(row);
-      else if (!sharers.includes(owner))
+      const name = row.text("feed") ?? feed.name;
+      if (name === feed.name) add(row);
+      else if (!sharers.includes(name))
         row.problem(
           "feed",
-          `no feed named ${quote(owner)} has this file as its mappings_file; add it there, or remove the row`,
+          `no feed named ${quote(name)} has this file as its mappings_file; add it there, or remove the row`,
         );
     });
   }

@@ -1,20 +1,23 @@
 import type { Calendar } from "../common/calendar.js";
 import { groupBy } from "../common/collections.js";
-import { appendSpan, DAY, HOUR, type Span } from "../common/time.js";
-import type { ConfiguredMapping, Feed } from "../mapping/types.js";
+import { DAY, HOUR, joined } from "../common/time.js";
+import { byValidity } from "../mapping/meters.js";
+import { allMappings, type ConfiguredMapping, type Feed } from "../mapping/types.js";
 
 /** A sentence for each time between two mappings of one source, or of one series, that none of them covers. */
 export function findHoles(feeds: Feed[], calendar: Calendar): string[] {
-  const all = feeds.flatMap(({ mappings }) => mappings).filter(({ derivedFrom }) => !derivedFrom);
+  const all = allMappings(feeds).filter(({ derivedFrom }) => !derivedFrom);
+  const ended = all.filter(({ valid }) => Number.isFinite(valid.to));
+  const groupsBy = (field: "meter" | "malo", title: string): Map<string, ConfiguredMapping[]> => {
+    // Only a mapping that ends can leave a hole, and in a large fleet few do.
+    const names = new Set(ended.map((mapping) => mapping[field]));
+    const suspects = all.filter((mapping) => names.has(mapping[field]));
+    return groupBy(suspects, (mapping) => `${title} ${mapping[field]} (${mapping.obis})`);
+  };
+  const groups = [...groupsBy("meter", "the meter"), ...groupsBy("malo", "MaLo")];
   const holes = new Map<string, string>();
-  const groups = [
-    ...groupBy(all, ({ meter, obis }) => `the meter ${meter} (${obis})`),
-    ...groupBy(all, ({ malo, obis }) => `MaLo ${malo} (${obis})`),
-  ];
   for (const [name, mappings] of groups) {
-    const covered: Span[] = [];
-    for (const { valid } of mappings.toSorted((a, b) => a.valid.from - b.valid.from || 0))
-      appendSpan(covered, valid.from, valid.to);
+    const covered = joined(byValidity(mappings).map(({ valid }) => valid));
     for (const [index, { from: to }] of covered.entries()) {
       const from = covered[index - 1]?.to;
       if (from === undefined) continue;

@@ -3,11 +3,11 @@ import { Calendar } from "../common/calendar.js";
 import { codeOf, describeError, EXIT_CONFIG, Failure } from "../common/errors.js";
 import { changeTimes } from "../common/files.js";
 import { quote } from "../common/text.js";
-import { type FeedSection, readFeeds } from "./feeds.js";
+import { readFeeds } from "./feeds.js";
 import { Invalid, Problems } from "./problems.js";
 import { integerFrom } from "./readers.js";
 import { type Reader, readText, Section } from "./section.js";
-import type { Config } from "./types.js";
+import type { Config, FeedSection } from "./types.js";
 import { parseYaml } from "./yaml.js";
 
 const ROOT_KEYS = ["store", "timezone", "max_payload_bytes", "broker", "listen", "webhook", "http", "mirror", "feeds"];

@@ -1,5 +1,5 @@
 import { CsvError, parse } from "csv-parse/sync";
-import { fromCell } from "../common/csv.js";
+import { fromCell, lenientCsv, linesIn } from "../common/csv.js";
 import { quote } from "../common/text.js";
 import { MAPPING_KEYS } from "./mappings.js";
 import { type Problems, suggest } from "./problems.js";
@@ -40,13 +40,7 @@ export function readMappingsFile(text: string, file: string, problems: Problems,
   let columns: (string | undefined)[] | undefined;
   let records: string[][];
   try {
-    records = parse(text.slice(header.offset), {
-      delimiter: header.delimiter,
-      record_delimiter: ["\r\n", "\n", "\r"],
-      relax_column_count: true,
-      relax_quotes: true,
-      ltrim: header.delimiter !== "\t",
-    });
+    records = parse(text.slice(header.offset), lenientCsv(header.delimiter));
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     problems.add(
@@ -62,8 +56,7 @@ export function readMappingsFile(text: string, file: string, problems: Problems,
       const row = readRow(cells, columns, source, line);
       if (row) onRow(row);
     }
-    for (const cell of record) if (cell.includes("\n")) line += cell.split("\n").length - 1;
-    line++;
+    line += linesIn(record);
   }
 }
 

@@ -14,57 +14,48 @@ export interface PlacedMapping extends Place {
 const BY_TIME = "remove one, or separate them with valid_from and valid_to";
 const BY_ARRIVAL = "if the sender changed how it stamps, separate them with received_from and received_to";
 
+/** What to say of the later of two mappings. `place` is where the earlier stands. */
+type Describe = (later: PlacedMapping, earlier: PlacedMapping, place: string) => string;
+
 /** Reports mappings that compete for a source, for a series, or for a MaLo's place in the export. */
 export function checkOverlaps(all: PlacedMapping[], problems: Problems): void {
   const reported = new Set<string>();
-  const report = (
-    one: PlacedMapping,
-    other: PlacedMapping,
-    describe: (mapping: ConfiguredMapping, place: string, other: ConfiguredMapping) => string,
-  ): void => {
-    const [first, second] = one.file === other.file && one.line < other.line ? [one, other] : [other, one];
-    if (!reported.has(formatPlace(second)))
-      problems.add(second, describe(second.mapping, formatPlace(first), first.mapping));
-    reported.add(formatPlace(second));
+  const report = (pairs: Iterable<[PlacedMapping, PlacedMapping]>, describe: Describe): void => {
+    for (const [one, other] of pairs) {
+      const [earlier, later] = one.file === other.file && one.line < other.line ? [one, other] : [other, one];
+      if (!reported.has(formatPlace(later))) problems.add(later, describe(later, earlier, formatPlace(earlier)));
+      reported.add(formatPlace(later));
+    }
   };
   const readers = all.filter(({ mapping }) => !mapping.derivedFrom).map(byStamp);
-  for (const group of rivals(readers, ({ feed, mapping }) => `${feed}\0${mapping.device}\0${mapping.key}`)) {
-    for (const [one, other] of overlapping(group)) {
-      report(
-        one,
-        other,
-        ({ device, key }, place) =>
-          `${quote(device)}${key && `, key ${quote(key)},`} is also mapped at ${place} for the same time; ${one.mapping.stamped === other.mapping.stamped ? BY_TIME : BY_ARRIVAL}`,
-      );
-    }
-  }
+  for (const ofDevice of rivals(readers, ({ mapping }) => mapping.device))
+    for (const group of rivals(ofDevice, ({ feed, mapping }) => `${feed}\0${mapping.key}`))
+      report(overlapping(group), sameSource);
   for (const ofMalo of rivals(all, ({ mapping }) => mapping.malo)) {
-    for (const group of rivals(ofMalo, ({ mapping }) => mapping.obis)) {
-      for (const [one, other] of overlapping(group, areChannels)) {
-        report(one, other, (mapping, place, rival) => {
-          const taken = `MaLo ${mapping.malo} with OBIS ${mapping.obis} also has a source at ${place} for the same time`;
-          if (one.feed === other.feed) return `${taken}; ${BY_TIME}`;
-          const field = differingField(mapping, rival);
-          return mapping.meter === rival.meter
-            ? `${taken}, with another ${field}; channels of one meter must agree on it`
-            : `${taken}; if both are one meter, give them the same meter, such as ${quote(rival.meter)}; else ${BY_TIME}`;
-        });
-      }
-    }
-    for (const group of rivals(
-      ofMalo.filter(({ mapping }) => mapping.exported),
-      ({ mapping }) => mapping.kind,
-    )) {
-      for (const [one, other] of exportedTogether(group)) {
-        report(one, other, ({ malo, meter, richtung }, place, rival) =>
-          one.feed !== other.feed && meter === rival.meter && richtung === rival.richtung
-            ? `MaLo ${malo} has this meter at ${place} too, as ${rival.obis}; if both channels bring the same values, set obis: "${rival.obis}" here; else set export: false on one`
-            : `MaLo ${malo} also exports another OBIS code at ${place}, and canonical rows cannot tell them apart; give each direction its own MaLo, or set export: false on one`,
-        );
-      }
-    }
+    for (const group of rivals(ofMalo, ({ mapping }) => mapping.obis))
+      report(overlapping(group, areChannels), sameSeries);
+    const exported = ofMalo.filter(({ mapping }) => mapping.exported);
+    for (const group of rivals(exported, ({ mapping }) => mapping.kind)) report(exportedTogether(group), sameExport);
   }
 }
+
+const sameSource: Describe = ({ mapping: { device, key, stamped } }, earlier, place) => {
+  const remedy = stamped === earlier.mapping.stamped ? BY_TIME : BY_ARRIVAL;
+  return `${quote(device)}${key && `, key ${quote(key)},`} is also mapped at ${place} for the same time; ${remedy}`;
+};
+
+const sameSeries: Describe = ({ feed, mapping }, { feed: rivalFeed, mapping: rival }, place) => {
+  const taken = `MaLo ${mapping.malo} with OBIS ${mapping.obis} also has a source at ${place} for the same time`;
+  if (feed === rivalFeed) return `${taken}; ${BY_TIME}`;
+  return mapping.meter === rival.meter
+    ? `${taken}, with another ${differingField(mapping, rival)}; channels of one meter must agree on it`
+    : `${taken}; if both are one meter, give them the same meter, such as ${quote(rival.meter)}; else ${BY_TIME}`;
+};
+
+const sameExport: Describe = ({ feed, mapping }, { feed: rivalFeed, mapping: rival }, place) =>
+  feed !== rivalFeed && mapping.meter === rival.meter && mapping.richtung === rival.richtung
+    ? `MaLo ${mapping.malo} has this meter at ${place} too, as ${rival.obis}; if both channels bring the same values, set obis: "${rival.obis}" here; else set export: false on one`
+    : `MaLo ${mapping.malo} also exports another OBIS code at ${place}, and canonical rows cannot tell them apart; give each direction its own MaLo, or set export: false on one`;
 
 /** Several feeds may bring one meter's values to one series. Two sources of one feed are different measurements. */
 function areChannels(one: PlacedMapping, other: PlacedMapping): boolean {

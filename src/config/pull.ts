@@ -1,10 +1,9 @@
 import { bareHost, isLoopback } from "../common/address.js";
-import type { FeedSection } from "./feeds.js";
 import { Invalid } from "./problems.js";
 import { integerFrom, numberFrom } from "./readers.js";
 import { readSecret } from "./secrets.js";
 import type { Reader } from "./section.js";
-import type { PullSettings } from "./types.js";
+import type { FeedSection, PullSettings } from "./types.js";
 
 const DEFAULT_URL = "https://energiedaten.at/api/v1";
 /** Of the free plan. */

@@ -4,6 +4,7 @@ import { quote } from "../common/text.js";
 import type { Seconds } from "../common/time.js";
 import { type Obis, parseObis } from "../mapping/obis.js";
 import { parseUnit, type Unit, unitsFor } from "../mapping/units.js";
+import { Exact } from "../mapping/values.js";
 import { Invalid, suggest } from "./problems.js";
 import type { Reader } from "./section.js";
 
@@ -34,7 +35,7 @@ export const decimal: Reader<string> = (text, dialect) => {
   const [, sign = "", digits = "", exponent] =
     /^([+-]?)(.*?)(?:e([+-]?\d\d?))?$/is.exec(text.replace(/(?<=\d)[\s'’_](?=\d{3}(?!\d))/g, "")) ?? [];
   let plain = digits.replace(",", ".");
-  if (exponent !== undefined) plain = movePoint(plain, Number(exponent));
+  if (exponent !== undefined) plain = /^\d+(\.\d+)?$/.test(plain) ? new Exact(`${plain}e${exponent}`).toFixed() : "";
   else if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(digits)) {
     // A semicolon file has decimal commas. YAML has decimal points, but nobody pads one with zeros unless 1.000 means 1000.
     const isDecimal = digits.includes(",") ? dialect === "semicolon csv" : dialect === "yaml" && !digits.endsWith("0");
@@ -52,14 +53,6 @@ export const decimal: Reader<string> = (text, dialect) => {
   const fraction = decimals.replace(/0+$/, "");
   return `${sign === "-" ? "-" : ""}${integer.replace(/^0+/, "") || "0"}${fraction && `.${fraction}`}`;
 };
-
-function movePoint(plain: string, places: number): string {
-  const [, integer, decimals = ""] = /^(\d+)(?:\.(\d+))?$/.exec(plain) ?? [];
-  if (integer === undefined) return "";
-  const point = Math.max(0, integer.length + places);
-  const padded = ("0".repeat(point - integer.length - places) + integer + decimals).padEnd(point + 1, "0");
-  return `${padded.slice(0, point)}.${padded.slice(point)}`;
-}
 
 export const factor: Reader<string> = (text, dialect) => {
   const value = decimal(text, dialect);

@@ -1,10 +1,9 @@
 import { X509Certificate } from "node:crypto";
 import { createSecureContext } from "node:tls";
 import { messageOf } from "../common/errors.js";
-import type { FeedSection } from "./feeds.js";
 import { formatPlace } from "./problems.js";
 import { Section } from "./section.js";
-import type { Credentials, TlsFiles, Token } from "./types.js";
+import type { Credentials, FeedSection, TlsFiles, Token } from "./types.js";
 import { parseYaml } from "./yaml.js";
 
 /** A secret given as `key`, or as the content of `key_file`. No message ever quotes it. */
@@ -74,17 +73,17 @@ export function readTokens(feeds: FeedSection[]): Token[] {
         "is missing; give each device or gateway an access token, as in tokens: { meter-1: <token> }",
       );
     }
-    for (const list of [section.section("tokens"), readTokensFile(section)]) {
-      for (const name of list?.keys() ?? []) {
-        const token = readToken(list as Section, name);
+    for (const list of [section.section("tokens"), readTokensFile(section)].filter((one) => one !== undefined)) {
+      for (const name of list.keys()) {
+        const token = readToken(list, name);
         if (token === undefined) continue;
         const twin = places.get(token);
         if (twin)
-          list?.problem(
+          list.problem(
             name,
             `has the same token as the entry at ${twin}, so the two could not be told apart; give each its own`,
           );
-        places.set(token, formatPlace((list as Section).place(name)));
+        places.set(token, formatPlace(list.place(name)));
         tokens.push({ token, feed: feed.name, name });
       }
     }

@@ -1,14 +1,14 @@
 /** A config file's content with its line numbers. Scalars stay text, so that no MaLo or factor passes through a double. */
 export type Tree = Scalar | List | Table;
 
-export interface Scalar {
+interface Scalar {
   kind: "scalar";
   line: number;
   /** Null for YAML's `null` and `~`. */
   text: string | null;
 }
 
-export interface List {
+interface List {
   kind: "list";
   line: number;
   items: Tree[];

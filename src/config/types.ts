@@ -1,5 +1,7 @@
 import type { FormatName } from "../formats/index.js";
+import type { TopicPattern } from "../formats/topic-pattern.js";
 import type { Feed } from "../mapping/types.js";
+import type { Section } from "./section.js";
 
 /** What every command needs. It holds no secret. */
 export interface Config {
@@ -11,6 +13,13 @@ export interface Config {
   maxPayloadBytes: number;
   isMirrored: boolean;
   feeds: Feed[];
+}
+
+/** A feed with its place in the config. */
+export interface FeedSection {
+  feed: Feed;
+  section: Section;
+  pattern: TopicPattern | undefined;
 }
 
 export interface MirrorSettings {

@@ -99,6 +99,10 @@ export function feedKey(feed: FeedSettings): string {
   return feedKeys.get(feed) as string;
 }
 
+export function allMappings(feeds: Feed[]): ConfiguredMapping[] {
+  return feeds.flatMap(({ mappings }) => mappings);
+}
+
 export function countMappings(feeds: Feed[]): number {
   return feeds.reduce((sum, { mappings }) => sum + mappings.filter((one) => !one.derivedFrom).length, 0);
 }

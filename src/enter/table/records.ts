@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import { CsvError, parse } from "csv-parse";
+import { lenientCsv, linesIn } from "../../common/csv.js";
 import { LineFailure } from "../staging.js";
 import { readTimeCell } from "./time-cells.js";
 
@@ -25,14 +26,7 @@ export function findDelimiter(start: string): string {
 
 /** Without the empty ones. */
 export async function* tableRows(texts: AsyncIterable<string>, delimiter: string): AsyncGenerator<TableRow> {
-  const parser = parse({
-    delimiter,
-    record_delimiter: ["\r\n", "\n", "\r"],
-    relax_column_count: true,
-    relax_quotes: true,
-    ltrim: delimiter !== "\t",
-    max_record_size: MAX_ROW_LENGTH,
-  });
+  const parser = parse({ ...lenientCsv(delimiter), max_record_size: MAX_ROW_LENGTH });
   Readable.from(texts)
     .on("error", (error) => parser.destroy(error))
     .pipe(parser);
@@ -41,8 +35,7 @@ export async function* tableRows(texts: AsyncIterable<string>, delimiter: string
     for await (const record of parser as AsyncIterable<string[]>) {
       const cells = record.map((cell) => cell.trim().replace(/^(?:'|="?)(?=[\d-])(.*?)"?$/, "$1"));
       if (cells.some((cell) => cell !== "")) yield { line, cells };
-      for (const cell of record) if (cell.includes("\n")) line += cell.split("\n").length - 1;
-      line++;
+      line += linesIn(record);
     }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
