@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parseMesswert } from "../../src/canonical/index.js";
 import { App, BIN, execute } from "../support/app.js";
-import { enerchartFeed } from "../support/feeds.js";
+import { enerchartFeed, value } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
 
 test("malo completes ten digits and checks eleven", async () => {
@@ -72,6 +72,21 @@ test("wrong usage exits with 2 and names the cause, without a stack trace", asyn
     expect([code, stdout, stderr]).toEqual([2, "", expect.stringContaining(cause)]);
     expect(stderr).not.toContain("    at ");
   }
+});
+
+test("a reader that closes the pipe early does not turn a finding into success", async () => {
+  const app = new OfflineApp([enerchartFeed(1, { plausibility: true })]);
+  app.send(value(0, 1), value(1, 9e9), value(3, 1));
+  const exitCodeOf = (...args) => {
+    const child = app.spawn(args);
+    child.stdout.destroy();
+    return child.exited;
+  };
+  expect([await exitCodeOf("held"), await exitCodeOf("held", "--fail"), await exitCodeOf("gaps", "--fail")]).toEqual([
+    0, 1, 1,
+  ]);
+  app.opened.db.exec("UPDATE blocks SET lines_sum = lines_sum + 1");
+  expect(await exitCodeOf("verify")).toBe(1);
 });
 
 test("demo --once prints canonical lines and exits", async () => {

@@ -7,7 +7,10 @@ import { contextFor, localTime } from "../reading.js";
 export async function run(options: CommonOptions & Filters & { fail?: boolean }): Promise<void> {
   const context = await contextFor(options);
   const remedies = new Map<string, string>();
-  const found = await printRows(held(context, options), options.json, {
+  const ranges = held(context, options);
+  // Set first, so that it also holds if the reader closes the pipe early.
+  if (options.fail) process.exitCode = EXIT_FAILURE;
+  const found = await printRows(ranges, options.json, {
     MALO: (range) => range.malo,
     METER: (range) => range.meter,
     OBIS: (range) => range.obis,
@@ -19,7 +22,7 @@ export async function run(options: CommonOptions & Filters & { fail?: boolean })
       return remedies.get(message);
     },
   });
-  if (options.fail && found > 0) process.exitCode = EXIT_FAILURE;
+  if (found === 0) process.exitCode = 0;
   if (options.json) return;
   if (found === 0) remark("No values are held.");
   else await print("", ...[...remedies].map(([message, label]) => `${label}: ${message}`));
