@@ -1,3 +1,5 @@
+// The page loads this file too, so it must import nothing.
+
 /** Whole seconds since 1970, UTC. */
 export type Seconds = number;
 /** Milliseconds since 1970, UTC. */

@@ -29,6 +29,7 @@ function loadAssets(): Map<string, Asset> {
     ["/assets/uplot.js", require.resolve("uplot/dist/uPlot.iife.min.js")],
     ["/assets/uplot.css", require.resolve("uplot/dist/uPlot.min.css")],
     ["/common/text.js", packageFile("dist/common/text.js")],
+    ["/common/time.js", packageFile("dist/common/time.js")],
   ];
   for (const folder of ["src/web/static", "dist/web"]) {
     const names = readdirSync(packageFile(folder)).filter((name) => extname(name) in TYPES);

@@ -1,6 +1,6 @@
-import type { Seconds } from "../common/time.js";
+import { contains, floorTo, HOUR, QUARTER_HOUR, type Seconds } from "../common/time.js";
 import type { Curve } from "../reports/curve.js";
-import { type Clock, HOUR, QUARTER_HOUR } from "./clock.js";
+import type { Clock } from "./clock.js";
 import { dayOfMonth, shortDay, shortMonth, weekdayOf } from "./dates.js";
 
 export interface Tick {
@@ -62,10 +62,10 @@ export function describeAt(curve: Curve, clock: Clock, time: Seconds): string {
   const { times, values, corrected, gaps, awaited, coarse } = curve;
   const at =
     curve.kind === "messwert"
-      ? Math.floor(Math.min(time, curve.to - 1) / QUARTER_HOUR) * QUARTER_HOUR
+      ? floorTo(Math.min(time, curve.to - 1), QUARTER_HOUR)
       : times.reduce((best, other) => (Math.abs(other - time) < Math.abs(best - time) ? other : best));
   const value = values[times.indexOf(at)];
   const reasons = Object.entries({ missing: gaps, "still awaited": awaited, "part of a longer value": coarse });
-  const [absence = "not due"] = reasons.find(([, spans]) => spans.some(({ from, to }) => at >= from && at < to)) ?? [];
+  const [absence = "not due"] = reasons.find(([, spans]) => spans.some((span) => contains(span, at))) ?? [];
   return `${clock.moment(at)}: ${value ? `${value} kWh` : absence}${corrected.includes(at) ? ", corrected" : ""}`;
 }

@@ -1,6 +1,6 @@
 import type uPlot from "uplot";
+import { QUARTER_HOUR } from "../common/time.js";
 import type { Curve } from "../reports/curve.js";
-import { QUARTER_HOUR } from "./clock.js";
 
 /** Asked at each drawing, so that the chart follows a change between light and dark. */
 export function themeColour(name: string): string {

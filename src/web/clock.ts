@@ -1,16 +1,9 @@
 import { withLocalTimes } from "../common/text.js";
-import type { Seconds } from "../common/time.js";
+import { type Seconds, toSeconds } from "../common/time.js";
 import type { Day } from "./dates.js";
 
-export const QUARTER_HOUR = 900;
-export const HOUR = 3600;
-
 export function secondsOf(at: Seconds | string): Seconds {
-  return typeof at === "string" ? Math.floor(Date.parse(at) / 1000) : at;
-}
-
-export function instantOf(time: Seconds): string {
-  return new Date(time * 1000).toISOString();
+  return typeof at === "string" ? toSeconds(Date.parse(at)) : at;
 }
 
 /** Tells the time in the config's zone, whichever zone the browser is in. */

@@ -1,5 +1,5 @@
 import { count } from "../common/text.js";
-import type { Seconds } from "../common/time.js";
+import { contains, type Seconds } from "../common/time.js";
 import type { Curve } from "../reports/curve.js";
 import type { Clock } from "./clock.js";
 import { longDay } from "./dates.js";
@@ -8,18 +8,12 @@ import { originOf, versionsAt } from "./origins.js";
 import { Region } from "./region.js";
 import { sentence } from "./text.js";
 import { meterUrl } from "./urls.js";
-import { card, note, table } from "./widgets.js";
+import { card, note, numeric, table } from "./widgets.js";
 
 /** The longest day's quarter hours. A resent year has 35,000 corrections, and each costs a look into the journal. */
 const MAX_AT_ONCE = 100;
 const MAX_VERSIONS = 1000;
-const COLUMNS = [
-  { name: "Time" },
-  { name: "kWh", numeric: true },
-  { name: "Status" },
-  { name: "Received" },
-  { name: "Origin" },
-];
+const COLUMNS = [{ name: "Time" }, numeric("kWh"), { name: "Status" }, { name: "Received" }, { name: "Origin" }];
 
 /** A few corrections are listed at once. Many are listed by day, and fetched when a day is opened. */
 export function corrections(curve: Curve, clock: Clock, signal: AbortSignal): Child {
@@ -31,10 +25,10 @@ export function corrections(curve: Curve, clock: Clock, signal: AbortSignal): Ch
     return region.element;
   };
   if (corrected.length <= MAX_AT_ONCE || days.length === 1) return card("Corrections", historyOf(corrected));
-  const byDay = days.map(({ date, from, to }) => {
-    const times = corrected.filter((time) => time >= from && time < to);
+  const byDay = days.map((day) => {
+    const times = corrected.filter((time) => contains(day, time));
     if (times.length === 0) return false;
-    const details = h("details", {}, h("summary", {}, `${longDay(date)}: ${count(times.length, "correction")}`));
+    const details = h("details", {}, h("summary", {}, `${longDay(day.date)}: ${count(times.length, "correction")}`));
     details.addEventListener("toggle", () => details.append(historyOf(times)), { once: true });
     return details;
   });

@@ -1,12 +1,15 @@
-import { type Attributes, h } from "./dom.js";
-import { navigate } from "./router.js";
+import { type Attributes, type Child, h } from "./dom.js";
+import { Region } from "./region.js";
+import { navigate, type View } from "./router.js";
 import { here } from "./urls.js";
+import { pageHeading } from "./widgets.js";
 
 const TYPING_PAUSE_MS = 300;
 
 /** A field that stands for a parameter of the address. What is typed in one go is one step for the back button. */
 export class Field {
   readonly input: HTMLInputElement;
+  private shown = "";
 
   constructor(
     private readonly parameter: string,
@@ -44,8 +47,6 @@ export class Field {
     if (this.differs()) this.input.value = this.shown;
   }
 
-  private shown = "";
-
   private differs(): boolean {
     return this.input.value.trim() !== this.shown;
   }
@@ -53,4 +54,22 @@ export class Field {
 
 export function searchField(label: string, placeholder: string, lifetime: AbortSignal): Field {
   return new Field("search", { type: "search", "aria-label": label, placeholder }, lifetime);
+}
+
+/** A view of one report, with a search field in its heading. */
+export function searchView(
+  title: string,
+  lead: string,
+  field: Field,
+  render: (query: URLSearchParams, signal: AbortSignal) => Promise<Child>,
+): View {
+  const region = new Region();
+  return {
+    title,
+    content: [pageHeading(title, lead, field.input), region.element],
+    show(query, signal) {
+      field.show();
+      return region.load(signal, () => render(query, signal));
+    },
+  };
 }

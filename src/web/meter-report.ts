@@ -1,7 +1,8 @@
 import { count, listSome, thousands } from "../common/text.js";
+import { QUARTER_HOUR } from "../common/time.js";
 import type { Curve } from "../reports/curve.js";
 import { chart } from "./chart.js";
-import { Clock, QUARTER_HOUR } from "./clock.js";
+import { Clock } from "./clock.js";
 import { corrections } from "./corrections.js";
 import { type Day, type Period, periodAround, periodName } from "./dates.js";
 import { type Child, h } from "./dom.js";
@@ -9,7 +10,7 @@ import { downloads } from "./download.js";
 import { coarseCard, daysCard, gapsCard, heldCard, valuesCard } from "./meter-tables.js";
 import { byStatus, sentence } from "./text.js";
 import { meterUrl, withQuery } from "./urls.js";
-import { lacking, linkButton, note, notice, tile } from "./widgets.js";
+import { barCard, lacking, linkButton, note, notice, tile } from "./widgets.js";
 
 export function meterReport(curve: Curve, period: Period, date: Day, signal: AbortSignal): Child {
   if (curve.stale) return staleNotice();
@@ -20,15 +21,10 @@ export function meterReport(curve: Curve, period: Period, date: Day, signal: Abo
     return [tiles(curve, clock), findings, coarseCard(curve, clock), period !== "day" && daysCard(curve)];
   if (curve.times.length === 0) return [curve.held.length === 0 && emptyNotice(curve, period, name, clock), findings];
   const { malo, obis, kind } = curve;
-  const curveCard = h(
-    "section",
-    { class: "card", "aria-label": "Curve" },
-    h(
-      "div",
-      { class: "bar" },
-      h("h2", {}, name),
-      downloads("export", { malo, obis, kind, ...periodAround(period, date) }),
-    ),
+  const curveCard = barCard(
+    "Curve",
+    name,
+    downloads("export", { malo, obis, kind, ...periodAround(period, date) }),
     chart(curve, clock, signal),
     curve.thinned && note("There are too many readings to draw each. The downloads hold them all."),
   );

@@ -1,6 +1,7 @@
 import { thousands } from "../common/text.js";
+import { QUARTER_HOUR } from "../common/time.js";
 import type { Curve } from "../reports/curve.js";
-import { type Clock, QUARTER_HOUR, secondsOf } from "./clock.js";
+import { type Clock, secondsOf } from "./clock.js";
 import { longDay } from "./dates.js";
 import { type Child, h } from "./dom.js";
 import { originOf, versionsAt } from "./origins.js";

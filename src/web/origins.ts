@@ -1,8 +1,7 @@
-import type { Seconds } from "../common/time.js";
+import { formatInstant, type Seconds } from "../common/time.js";
 import type { Curve } from "../reports/curve.js";
 import type { Version } from "../reports/history.js";
 import { getLines } from "./api.js";
-import { instantOf } from "./clock.js";
 import type { Child } from "./dom.js";
 import { foreign } from "./text.js";
 import { dotted } from "./widgets.js";
@@ -17,7 +16,7 @@ export function versionsAt(
   changed: boolean,
   signal: AbortSignal,
 ): Promise<Version[]> {
-  const span = { from: instantOf(times[0] as Seconds), to: instantOf((times.at(-1) as Seconds) + 1) };
+  const span = { from: formatInstant(times[0] as Seconds), to: formatInstant((times.at(-1) as Seconds) + 1) };
   return getLines("history", { malo, obis, kind, ...span, changed }, signal);
 }
 

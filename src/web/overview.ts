@@ -10,7 +10,7 @@ import { navigate, type View } from "./router.js";
 import { statusReport } from "./status.js";
 import { foreign } from "./text.js";
 import { here, withQuery } from "./urls.js";
-import { linkButton, note, notice, pager } from "./widgets.js";
+import { barCard, linkButton, note, notice, pager } from "./widgets.js";
 
 const STATUS_EVERY_MS = 15_000;
 const HEAT_MAP_EVERY_MS = 60_000;
@@ -24,13 +24,12 @@ export function overview(lifetime: AbortSignal): View {
   addEventListener("resize", () => days !== daysThatFit() && navigate(here({}), { replace: true }), {
     signal: lifetime,
   });
-  const heading = h("div", { class: "bar" }, h("h2", {}, "Completeness"), field.input);
   return {
     title: "Overview",
     content: [
       h("h1", { class: "hidden" }, "Overview"),
       status.element,
-      h("section", { class: "card", "aria-label": "Completeness" }, heading, results.element),
+      barCard("Completeness", "Completeness", field.input, results.element),
     ],
     show(query, signal) {
       field.show();
@@ -54,17 +53,8 @@ function result(report: Completeness, search: string, isYesterday: boolean): Chi
   const [first, last] = [dates[0] as Day, dates.at(-1) as Day];
   const summary = `${isYesterday ? longDay(first) : dayRange(first, last)}: ${findings(report)}`;
   announce(summary);
-  const elsewhere =
-    unmapped > 0 &&
-    h(
-      "p",
-      {},
-      h(
-        "a",
-        { href: withQuery("/unmapped", { search }) },
-        `${count(unmapped, "unmapped source matches", "unmapped sources match")} this search`,
-      ),
-    );
+  const matches = `${count(unmapped, "unmapped source matches", "unmapped sources match")} this search`;
+  const elsewhere = unmapped > 0 && h("p", {}, h("a", { href: withQuery("/unmapped", { search }) }, matches));
   if (total === 0) return stale > 0 ? [note(summary), elsewhere] : nothingFound(search, elsewhere);
   const endingOn = (day: Day): string => here({ to: day < today && addDays(day, 1), page: null });
   const span = (label: string, yesterday: boolean): HTMLElement =>
@@ -89,16 +79,9 @@ function result(report: Completeness, search: string, isYesterday: boolean): Chi
   ];
 }
 
-function findings({
-  total,
-  incomplete,
-  missing,
-  behind,
-  awaiting,
-  without_values: empty,
-  stale,
-}: Completeness): string {
-  const all = count(total, "series", "series");
+function findings(report: Completeness): string {
+  const { total, incomplete, missing, behind, awaiting, without_values: empty, stale } = report;
+  const all = count(total, "series");
   const isWhole = incomplete + awaiting + empty + stale === 0;
   return [
     incomplete > 0

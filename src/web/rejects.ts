@@ -9,7 +9,21 @@ import { Region } from "./region.js";
 import type { View } from "./router.js";
 import { foreign, payload, sentence } from "./text.js";
 import { here, meterUrl } from "./urls.js";
-import { card, dotted, labelled, linkButton, note, notice, pageHeading, pager, table, tag } from "./widgets.js";
+import {
+  barCard,
+  card,
+  dotted,
+  entryList,
+  labelled,
+  linkButton,
+  note,
+  notice,
+  numeric,
+  pageHeading,
+  pager,
+  table,
+  tag,
+} from "./widgets.js";
 
 /** A longer payload is folded away behind the part that was refused. */
 const SHORT_PAYLOAD = 200;
@@ -50,7 +64,7 @@ export function rejectsView(lifetime: AbortSignal): View {
 
 function summary(report: RejectsPage, chosenCode: string | undefined, chosenFeed: string | undefined): HTMLElement {
   const clock = new Clock(report.timezone);
-  const columns = [{ name: "Cause" }, { name: "Count", numeric: true }, { name: "Feed" }, { name: "Last received" }];
+  const columns = [{ name: "Cause" }, numeric("Count"), { name: "Feed" }, { name: "Last received" }];
   const row = ({ code, count, feed, last_received_at: last }: RejectSummaryRow, index: number): Child[] => {
     const isChosen = code === chosenCode && (chosenFeed ?? feed) === feed;
     return [
@@ -69,24 +83,13 @@ function entries(
   feed: string | undefined,
 ): Child {
   const clock = new Clock(timezone);
-  const title = h(
-    "h2",
-    {},
+  const title = [
     count(total, "reject"),
     code && [" with the cause ", foreign(code)],
     feed && [" of the feed ", foreign(feed)],
-  );
+  ];
   const all = (code || feed) && linkButton("Show all causes and feeds", here({ code: null, feed: null, page: null }));
-  return h(
-    "section",
-    { class: "card", "aria-label": "Entries" },
-    h("div", { class: "bar" }, title, all, pager(page, pages)),
-    h(
-      "ul",
-      { class: "entries" },
-      rows.map((row) => entry(row, clock)),
-    ),
-  );
+  return barCard("Entries", title, [all, pager(page, pages)], entryList(rows.map((row) => entry(row, clock))));
 }
 
 function entry(row: RejectRow, clock: Clock): HTMLElement {

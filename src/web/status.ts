@@ -50,7 +50,7 @@ function tiles(status: StatusReport, clock: Clock): HTMLElement {
       last ? capitalised(age(Date.now() - Date.parse(last))) : "None yet",
       last && clock.moment(last),
     ),
-    tile("Values", thousands(totals.values), dotted(count(totals.series, "series", "series"), `${megabytes} MB`)),
+    tile("Values", thousands(totals.values), dotted(count(totals.series, "series"), `${megabytes} MB`)),
     tile("Rejects", thousands(totals.rejects), h("a", { href: "/rejects" }, "Causes")),
     tile("Unmapped sources", thousands(totals.unmapped), h("a", { href: "/unmapped" }, "Sources")),
   );

@@ -6,26 +6,32 @@ import { Clock, secondsOf } from "./clock.js";
 import { addDays, type Day, dayRange, periodAround, periodName } from "./dates.js";
 import { announce, type Child, h } from "./dom.js";
 import { downloads } from "./download.js";
-import { searchField } from "./filters.js";
-import { Region } from "./region.js";
+import { searchField, searchView } from "./filters.js";
 import type { View } from "./router.js";
 import { byStatus, foreign } from "./text.js";
 import { here, meterUrl } from "./urls.js";
-import { card, dotted, lacking, linkButton, note, notice, numeric, pageHeading, pager, table, tag } from "./widgets.js";
+import {
+  barCard,
+  card,
+  dotted,
+  entryList,
+  lacking,
+  linkButton,
+  note,
+  notice,
+  numeric,
+  pager,
+  table,
+  tag,
+} from "./widgets.js";
 
 export function totalsView(lifetime: AbortSignal): View {
-  const region = new Region();
   const field = searchField("Search totals", "MaLo, meter or OBIS code", lifetime);
   const lead = "The energy of each series in a month, and whether any of it is lacking.";
-  return {
-    title: "Totals",
-    content: [pageHeading("Totals", lead, field.input), region.element],
-    show(query, signal) {
-      field.show();
-      const asked = { month: query.get("month"), search: query.get("search"), page: query.get("page") };
-      return region.load(signal, async () => month(await getJson("totals-page", asked, signal), asked.search));
-    },
-  };
+  return searchView("Totals", lead, field, async (query, signal) => {
+    const asked = { month: query.get("month"), search: query.get("search"), page: query.get("page") };
+    return month(await getJson("totals-page", asked, signal), asked.search);
+  });
 }
 
 function month(report: FleetTotals, search: string | null): Child {
@@ -92,12 +98,7 @@ function listing({ rows, total, page, pages, timezone }: FleetTotals, from: Day,
       h("div", {}, h("strong", {}, `${row.kwh} kWh`), note(completenessOf(row)), note(byStatus(row.kwh_by_status))),
     );
   });
-  return h(
-    "section",
-    { class: "card", "aria-label": "By series" },
-    h("div", { class: "bar" }, h("h2", {}, count(total, "total")), pager(page, pages)),
-    h("ul", { class: "entries" }, items),
-  );
+  return barCard("By series", count(total, "total"), pager(page, pages), entryList(items));
 }
 
 export function completenessOf({ complete, missing, expected }: Total): Child {

@@ -4,11 +4,10 @@ import { getJson } from "./api.js";
 import { Clock } from "./clock.js";
 import { type Child, h } from "./dom.js";
 import { downloads } from "./download.js";
-import { searchField } from "./filters.js";
-import { Region } from "./region.js";
+import { searchField, searchView } from "./filters.js";
 import type { View } from "./router.js";
 import { foreign, payload, sentence } from "./text.js";
-import { dotted, linkButton, note, notice, pageHeading, pager, tag } from "./widgets.js";
+import { barCard, dotted, entryList, linkButton, note, notice, pager, tag } from "./widgets.js";
 
 const REASONS: Record<UnmappedRow["reason"], { name: string; advice: string }> = {
   no_feed: { name: "No feed", advice: "No feed claims this topic. Add one, or widen a feed's topic filter." },
@@ -29,18 +28,12 @@ const REASONS: Record<UnmappedRow["reason"], { name: string; advice: string }> =
 };
 
 export function unmappedView(lifetime: AbortSignal): View {
-  const region = new Region();
   const field = searchField("Search sources", "Topic, device, key or OBIS code", lifetime);
   const lead = "Topics and devices that no mapping covers. Their messages stay in the journal, so nothing is lost.";
-  return {
-    title: "Unmapped sources",
-    content: [pageHeading("Unmapped sources", lead, field.input), region.element],
-    show(query, signal) {
-      field.show();
-      const asked = { search: query.get("search"), page: query.get("page") };
-      return region.load(signal, async () => listing(await getJson("unmapped-page", asked, signal), asked.search));
-    },
-  };
+  return searchView("Unmapped sources", lead, field, async (query, signal) => {
+    const asked = { search: query.get("search"), page: query.get("page") };
+    return listing(await getJson("unmapped-page", asked, signal), asked.search);
+  });
 }
 
 function listing(
@@ -53,18 +46,8 @@ function listing(
       : notice("good", "Every source is mapped", h("p", {}, "A new topic or device would show here."));
   const clock = new Clock(timezone);
   const title = `${count(total, "source")}, of which ${count(likely, "looks like a meter", "look like meters")}`;
-  return h(
-    "section",
-    { class: "card", "aria-label": "Sources" },
-    h("div", { class: "bar" }, h("h2", {}, title), downloads("unmapped", { search }, { CSV: { csv: true } })),
-    steps(),
-    pager(page, pages),
-    h(
-      "ul",
-      { class: "entries" },
-      rows.map((row) => entry(row, clock)),
-    ),
-  );
+  const csv = downloads("unmapped", { search }, { CSV: { csv: true } });
+  return barCard("Sources", title, csv, steps(), pager(page, pages), entryList(rows.map((row) => entry(row, clock))));
 }
 
 function steps(): HTMLElement {

@@ -29,6 +29,16 @@ export function card(title: string, ...content: Child[]): HTMLElement {
   return h("section", { class: "card", "aria-label": title }, h("h2", {}, title), content);
 }
 
+/** A card whose heading shares its line with controls. */
+export function barCard(label: string, heading: Child, controls: Child, ...content: Child[]): HTMLElement {
+  const bar = h("div", { class: "bar" }, h("h2", {}, heading), controls);
+  return h("section", { class: "card", "aria-label": label }, bar, content);
+}
+
+export function entryList(items: HTMLElement[]): HTMLElement {
+  return h("ul", { class: "entries" }, items);
+}
+
 export function notice(tone: Tone, title: string, ...content: Child[]): HTMLElement {
   return h(
     "div",
