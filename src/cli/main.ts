@@ -6,7 +6,12 @@ import { printable } from "../common/text.js";
 const commander: typeof import("commander") = require("commander");
 
 const TIME = "a date (midnight in the config's timezone), today, yesterday, or an instant with an offset";
-const AS_OF = "what the command would have given at this time";
+const AS_OF = ["--as-of <time>", "what the command would have given at this time"] as const;
+const FAIL = ["--fail", "exit with 1 if there are any"] as const;
+const FEED = ["--feed <name>", "only this feed"] as const;
+const KIND = ["--kind <kind>", "only messwert or zaehlerstand"] as const;
+const KIND_IF_BOTH = ["--kind <kind>", "messwert or zaehlerstand, if the MaLo has both"] as const;
+const REASON = ["--reason <text>", "why; history shows it"] as const;
 
 const program = new commander.Command("messwertd")
   .description("Stores smart-meter values from MQTT and webhooks in SQLite, and exports them as canonical JSON lines.")
@@ -60,7 +65,7 @@ withSeries(command("export", "write canonical lines, by MaLo and then time"))
   .option("--kind <kind>", "messwert (default) or zaehlerstand")
   .option("--format <format>", "jsonl (default), csv, excel for semicolons and decimal commas, parquet or proto")
   .option("--all-obis", "every series, with the columns obis and meter; for csv, excel and parquet")
-  .option("--as-of <time>", AS_OF)
+  .option(...AS_OF)
   .option("--fill", "add a fehlend row for each gap")
   .option("--cursor-file <file>", "only what changed since this file's cursor, which is then advanced")
   .option("--deletions <file>", "with --cursor-file: list the rows that no longer belong to their MaLo in this file")
@@ -68,8 +73,8 @@ withSeries(command("export", "write canonical lines, by MaLo and then time"))
 withSeries(report("totals", "sum each series over a period, and say whether the sum is complete"))
   .option("--month <month>", "the period, such as 2026-12, in place of --from and --to")
   .option("--by <unit>", "one row for each day, month or year")
-  .option("--kind <kind>", "only messwert or zaehlerstand")
-  .option("--as-of <time>", AS_OF)
+  .option(...KIND)
+  .option(...AS_OF)
   .option("--changed-since <time>", "only the totals that have changed since then, with the difference")
   .option("--format <format>", "csv, or excel for semicolons and decimal commas")
   .option("--fail", "exit with 1 if any is incomplete");
@@ -77,27 +82,27 @@ report("status", "show whether all is well")
   .option("--fail", "exit with 1 if anything needs attention")
   .option("--dismiss <codes...>", "mark these notices as dealt with, such as session_lost or gaps");
 withSeries(report("gaps", "list missing quarter hours, and long pauses of registers"))
-  .option("--kind <kind>", "only messwert or zaehlerstand")
-  .option("--fail", "exit with 1 if there are any");
+  .option(...KIND)
+  .option(...FAIL);
 withSeries(report("held", "list the values that may be wrong, with cause and remedy"))
-  .option("--kind <kind>", "only messwert or zaehlerstand")
-  .option("--fail", "exit with 1 if there are any");
+  .option(...KIND)
+  .option(...FAIL);
 withSeries(report("history", "show every version of a value, oldest first"))
   .option("--at <time>", "only this timestamp")
-  .option("--kind <kind>", "only messwert or zaehlerstand")
+  .option(...KIND)
   .option("--changed", "only values that have more than one version");
 withMalos(report("rejects", "list what was refused, and why"))
   .option("--summary", "count by cause")
   .option("--from <time>", `received from this time on: ${TIME}`)
   .option("--to <time>", "received before this time")
   .option("--code <code>", "only this reject code")
-  .option("--feed <name>", "only this feed")
+  .option(...FEED)
   .option("--limit <count>", "only this many of the newest (default: 50 in a table, all as JSON)");
 report("unmapped", "list sources that have no mapping")
   .option("--search <text>", "only sources whose topic, device or key has this")
   .option("--csv", "rows to complete and use as mappings_file")
   .option("--make-malos", "with --csv: make up an unused MaLo for each source")
-  .option("--feed <name>", "only this feed");
+  .option(...FEED);
 withMalos(report("replay", "compare the rows of edited MaLos with what journal and config give"))
   .option("--apply", "make the rows equal to that, and reload the daemon")
   .option("--withdraw", "allow withdrawing the rows of a source that has lost all its mappings")
@@ -119,18 +124,18 @@ report("imports", "list past imports");
 withMalos(command("set", "put a value right by hand"))
   .requiredOption("--at <time>", "the start of the quarter hour, or the time of the register reading")
   .requiredOption("--value <kwh>", "in kWh; no factor is applied")
-  .requiredOption("--reason <text>", "why; history shows it")
+  .requiredOption(...REASON)
   .option("--status <status>", "of a Messwert: ersatzwert (default), wahr or vorlaeufig")
   .option("--obis <code>", "the series, if not the exported one")
-  .option("--kind <kind>", "messwert or zaehlerstand, if the MaLo has both");
+  .option(...KIND_IF_BOTH);
 withSeries(command("withdraw", "turn wrong values into a gap"))
   .option("--at <time>", "one value, in place of --from and --to")
-  .requiredOption("--reason <text>", "why; history shows it")
-  .option("--kind <kind>", "messwert or zaehlerstand, if the MaLo has both");
+  .requiredOption(...REASON)
+  .option(...KIND_IF_BOTH);
 withMalos(command("pull", "fetch values from the REST API now, once"))
   .option("--from <time>", `fetch again from this time on: ${TIME}`)
   .option("--to <time>", "up to this time (default: now)")
-  .option("--feed <name>", "only this feed");
+  .option(...FEED);
 command("mirror", "make the tables in PostgreSQL equal to the SQL views")
   .option("--follow", "keep them so")
   .option("--start-over", "copy everything again, and take this store's series from any other store");

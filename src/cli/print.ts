@@ -49,11 +49,10 @@ function* table<Row>(rows: Iterator<Row>, columns: Columns<Row>): Generator<stri
   for (; !next.done && measured.length <= MEASURED_ROWS; next = rows.next()) measured.push(cellsOf(next.value));
   if (measured.length === 1) return;
   const widths = readers.map((_, column) => Math.max(...measured.map((cells) => cells[column]?.length ?? 0)));
-  const line = (cells: string[]): string =>
-    `${cells
-      .map((cell, column) => cell.padEnd(widths[column] as number))
-      .join("  ")
-      .trimEnd()}\n`;
+  const line = (cells: string[]): string => {
+    const padded = cells.map((cell, column) => cell.padEnd(widths[column] as number));
+    return `${padded.join("  ").trimEnd()}\n`;
+  };
   for (const cells of measured) yield line(cells);
   for (; !next.done; next = rows.next()) yield line(cellsOf(next.value));
 }

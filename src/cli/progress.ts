@@ -10,8 +10,6 @@ export function progressReporter(): (phase: string, done: number, total: number,
     const end = done >= total ? phase + unit : "";
     if (end ? end === reported.end : performance.now() - reported.at < EVERY_MS) return;
     reported = { at: performance.now(), end };
-    remark(
-      `${phase} ${Math.floor((100 * done) / total)}% of ${count(total, unit, unit === "series" ? unit : undefined)}`,
-    );
+    remark(`${phase} ${Math.floor((100 * done) / total)}% of ${count(total, unit)}`);
   };
 }

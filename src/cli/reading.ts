@@ -1,3 +1,4 @@
+import { toSeconds } from "../common/time.js";
 import { loadConfig } from "../config/load.js";
 import { findConfig } from "../config/locate.js";
 import { type Context, openContext } from "../reports/context.js";
@@ -12,5 +13,5 @@ export function contextFor(options: CommonOptions & MeterFilters): Promise<Conte
 
 /** An instant of a report in local time, for a table. It can be given back as `--from` or `--at`. */
 export function localTime({ calendar }: Context, instant: string | null): string | null {
-  return instant && calendar.format(Math.floor(Date.parse(instant) / 1000));
+  return instant && calendar.format(toSeconds(Date.parse(instant)));
 }

@@ -6,6 +6,7 @@ import { loadConfig } from "../config/load.js";
 import { findConfig } from "../config/locate.js";
 import type { Repair } from "../enter/repair.js";
 import { type Target, Targets } from "../enter/targets.js";
+import { allMappings } from "../mapping/types.js";
 import { refuseStale } from "../reports/caveats.js";
 import type { Context } from "../reports/context.js";
 import { type Filters, matcher, parseTime, type Selection, select } from "../reports/selection.js";
@@ -33,9 +34,7 @@ export async function openRepairing(options: RepairOptions): Promise<Repairing> 
   const selection = select(context, options);
   const { malos, obis } = selection;
   store.read(() => refuseStale(context, selection));
-  const known = [...config.feeds.flatMap(({ mappings }) => mappings), ...store.series.list(malos)].filter(
-    matcher(selection),
-  );
+  const known = [...allMappings(config.feeds), ...store.series.list(malos)].filter(matcher(selection));
   const kind = KINDS.find((one) => known.some((series) => series.kind === one));
   if (!kind)
     throw new Failure(`${malos} has no such series in the config or the store; check --malo, --obis and --kind`);

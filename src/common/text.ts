@@ -21,7 +21,8 @@ export function quote(text: string): string {
   return `"${printable(clip(text, 100))}"`;
 }
 
-export function count(amount: number, singular: string, plural = `${singular}s`): string {
+/** A word that ends in s, as "series" does, is its own plural. */
+export function count(amount: number, singular: string, plural = singular.replace(/s?$/, "s")): string {
   return `${thousands(amount)} ${amount === 1 ? singular : plural}`;
 }
 

@@ -3,7 +3,7 @@ import { compareText } from "../common/text.js";
 import { ALL_TIME, DAY, type Millis, QUARTER_HOUR } from "../common/time.js";
 import { type Entry, isRow } from "../mapping/entry.js";
 import { ROLE } from "../mapping/flags.js";
-import type { Feed } from "../mapping/types.js";
+import { allMappings, type Feed } from "../mapping/types.js";
 import { exclusively, planWithLeftWork } from "../replay/catch-up.js";
 import type { Difference } from "../replay/compare.js";
 import { type Edit, mappingsByMalo, noEdit } from "../replay/edits.js";
@@ -28,8 +28,8 @@ export interface Erased {
   rows: { malo: string; rows: number }[];
   /** Messages that go whole, and those that keep other readings. */
   messages: { removed: number; cut: number };
-  /** Rows that stay, and are judged otherwise without their neighbours. */
-  rejudged: Difference[];
+  /** The MaLos with rows that stay, and are judged otherwise without their neighbours. */
+  rejudged: string[];
   /** The MaLos whose mappings the config still has, so that the store keeps their names. */
   stillMapped: string[];
   /** The devices that keep messages, as those may be someone else's. */
@@ -84,7 +84,7 @@ async function removeFromTables(store: Store, feeds: Feed[], erasure: Erasure, h
   await inOneTurn(store, () =>
     meta.set("erasures", [...others, { ...note, names: undefined, sequence: journal.head() }]),
   );
-  const rejudged = differences.filter(({ added, changed }) => added + changed > 0);
+  const rejudged = differences.filter(({ added, changed }) => added + changed > 0).map(({ malo }) => malo);
   return summary(scope, feeds, cut, rows, rejudged);
 }
 
@@ -159,9 +159,9 @@ async function expireTraces(store: Store, notes: ErasureNote[], before: Millis):
   await inTurns(store, steps());
 }
 
-function summary(scope: Scope, feeds: Feed[], cut: JournalCut, rows: Erased["rows"], rejudged: Difference[]): Erased {
+function summary(scope: Scope, feeds: Feed[], cut: JournalCut, rows: Erased["rows"], rejudged: string[]): Erased {
   const isForGood = scope.erasure.to === ALL_TIME.to;
-  const mapped = feeds.flatMap(({ mappings }) => mappings).filter((mapping) => scope.takes(mapping, 0));
+  const mapped = allMappings(feeds).filter((mapping) => scope.takes(mapping, 0));
   return {
     rows,
     messages: cut.counts,

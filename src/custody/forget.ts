@@ -1,5 +1,5 @@
 import { ALL_TIME } from "../common/time.js";
-import type { Feed } from "../mapping/types.js";
+import { allMappings, type Feed } from "../mapping/types.js";
 import { adoptConfig } from "../replay/adopt.js";
 import { inOneTurn, inTurns } from "../replay/turns.js";
 import { messageAt } from "../store/journal.js";
@@ -10,7 +10,7 @@ import type { Scope } from "./scope.js";
 
 /** Removes the names that nothing needs any more. The mappings go last, as a second run would find the rest by them. */
 export async function forgetNames(store: Store, feeds: Feed[], scope: Scope, cut: JournalCut): Promise<void> {
-  const configured = new Set(feeds.flatMap(({ mappings }) => mappings).flatMap(({ device, meter }) => [device, meter]));
+  const configured = new Set(allMappings(feeds).flatMap(({ device, meter }) => [device, meter]));
   const channels = store.read(() => store.channels.list());
   await inOneTurn(store, () => forgetInNotes(store, scope, channels, configured));
   const catchUp = (): void => readNewMessages(store, cut);

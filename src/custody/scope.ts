@@ -2,7 +2,15 @@ import { groupBy } from "../common/collections.js";
 import { contains, QUARTER_HOUR, type Seconds } from "../common/time.js";
 import { MappingTable } from "../mapping/mapping-table.js";
 import { meteringPointIn } from "../mapping/metering-point.js";
-import { type Feed, type FeedMapping, type Mapping, type SeriesName, seriesKey, settingsOf } from "../mapping/types.js";
+import {
+  allMappings,
+  type Feed,
+  type FeedMapping,
+  type Mapping,
+  type SeriesName,
+  seriesKey,
+  settingsOf,
+} from "../mapping/types.js";
 import { findEdits } from "../replay/edits.js";
 import { meterOf } from "../store/former-mappings.js";
 import type { Store } from "../store/store.js";
@@ -47,7 +55,7 @@ export class Scope {
       if (isOwn) sources.add(sourceOf(mapping));
       return isOwn;
     };
-    for (const mapping of feeds.flatMap(({ mappings }) => mappings)) claim(mapping, mapping.meter);
+    for (const mapping of allMappings(feeds)) claim(mapping, mapping.meter);
     for (const stored of this.isEveryone ? [] : store.formerMappings.all()) {
       const all = store.mappings.read(stored.malo, stored.list);
       versions.push(all.filter(({ mapping }) => claim(mapping, meterOf(stored, mapping)?.meter)));

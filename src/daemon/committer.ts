@@ -5,7 +5,7 @@ import type { Millis } from "../common/time.js";
 import type { Counters } from "../http/observer.js";
 import type { Batch } from "../intake/batch.js";
 import type { Committer } from "../intake/intake.js";
-import { emptyTally, type Tally } from "../record/tally.js";
+import { addTally, emptyTally, type Tally } from "../record/tally.js";
 import type { KnownDamage, Problem } from "../store/meta.js";
 import type { WriterClient } from "./writer-client.js";
 
@@ -87,7 +87,7 @@ export class BatchCommitter implements Committer {
   private account({ feeds, rejects }: Tally): void {
     for (const [feed, tally] of feeds) {
       const total = getOrAdd(this.counters.feeds, feed, emptyTally);
-      for (const outcome of ["added", "changed", "unchanged", "unmapped"] as const) total[outcome] += tally[outcome];
+      addTally(total, tally);
       if (tally.unmapped > 0 && total.unmapped === tally.unmapped)
         this.log.info("a source has no mapping", { feed, remedy: "messwertd unmapped lists them" });
     }

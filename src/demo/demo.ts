@@ -43,7 +43,7 @@ export async function startDemo(): Promise<Demo> {
   const config = loadConfig(configFile);
   const store = Store.open(config.store, "read");
   const publish = promisify(broker.publish.bind(broker));
-  const feed = sampleFeed(new Calendar(config.timezone), toSeconds(Date.now()));
+  const feed = sampleFeed(Calendar.of(config.timezone), toSeconds(Date.now()));
   for (const [index, { topic, payload }] of feed.entries()) {
     await publish({ cmd: "publish", topic, payload: Buffer.from(payload), qos: 1, retain: false, dup: false });
     if (index % PORTION === 0 || index === feed.length - 1) await untilStored(store, index + 1);

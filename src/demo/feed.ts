@@ -53,18 +53,16 @@ export function sampleFeed(calendar: Calendar, now: Seconds): SampleMessage[] {
   for (const [index, day] of days.entries()) {
     const daysAgo = days.length - index;
     for (const meter of sample.meters.filter(({ silentForDays = 0 }) => daysAgo > silentForDays)) {
-      const during =
-        (episodes: Episode[] = []) =>
-        (value: Value): boolean => {
-          const hour = (value.time - day.from) / HOUR;
-          return episodes.some(
-            (episode) => episode.daysAgo === daysAgo && hour >= episode.hours[0] && hour < episode.hours[1],
-          );
-        };
-      const values = dayOfValues(sample, meter, day, random).filter((value) => !during(meter.gaps)(value));
-      const isEstimated = during(meter.estimated);
-      const whAsSent = (value: Value): number =>
-        during(meter.spikes)(value) ? ERROR_CODE : isEstimated(value) ? Math.round(meter.peakWatts / 10) : value.wh;
+      const isDuring = (episodes: Episode[] | undefined, { time }: Value): boolean => {
+        const hour = (time - day.from) / HOUR;
+        return (episodes ?? []).some((one) => one.daysAgo === daysAgo && hour >= one.hours[0] && hour < one.hours[1]);
+      };
+      const values = dayOfValues(sample, meter, day, random).filter((value) => !isDuring(meter.gaps, value));
+      const isEstimated = (value: Value): boolean => isDuring(meter.estimated, value);
+      const whAsSent = (value: Value): number => {
+        if (isDuring(meter.spikes, value)) return ERROR_CODE;
+        return isEstimated(value) ? Math.round(meter.peakWatts / 10) : value.wh;
+      };
       const sent = encode(
         meter,
         values.map((value) => ({ ...value, wh: whAsSent(value) })),

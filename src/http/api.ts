@@ -113,13 +113,10 @@ function readParameters(route: Route, query: string): Parameters {
     if (!LISTS.includes(name) && key in parameters) throw new UsageError(`${name}: is given twice`);
     if (FLAGS.includes(name) && !/^(true|1|false|0|)$/.test(value))
       throw new UsageError(`${name}: ${quote(value)} is neither true nor false`);
+    if (LISTS.includes(name)) parameters[key] ??= given.getAll(name);
+    else if (FLAGS.includes(name)) parameters[key] = !/^(false|0)$/.test(value);
     // The + of an offset arrives as a space unless it was escaped.
-    const text = value.replace(/(?<=T[\d:.]+) (?=\d\d(:?\d\d)?$)/, "+");
-    parameters[key] = LISTS.includes(name)
-      ? given.getAll(name)
-      : FLAGS.includes(name)
-        ? !/^(false|0)$/.test(value)
-        : text;
+    else parameters[key] = value.replace(/(?<=T[\d:.]+) (?=\d\d(:?\d\d)?$)/, "+");
   }
   return parameters as Parameters;
 }

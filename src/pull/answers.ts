@@ -1,5 +1,5 @@
 import { Failure } from "../common/errors.js";
-import { ARRAY, Json, type JsonNode, OBJECT, ROOT } from "../common/json.js";
+import { ABSENT, ARRAY, Json, type JsonNode, OBJECT, ROOT } from "../common/json.js";
 import { formatMillis, type Millis, type Seconds } from "../common/time.js";
 import { sent } from "../formats/reading.js";
 import { keepRecord } from "../formats/webhook-privacy.js";
@@ -18,55 +18,52 @@ export interface DataAnswer {
   hasCodes: boolean;
 }
 
-function parse(body: string): {
-  json: Json;
-  items: JsonNode[];
-  text(node: JsonNode, name: string): string | undefined;
-  isTrue(name: string): boolean;
-} {
-  const json = new Json();
-  const fault = json.parse(body);
-  const data = !fault && json.kind(ROOT) === OBJECT ? json.member(ROOT, "data") : -1;
-  if (data < 0 || json.kind(data) !== ARRAY)
-    throw new Failure(
-      `the API's answer ${fault ? `is not readable JSON (${fault.message})` : "has no list named data"}; check url`,
-    );
-  const items: JsonNode[] = [];
-  for (let at = json.first(data); at < json.after(data); at = json.after(at)) items.push(at);
-  const text = (node: JsonNode, name: string): string | undefined => {
+/** The envelope that all of the API's answers have. */
+class Answer {
+  readonly json = new Json();
+  readonly items: JsonNode[] = [];
+
+  constructor(body: string) {
+    const { json } = this;
+    const fault = json.parse(body);
+    if (fault) throw new Failure(`the API's answer is not readable JSON (${fault.message}); check url`);
+    const data = json.kind(ROOT) === OBJECT ? json.member(ROOT, "data") : ABSENT;
+    if (data < 0 || json.kind(data) !== ARRAY) throw new Failure("the API's answer has no list named data; check url");
+    for (let at = json.first(data); at < json.after(data); at = json.after(at)) this.items.push(at);
+  }
+
+  text(name: string, node = ROOT): string | undefined {
+    const { json } = this;
     const member = json.kind(node) === OBJECT ? sent(json, json.member(node, name)) : undefined;
     return typeof member === "string" && member !== "" ? member : undefined;
-  };
-  return {
-    json,
-    items,
-    text,
-    isTrue: (name) => json.member(ROOT, name) >= 0 && json.raw(json.member(ROOT, name)) === "true",
-  };
+  }
+
+  isTrue(name: string): boolean {
+    const member = this.json.member(ROOT, name);
+    return member >= 0 && this.json.raw(member) === "true";
+  }
 }
 
-export function readMeterList(body: string): {
-  ids: [number: string | undefined, id: string | undefined][];
-  hasMore: boolean;
-} {
-  const { items, text, isTrue } = parse(body);
-  const ids = items.map((item): [string | undefined, string | undefined] => [
-    text(item, "metering_point_number"),
-    text(item, "id"),
-  ]);
-  return { ids, hasMore: isTrue("has_more") && ids.length > 0 };
+export function readMeterList(body: string): { meters: { number?: string; id?: string }[]; hasMore: boolean } {
+  const answer = new Answer(body);
+  const meters = answer.items.map((item) => ({
+    number: answer.text("metering_point_number", item),
+    id: answer.text("id", item),
+  }));
+  return { meters, hasMore: answer.isTrue("has_more") && meters.length > 0 };
 }
 
 export function readData(body: string): DataAnswer {
-  const { json, items, text, isTrue } = parse(body);
+  const answer = new Answer(body);
+  const { json, items } = answer;
   return {
     records: items.map((item) => keepRecord(json, item)),
-    unit: text(ROOT, "unit"),
-    obisCode: text(ROOT, "obis_code"),
-    cursor: text(ROOT, "next_cursor"),
-    isTruncated: isTrue("is_truncated"),
-    stamps: items.map((item) => readStamp(text(item, "timestamp"))).filter((stamp) => typeof stamp === "number"),
-    hasCodes: items.some((item) => text(item, "obis_code") !== undefined),
+    unit: answer.text("unit"),
+    obisCode: answer.text("obis_code"),
+    cursor: answer.text("next_cursor"),
+    isTruncated: answer.isTrue("is_truncated"),
+    stamps: items.map((item) => readStamp(answer.text("timestamp", item))).filter((stamp) => typeof stamp === "number"),
+    hasCodes: items.some((item) => answer.text("obis_code", item) !== undefined),
   };
 }
 

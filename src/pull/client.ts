@@ -106,8 +106,7 @@ export class ApiClient {
         status,
         `${answer}; the key needs the scopes smart-meters:read and data:read, and the meter its customer's consent`,
       );
-    return status >= 400 && status < 500
-      ? new Refused(status, answer)
-      : new Failure(status < 400 ? `${answer}; check url` : answer);
+    if (status < 400) return new Failure(`${answer}; check url`);
+    return status < 500 ? new Refused(status, answer) : new Failure(answer);
   }
 }

@@ -140,8 +140,8 @@ export class Puller {
         // This concerns every meter.
         throw error instanceof Refused ? new Failure(`the list of meters: ${error.message}`) : error;
       });
-      const { ids, hasMore } = readMeterList(body);
-      for (const [number = "", id] of ids) if (this.meters.has(number)) this.stateOf(number).id ??= id;
+      const { meters, hasMore } = readMeterList(body);
+      for (const { number = "", id } of meters) if (this.meters.has(number)) this.stateOf(number).id ??= id;
       more = hasMore;
     }
     this.isListed = true;

@@ -17,3 +17,7 @@ export interface Tally {
 export function emptyTally(): FeedTally {
   return { added: 0, changed: 0, unchanged: 0, unmapped: 0 };
 }
+
+export function addTally(total: FeedTally, more: FeedTally): void {
+  for (const outcome of ["added", "changed", "unchanged", "unmapped"] as const) total[outcome] += more[outcome];
+}

@@ -1,7 +1,7 @@
 import { groupBy } from "../common/collections.js";
 import { Failure, UsageError } from "../common/errors.js";
 import { formatMillis, HOUR, type Millis, widen } from "../common/time.js";
-import type { ConfiguredMapping, Feed } from "../mapping/types.js";
+import { allMappings, type ConfiguredMapping, type Feed } from "../mapping/types.js";
 import { timesLostToRestores } from "../store/backup.js";
 import { meterOf } from "../store/former-mappings.js";
 import { pastStore } from "../store/past.js";
@@ -39,11 +39,9 @@ export function selectAsOf(context: Context, filters: Filters & { asOf?: string 
 
 /** Without a time, or for a name that was not in use then, those of today. */
 function malosOf({ store, config }: Context, meters: string[], time: Millis | undefined): string[] {
-  const then = time === undefined ? [] : feedsAt(store, time, undefined).flatMap(({ mappings }) => mappings);
-  return meters.flatMap((name) => {
-    const malos = then.filter(({ meter }) => meter === name).map(({ malo }) => malo);
-    return malos.length > 0 ? malos : (selectedMalos(config, { meter: [name] }) as string[]);
-  });
+  const then = groupBy(time === undefined ? [] : allMappings(feedsAt(store, time, undefined)), ({ meter }) => meter);
+  const malos = meters.flatMap((name) => then.get(name) ?? []).map(({ malo }) => malo);
+  return [...malos, ...(selectedMalos(config, { meter: meters.filter((name) => !then.has(name)) }) ?? [])];
 }
 
 /** The store, the mappings and the clock as they were at an instant, as far as the filters reach. */

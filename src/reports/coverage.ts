@@ -19,6 +19,7 @@ import { byValidity } from "../mapping/meters.js";
 import { type ConfiguredMapping, type SeriesName, seriesKey } from "../mapping/types.js";
 import { type Amount, amountOf } from "../rows/amounts.js";
 import { MARK } from "../store/blocks.js";
+import { STEP, slotAt } from "../store/packing.js";
 import type { Series } from "../store/series.js";
 import type { Context } from "./context.js";
 import { registerPauses } from "./pauses.js";
@@ -110,16 +111,19 @@ export function storedRuns(
 }
 
 /** The start of a series' first value, even if that is held. */
-function firstTime({ store }: Context, series: Series | undefined): Seconds | undefined {
-  for (const { entries, span } of series ? store.blocks.within(series, ALL_TIME, 1) : []) {
+function firstTime({ store: { blocks } }: Context, series: Series | undefined): Seconds | undefined {
+  if (!series) return undefined;
+  const [rows] = blocks.packedRows(series, ALL_TIME, 1);
+  const [odd] = blocks.marked(series, MARK.held | MARK.coarse);
+  // Nearly always a row is first, and no block has to be unpacked.
+  if (rows && (!odd || odd.from > rows.start)) return rows.start + slotAt(rows, 0) * STEP[series.kind];
+  const isMesswert = series.kind === "messwert";
+  for (const { entries, span } of blocks.within(series, ALL_TIME, 1)) {
     // A register's held reading may have a wrong time.
-    const first = entries.find((entry) => counts(entry) || (series?.kind === "messwert" && heldFor(entry)));
-    if (first)
-      return isCoarse(first)
-        ? amountOf(first, span).from
-        : series?.kind === "messwert"
-          ? floorTo(first.time, QUARTER_HOUR)
-          : first.time;
+    const first = entries.find((entry) => counts(entry) || (isMesswert && heldFor(entry)));
+    if (!first) continue;
+    if (isCoarse(first)) return amountOf(first, span).from;
+    return isMesswert ? floorTo(first.time, QUARTER_HOUR) : first.time;
   }
   return undefined;
 }

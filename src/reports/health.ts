@@ -4,7 +4,7 @@ import type { Config } from "../config/types.js";
 import { isRow } from "../mapping/entry.js";
 import { VERDICT } from "../mapping/flags.js";
 import { INTERVAL_SECONDS } from "../mapping/intervals.js";
-import { type Feed, seriesKey } from "../mapping/types.js";
+import { allMappings, type Feed, seriesKey } from "../mapping/types.js";
 import { MARK } from "../store/blocks.js";
 import { NEWS_FOR_MS } from "../store/meta.js";
 import { mirrorLag } from "../store/mirror-mark.js";
@@ -86,7 +86,7 @@ export function lastTimes(store: Store, stored: Series[]): Map<string, number> {
 /** The series that are in service and whose newest value is older than `expect_within_hours`. */
 export function silentSeries(feeds: Feed[], lastBySeries: Map<string, number>, now: Millis): SilentSeries[] {
   const silent = new Map<string, SilentSeries>();
-  for (const mapping of feeds.flatMap(({ mappings }) => mappings)) {
+  for (const mapping of allMappings(feeds)) {
     const deadline = toSeconds(now) - mapping.expectWithinHours * HOUR;
     if (mapping.valid.from > deadline || Math.min(mapping.valid.to, mapping.received.to) <= toSeconds(now)) continue;
     const last = lastBySeries.get(seriesKey(mapping));

@@ -103,11 +103,7 @@ export function* versionsOf(
     const current = new Set(stored);
     // A repair that stands is the newest version, even if the value beneath it has had a new quality since.
     const ageOf = (entry: Entry): number =>
-      current.has(entry) && isRow(entry)
-        ? Number.MAX_SAFE_INTEGER
-        : entry.value === NO_VALUE
-          ? entry.changeSequence
-          : entry.sequence;
+      current.has(entry) && isRow(entry) ? Number.MAX_SAFE_INTEGER : sequenceOf(entry);
     for (const same of groupBy(shown, placeOf).values()) {
       if (same.some(isRepair)) same.sort((a, b) => ageOf(a) - ageOf(b));
       const versions = same.filter((entry, i) => {
@@ -117,6 +113,11 @@ export function* versionsOf(
       if (versions.length > 1 || !onlyCorrected) yield versions;
     }
   }
+}
+
+/** The message that a version came by. A withdrawal has none but the one that made the change. */
+function sequenceOf({ value, sequence, changeSequence }: Entry): number {
+  return value === NO_VALUE ? changeSequence : sequence;
 }
 
 /** Remembers what it has read, as one large message can hold a year of values. */
@@ -154,7 +155,7 @@ function describe(
   messageOf: (sequence: number) => MessageFields,
 ): Version {
   const isWithdrawal = entry.value === NO_VALUE;
-  const sequence = isWithdrawal ? entry.changeSequence : entry.sequence;
+  const sequence = sequenceOf(entry);
   const [message, change] = [messageOf(sequence), messageOf(entry.changeSequence)];
   const hasOwnLength = kind === "messwert" && (isCoarse(entry) || layerOf(entry) !== 0);
   const amount = hasOwnLength && !isWithdrawal ? amountOf(entry, calendar.dayOf(entry.time)) : undefined;

@@ -87,15 +87,13 @@ export function rejectsPage(context: Context, filters: RejectFilters & { page?: 
 export function rejectSummary(context: Context, filters: RejectFilters): RejectSummaryRow[] {
   return context.store.rejects
     .totals(filterOf(context, filters))
-    .map(({ feed, code, count, lastReceived, lastMessage }) => {
-      return {
-        feed: feed || null,
-        code,
-        count,
-        last_received_at: formatMillis(lastReceived),
-        last_message: lastMessage,
-      };
-    });
+    .map(({ feed, code, count, lastReceived, lastMessage }) => ({
+      feed: feed || null,
+      code,
+      count,
+      last_received_at: formatMillis(lastReceived),
+      last_message: lastMessage,
+    }));
 }
 
 function filterOf(context: Context, filters: RejectFilters): RejectFilter {

@@ -7,7 +7,7 @@ import { ALL_TIME, type Seconds, type Span, toSeconds } from "../common/time.js"
 import type { Config } from "../config/types.js";
 import { nearestMapping } from "../mapping/entered.js";
 import { parseObis } from "../mapping/obis.js";
-import { type ConfiguredMapping, type SeriesName, seriesKey } from "../mapping/types.js";
+import { allMappings, type ConfiguredMapping, type SeriesName, seriesKey } from "../mapping/types.js";
 import type { Series } from "../store/series.js";
 import type { Context } from "./context.js";
 
@@ -41,9 +41,10 @@ const DAYS_FROM_TODAY = new Map([
 
 /** Sorted; undefined if none is given. */
 export function selectedMalos({ feeds }: Config, { malo = [], meter = [] }: MeterFilters): string[] | undefined {
+  const byMeter = groupBy(meter.length > 0 ? allMappings(feeds) : [], (mapping) => mapping.meter);
   const ofMeters = meter.flatMap((name) => {
-    const found = feeds.flatMap(({ mappings }) => mappings.filter((mapping) => mapping.meter === name));
-    if (found.length === 0) throw new UsageError(`meter: no mapping has the meter ${quote(name)}`);
+    const found = byMeter.get(name);
+    if (!found) throw new UsageError(`meter: no mapping has the meter ${quote(name)}`);
     return found.map((mapping) => mapping.malo);
   });
   const malos = [...new Set([...malo.flatMap((list) => list.split(",")), ...ofMeters])].sort();
@@ -97,10 +98,7 @@ export function parseCount(name: string, text: string | undefined, least: number
 export function meterNamer({ feeds }: Config): (series: SeriesName, time?: Seconds) => string | null {
   let bySeries: Map<string, ConfiguredMapping[]> | undefined;
   return (series, time = ALL_TIME.to) => {
-    bySeries ??= groupBy(
-      feeds.flatMap(({ mappings }) => mappings),
-      seriesKey,
-    );
+    bySeries ??= groupBy(allMappings(feeds), seriesKey);
     return nearestMapping(bySeries.get(seriesKey(series)) ?? [], time)?.meter ?? null;
   };
 }

@@ -7,7 +7,7 @@ import { formatMillis } from "../common/time.js";
 import { FORMATS } from "../formats/index.js";
 import { impliedObis } from "../mapping/obis.js";
 import { sourceOf } from "../mapping/router.js";
-import type { Feed, UnmappedSource } from "../mapping/types.js";
+import { allMappings, type Feed, type UnmappedSource } from "../mapping/types.js";
 import { findEdits } from "../replay/edits.js";
 import type { UnmappedEntry } from "../store/unmapped.js";
 import type { Context } from "./context.js";
@@ -108,11 +108,9 @@ export interface UnmappedPage extends Page<UnmappedRow & { likely_meter: boolean
 
 export function unmappedPage(context: Context, filters: UnmappedFilters & { page?: string }): UnmappedPage {
   const { feeds, timezone } = context.config;
-  const [all, looksLikeMeter, describe] = [
-    unmappedSources(context, { ...filters, likelyFirst: true }),
-    meterSpotter(feeds),
-    describer(context),
-  ];
+  const all = unmappedSources(context, { ...filters, likelyFirst: true });
+  const looksLikeMeter = meterSpotter(feeds);
+  const describe = describer(context);
   const page = pageOf(all, filters.page);
   const rows = page.rows.map((source) => ({ ...describe(source), likely_meter: looksLikeMeter(source) }));
   return { ...page, rows, likely_meters: all.filter(looksLikeMeter).length, timezone };
@@ -148,24 +146,19 @@ function makeMalo(source: string, taken: Set<string>): string {
 /** A `mappings_file` that lacks only the MaLos. It has semicolons, so that German Excel opens it in columns. */
 export function unmappedCsv(context: Context, filters: UnmappedFilters): string {
   const formats = new Map(context.config.feeds.map(({ name, format }) => [name, FORMATS[format]]));
-  const known = [...context.config.feeds.flatMap(({ mappings }) => mappings), ...context.store.series.list()];
+  const known = [...allMappings(context.config.feeds), ...context.store.series.list()];
   const taken = new Set(known.map(({ malo }) => malo));
   const lines = ["feed;topic;device;key;malo;obis;comment"];
-  for (const { feed, topic = "", device = "", key = "", reason, ...seen } of unmapped(context, {
-    ...filters,
-    likelyFirst: true,
-  })) {
+  const sources = unmapped(context, { ...filters, likelyFirst: true });
+  for (const { feed, topic = "", device = "", key = "", reason, ...seen } of sources) {
     const format = formats.get(feed ?? "");
     const canBeMapped =
       format?.meterIn === "topic" ? topic !== "" : format !== undefined && device !== "" && key !== "";
     if (reason !== "no_mapping" || !canBeMapped) continue;
     const obis = obisOf({ topic, key }) ?? "";
     const comment = `${count(seen.count, "reading")} until ${seen.last_seen.slice(0, 10)}`.replaceAll(",", "");
-    lines.push(
-      [feed ?? "", topic, device, key, filters.makeMalos ? makeMalo(topic + device + key, taken) : "", obis, comment]
-        .map(toCell)
-        .join(";"),
-    );
+    const malo = filters.makeMalos ? makeMalo(topic + device + key, taken) : "";
+    lines.push([feed ?? "", topic, device, key, malo, obis, comment].map(toCell).join(";"));
   }
   const text = `${lines.join("\n")}\n`;
   // Without a byte order mark, Excel takes the file for Windows-1252.

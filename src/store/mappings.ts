@@ -134,6 +134,13 @@ export class MappingsInForce {
     return getOrAdd(this.idsByFeed, key, () => this.db.value<number>("SELECT id FROM feeds WHERE settings = ?", key));
   }
 
+  private feedOf(id: number): FeedSettings {
+    return getOrAdd(this.feedsById, id, () => {
+      const [row = []] = this.db.tuples<string[]>("SELECT * FROM feeds WHERE id = ?", id);
+      return JSON.parse(checked("feeds", row)[1] as string);
+    });
+  }
+
   /** Sorted, as the order of the lines in a config means nothing. */
   private encode(mappings: FeedMapping[]): string {
     const texts = mappings.map(({ feed, mapping }) => JSON.stringify([this.idOf(feed), describeMapping(mapping)]));
@@ -147,11 +154,7 @@ export class MappingsInForce {
       stored ? { from: stored[0] ?? ALL_TIME.from, to: stored[1] ?? ALL_TIME.to } : ALL_TIME;
     const mappings = (JSON.parse(list) as [number, Mapping & Record<"valid" | "received", StoredSpan>][]).map(
       ([id, stored]): FeedMapping => ({
-        feed: getOrAdd(this.feedsById, id, () =>
-          JSON.parse(
-            checked("feeds", this.db.tuples<string[]>("SELECT * FROM feeds WHERE id = ?", id)[0] ?? [])[1] as string,
-          ),
-        ),
+        feed: this.feedOf(id),
         mapping: { ...USUAL_MAPPING, ...stored, malo, valid: span(stored.valid), received: span(stored.received) },
       }),
     );

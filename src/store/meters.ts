@@ -20,16 +20,7 @@ export class Meters {
     if (JSON.stringify(stretches) === JSON.stringify(this.of(malo))) return;
     this.former.keep(malo);
     this.db.run("DELETE FROM meters WHERE malo = ?", malo);
-    for (const { kind, obis, from, to, meter, expectWithinHours } of stretches)
-      this.db.run(
-        "INSERT INTO meters VALUES (?, ?, ?, ?, ?, ?, ?)",
-        malo,
-        kind,
-        obis,
-        from,
-        to,
-        meter,
-        expectWithinHours,
-      );
+    const sql = "INSERT INTO meters VALUES (?, @kind, @obis, @from, @to, @meter, @expectWithinHours)";
+    for (const stretch of stretches) this.db.run(sql, malo, stretch);
   }
 }

@@ -35,7 +35,7 @@ async function printResult(config: string): Promise<void> {
   const corrected = new Set(versions.map(({ malo, timestamp }) => malo + timestamp)).size;
   remark(
     "",
-    `${count(totals.messages, "message")}, with duplicates among them, became ${count(totals.values, "value")} in ${count(totals.series, "series", "series")}.`,
+    `${count(totals.messages, "message")}, with duplicates among them, became ${count(totals.values, "value")} in ${count(totals.series, "series")}.`,
   );
   remark(
     `Found: ${count(corrected, "corrected value")}, ${count([...gaps(context, {})].length, "gap")}, ${count(totals.held, "held value")}, ${count(totals.rejects, "reject")}, ${count(totals.unmapped, "unmapped source")}.`,

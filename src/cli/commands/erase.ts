@@ -68,9 +68,6 @@ function* describe(erased: Erased, before: string, isApplied: boolean): Generato
   if (stillSending.length > 0)
     yield `Other readings of ${listSome(stillSending.map(quote), 20)} stay, as they may be someone else's; --meter erases those too.`;
   if (rejudged.length > 0)
-    yield `Without their neighbours, some later values of ${listSome(
-      rejudged.map(({ malo }) => malo),
-      20,
-    )} are judged anew; history shows which.`;
+    yield `Without their neighbours, some later values of ${listSome(rejudged, 20)} are judged anew; history shows which.`;
   if (isApplied) yield "Backups, stores that were set aside, and earlier exports are not reached.";
 }

@@ -6,10 +6,10 @@ import { DAY, type Span, toSeconds } from "../../common/time.js";
 import { loadConfigWith } from "../../config/load.js";
 import { findConfig } from "../../config/locate.js";
 import { readPull } from "../../config/pull.js";
-import type { Feed } from "../../mapping/types.js";
+import type { ConfiguredMapping, Feed } from "../../mapping/types.js";
 import { Puller } from "../../pull/puller.js";
 import { forEachMeter, pollMeters, type Round } from "../../pull/round.js";
-import { emptyTally } from "../../record/tally.js";
+import { addTally, emptyTally } from "../../record/tally.js";
 import { type Filters, select } from "../../reports/selection.js";
 import { type Lock, tryLockPull } from "../../store/lock.js";
 import { Store } from "../../store/store.js";
@@ -23,7 +23,7 @@ export async function run(options: CommonOptions & Filters & { feed?: string }):
   const { malos, span } = select({ config, calendar, now: Date.now() }, options);
   if (options.to !== undefined && options.from === undefined) throw new UsageError("--to needs --from");
   span.to = Math.min(span.to, toSeconds(Date.now()) + DAY);
-  const isWanted = ({ malo, meter }: Feed["mappings"][number]): boolean =>
+  const isWanted = ({ malo, meter }: ConfiguredMapping): boolean =>
     options.malo || !options.meter ? !malos || malos.includes(malo) : options.meter.includes(meter);
   const jobs = all.flatMap((settings) => {
     const feed = config.feeds.find(({ name }) => name === settings.feed) as Feed;
@@ -42,18 +42,16 @@ export async function run(options: CommonOptions & Filters & { feed?: string }):
   for (const { settings, feed, devices } of jobs) {
     const total = { ...emptyTally(), rejected: 0 };
     const puller = new Puller(store, writer, feed, settings, ({ feeds, rejects }) => {
-      for (const tally of feeds.values())
-        for (const outcome of ["added", "changed", "unchanged", "unmapped"] as const) total[outcome] += tally[outcome];
+      for (const tally of feeds.values()) addTally(total, tally);
       for (const reject of rejects) total.rejected += reject.count;
     });
     const round = await (options.from === undefined
       ? pollMeters(puller, devices)
       : fetchAgain(puller, devices, span, calendar));
     const outcomes = Object.entries(total).map(([outcome, values]) => `${thousands(values)} ${outcome}`);
+    if (round.problems.length > 0) process.exitCode = EXIT_FAILURE;
     await print(`${feed.name}: ${round.done} of ${count(devices.length, "meter")} fetched: ${outcomes.join(", ")}`);
-    if (round.problems.length === 0) continue;
-    remark(...round.problems.map((problem) => `${feed.name}: ${problem}`));
-    process.exitCode = EXIT_FAILURE;
+    for (const problem of round.problems) remark(`${feed.name}: ${problem}`);
   }
   store.close();
   lock.release();

@@ -24,13 +24,8 @@ export async function run(options: CommonOptions): Promise<void> {
   }
   if (hurtTables.length > 0) lines.push(`Not saved: the damaged rows of ${hurtTables.join(", ")}.`);
   if (hasNewId) lines.push("The store's id was lost: delete the cursor files, and run mirror with --start-over.");
-  if (differences.length > 0)
-    lines.push(
-      `Rows have changed, which cursors pass on, for ${listSome(
-        differences.map(({ malo }) => malo),
-        20,
-      )}.`,
-    );
+  const changed = differences.map(({ malo }) => malo);
+  if (changed.length > 0) lines.push(`Rows have changed, which cursors pass on, for ${listSome(changed, 20)}.`);
   if (!lost && hurtTables.length === 0) lines.push("Nothing was lost.");
   await print(...lines);
 }

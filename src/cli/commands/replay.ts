@@ -23,7 +23,10 @@ export async function run(options: Options): Promise<void> {
   const store = apply ? openConverted(config) : await openToRead(config);
   const report = progressReporter();
   const { differences, orphaned, rejects } = await replayOnRequest(store, config.feeds, {
-    ...{ apply, all, withdraw, malos },
+    apply,
+    all,
+    withdraw,
+    malos,
     now: Date.now,
     note: remark,
     onProgress: (phase, done, total) =>

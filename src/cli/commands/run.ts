@@ -5,14 +5,8 @@ import type { CommonOptions } from "../print.js";
 export async function run(options: CommonOptions): Promise<void> {
   // Listened for at once: until then, each of these signals would end the process.
   const stopped = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
-  process.on(
-    "SIGHUP",
-    () =>
-      void started.then(
-        (daemon) => daemon.reload(),
-        () => {},
-      ),
-  );
+  const reload = async (): Promise<void> => (await started.catch(() => undefined))?.reload();
+  process.on("SIGHUP", () => void reload());
   const file = findConfig(options.config);
   const writer = new WriterClient();
   const started = (async () => {

@@ -58,22 +58,25 @@ function nameOf({ malo, meter, obis }: { malo: string; meter: string | null; obi
   return [malo, meter, obis].filter(Boolean).join("  ");
 }
 
+function listed(title: string, lines: string[]): string[] {
+  if (lines.length === 0) return [];
+  const shown = lines.slice(0, SERIES_SHOWN);
+  if (shown.length < lines.length) shown.push(`and ${thousands(lines.length - shown.length)} more; --json lists all`);
+  return ["", title, ...shown.map((line) => `  ${line}`)];
+}
+
 function describe(context: Context, report: StatusReport): string[] {
   const { totals, store, problems } = report;
   const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
   const connection = report.connected ? `connected with MQTT ${report.mqtt_version}` : "not connected";
-  const listed = (title: string, lines: string[]): string[] => {
-    const more =
-      lines.length > SERIES_SHOWN ? [`and ${thousands(lines.length - SERIES_SHOWN)} more; --json lists all`] : [];
-    return lines.length === 0
-      ? []
-      : ["", title, ...[...lines.slice(0, SERIES_SHOWN), ...more].map((line) => `  ${line}`)];
-  };
+  const daemon = report.running
+    ? `running since ${localTime(context, report.started_at)} (pid ${report.pid}), ${report.ready ? "ready" : "not ready"}`
+    : "not running";
   return [
-    `Daemon        ${report.running ? `running since ${localTime(context, report.started_at)} (pid ${report.pid}), ${report.ready ? "ready" : "not ready"}` : "not running"}`,
+    `Daemon        ${daemon}`,
     ...(report.broker ? [`Broker        ${report.broker}, ${connection}, as ${report.client_id}`] : []),
     `Last message  ${localTime(context, report.last_message_at) ?? "none yet"}`,
-    `Stored        ${count(totals.values, "value")} in ${count(totals.series, "series", "series")}, from ${count(totals.messages, "message")}`,
+    `Stored        ${count(totals.values, "value")} in ${count(totals.series, "series")}, from ${count(totals.messages, "message")}`,
     `Not stored    ${count(totals.rejects, "reject")}, ${count(totals.unmapped, "unmapped source")}`,
     `Store         ${store.path}, ${megabytes(store.bytes)} and ${megabytes(store.wal_bytes)} of WAL`,
     ...listed(

@@ -120,10 +120,9 @@ function only<T>(found: T[]): T | undefined {
 
 function stampedOf(shape: Shape, times: TimeColumns, { stamped }: FileOptions): "start" | "end" | undefined {
   if (times.hasEnd) return "start";
-  const headings = shape.columns.map((column) => shape.heading(column).toLowerCase());
   const says = times.says();
   if (says && stamped && says !== stamped)
     throw new Failure(`the heading says that a time is the ${says}, but --stamped says ${stamped}`);
-  const isStart = !times.hasClock || VENDOR_HEADINGS.every((heading) => headings.includes(heading));
+  const isStart = !times.hasClock || VENDOR_HEADINGS.every((heading) => shape.headings.includes(heading));
   return says ?? stamped ?? (isStart ? "start" : undefined);
 }

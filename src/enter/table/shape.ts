@@ -79,6 +79,11 @@ export class Shape {
     return Array.from({ length: this.width }, (_, column) => column);
   }
 
+  /** In lower case. */
+  get headings(): string[] {
+    return this.columns.map((column) => this.heading(column).toLowerCase());
+  }
+
   heading(column: number): string {
     return this.header?.cells[column] ?? "";
   }

@@ -44,21 +44,17 @@ export async function readTable(texts: AsyncIterable<string>, start: string, rea
   (reader ?? begin()).finish?.();
 }
 
-function headingsOf(shape: Shape): string[] {
-  return shape.columns.map((column) => shape.heading(column).toLowerCase());
-}
-
 /** With a flag for load profiles, a table that only has our headings is read as one. */
 function isOurs(shape: Shape, { options }: FileReading): boolean {
-  const headings = headingsOf(shape).filter((heading) => !["", "obis", "meter", "resolution"].includes(heading));
+  const headings = shape.headings.filter((heading) => !["", "obis", "meter", "resolution"].includes(heading));
   const are = (keys: string[]): boolean => keys.every((key) => key === "resolution" || headings.includes(key));
-  const hasOffsets = parseInstant(shape.sample(headingsOf(shape).indexOf("timestamp"))[0] ?? "") !== undefined;
+  const hasOffsets = parseInstant(shape.sample(shape.headings.indexOf("timestamp"))[0] ?? "") !== undefined;
   const isRegister = are(ZAEHLERSTAND_KEYS) && headings.length === ZAEHLERSTAND_KEYS.length && hasOffsets;
   return (are(MESSWERT_KEYS) || isRegister) && !options.unit && !options.stamped;
 }
 
 function ownTable(shape: Shape, delimiter: string, reading: FileReading): RowReader {
-  const headings = headingsOf(shape);
+  const headings = shape.headings;
   const rows = new CanonicalRows(reading);
   const usualMark = delimiter === ";" ? "comma" : "point";
   const numbers = new NumberReader(

@@ -130,7 +130,7 @@ function nearestTimeColumns(shape: Shape, valueColumn: number): number[] {
 }
 
 function slotsOf(shape: Shape, column: number): Slot[] {
-  const cells = shape.data.flatMap((row) => [shape.timesAt(row, column) ?? []]);
+  const cells = shape.data.map((row) => shape.timesAt(row, column) ?? []);
   return Array.from({ length: Math.max(...cells.map(({ length }) => length)) }, (_, part) => {
     const has = (field: keyof Written): boolean => cells.some((cell) => cell[part]?.[field] !== undefined);
     return { column, part, hasDate: has("date"), hasClock: has("clock"), hasOffset: has("offset") };

@@ -84,3 +84,10 @@ export function explainEnd(cause: unknown, reason: number | undefined): string {
   const known = DISCONNECT_REASONS[reason];
   return `the broker ended the connection (reason 0x${reason.toString(16)}): ${known ?? "look at its log"}`;
 }
+
+/** Why a subscription is not good enough; undefined if it is. */
+export function explainSuback(filter: string, code: number): string | undefined {
+  if (code >= 128) return `the broker refuses the subscription to ${filter} (code ${code}); allow this user to read it`;
+  if (code > 0) return undefined;
+  return `the broker grants ${filter} only at QoS 0, so it would neither queue nor repeat values; allow QoS 1`;
+}

@@ -5,6 +5,7 @@ import { require } from "../../common/package.js";
 import { within } from "../../common/within.js";
 import type { BrokerSettings } from "../../config/types.js";
 import { Framer, type Publish } from "../mqtt/framer.js";
+import { explainSuback } from "./explain.js";
 import { transportFor } from "./transport.js";
 
 const mqtt: typeof import("mqtt") = require("mqtt");
@@ -138,14 +139,7 @@ export class Link {
     const answered = new Promise<string | undefined>((resolve) => {
       this.client.subscribe(filter, options, (error, _granted, packet) => {
         const code = ((packet ?? (error as { packet?: ISubackPacket } | null)?.packet)?.granted[0] ?? 128) as number;
-        if (code >= 128)
-          resolve(`the broker refuses the subscription to ${filter} (code ${code}); allow this user to read it`);
-        else
-          resolve(
-            code === 0
-              ? `the broker grants ${filter} only at QoS 0, so it would neither queue nor repeat values; allow QoS 1`
-              : undefined,
-          );
+        resolve(explainSuback(filter, code));
       });
     });
     return this.whileOpen(answered);

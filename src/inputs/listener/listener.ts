@@ -60,10 +60,8 @@ export class Listener extends Service<ListenSettings> implements Gate {
     for (const { token, feed, name } of settings.tokens) {
       const key = digest(token).toString("base64");
       const known = this.accounts.get(key);
-      accounts.set(
-        key,
-        known?.feed === feed && known.name === name ? known : new Account(feed, name, this.context.intake),
-      );
+      const isSame = known?.feed === feed && known.name === name;
+      accounts.set(key, isSame ? known : new Account(feed, name, this.context.intake));
     }
     this.accounts = accounts;
     const valid = new Set(accounts.values());

@@ -48,13 +48,8 @@ export class Webhook extends Service<WebhookSettings> {
     if (!target) sendJson(response, 404, { error: "no feed has this path" }, { Connection: "close" });
     else if (request.method !== "POST")
       sendJson(response, 405, { error: "deliveries are sent with POST" }, { Allow: "POST", Connection: "close" });
-    else if (
-      target.credentials.hmacSecret === undefined
-        ? isAuthorized(request.headers.authorization, target.credentials)
-        : request.headers["x-signature-256"]
-    ) {
-      this.receive(request, response, target);
-    } else this.refuseLogin(request, response, target);
+    else if (mayBeAuthentic(request, target)) this.receive(request, response, target);
+    else this.refuseLogin(request, response, target);
   }
 
   private receive(request: IncomingMessage, response: ServerResponse, target: WebhookPath): void {
@@ -126,6 +121,12 @@ export class Webhook extends Service<WebhookSettings> {
       { "WWW-Authenticate": challenge, Connection: "close" },
     );
   }
+}
+
+/** A signature can be checked only once the body is there. */
+function mayBeAuthentic({ headers }: IncomingMessage, { credentials }: WebhookPath): boolean {
+  if (credentials.hmacSecret !== undefined) return Boolean(headers["x-signature-256"]);
+  return isAuthorized(headers.authorization, credentials);
 }
 
 /** The body without its compression, and whether it is over the limit. One that does not unpack ends up as a reject. */
