@@ -1,10 +1,14 @@
 import { Duplex } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
-import { type IClientOptions, type IConnackPacket, MqttClient } from "mqtt";
+import type { IClientOptions, IConnackPacket, MqttClient } from "mqtt";
 import type { ISubackPacket } from "mqtt-packet";
+import { require } from "../../common/package.js";
+import { within } from "../../common/within.js";
 import type { BrokerSettings } from "../../config/types.js";
 import { Framer, type Publish } from "../mqtt/framer.js";
+import { explainSuback } from "./explain.js";
 import { transportFor } from "./transport.js";
+
+const mqtt: typeof import("mqtt") = require("mqtt");
 
 /** Takes the messages of one connection. */
 export interface Receiver {
@@ -83,7 +87,7 @@ export class Link {
       receiver.endOfRead();
     });
     socket.on("error", fail).on("end", () => socket.destroy());
-    this.client = new MqttClient(() => control, clientOptions(protocolVersion, settings, options));
+    this.client = new mqtt.MqttClient(() => control, clientOptions(protocolVersion, settings, options));
     this.client.on("error", fail).on("disconnect", ({ reasonCode }) => {
       this.disconnectReason = reasonCode ?? 0;
     });
@@ -135,14 +139,7 @@ export class Link {
     const answered = new Promise<string | undefined>((resolve) => {
       this.client.subscribe(filter, options, (error, _granted, packet) => {
         const code = ((packet ?? (error as { packet?: ISubackPacket } | null)?.packet)?.granted[0] ?? 128) as number;
-        if (code >= 128)
-          resolve(`the broker refuses the subscription to ${filter} (code ${code}); allow this user to read it`);
-        else
-          resolve(
-            code === 0
-              ? `the broker grants ${filter} only at QoS 0, so it would neither queue nor repeat values; allow QoS 1`
-              : undefined,
-          );
+        resolve(explainSuback(filter, code));
       });
     });
     return this.whileOpen(answered);
@@ -162,7 +159,7 @@ export class Link {
   async disconnect(): Promise<void> {
     this.stopListening();
     if (this.socket.writable) this.socket.write(DISCONNECT);
-    await Promise.race([this.closed, sleep(GOODBYE_MS, undefined, { ref: false })]);
+    await within(GOODBYE_MS, this.closed);
     this.socket.destroy();
   }
 
