@@ -66,7 +66,7 @@ export class Export {
     for (const text of [...unmatchedFilters(present, this.selection), ...leftOut]) note(text);
   }
 
-  /** The bytes in any format. Each chunk must be used up before the next is asked for. */
+  /** The bytes in any format. Each chunk must be used up before the one after the next is asked for. */
   async chunks(changes?: Changes): Promise<Iterable<Buffer>> {
     const { format, selection } = this;
     if (format === "proto") return this.written(new (await import("./proto.js")).ProtoWriter(selection), changes);

@@ -1,25 +1,25 @@
 import type { Calendar } from "../common/calendar.js";
 import { getOrAdd } from "../common/collections.js";
-import { ALL_TIME, DAY, floorTo, formatInstant, formatOffset, HOUR, type Seconds, type Span } from "../common/time.js";
+import { ALL_TIME, DAY, floorTo, formatInstant, formatOffset, type Seconds, type Span } from "../common/time.js";
 import { isExported, type ValueFlags } from "../mapping/flags.js";
 import { flagsAt, type PackedRows, packRows, slotAt } from "../store/packing.js";
 import { type Layout, SAMPLE } from "./formats.js";
 import type { Owner, Portion, RowWriter } from "./portions.js";
 
-/** Small enough to stay in the processor's cache between being filled and being written. */
-const FLUSH_BYTES = 256 * 1024;
-/** An hour of register readings is the largest block; no line reaches 256 bytes without its suffix. */
-const LARGEST_BLOCK_BYTES = HOUR * 256;
+/** Handing a chunk to another thread costs the same whatever its size. */
+const FLUSH_BYTES = 1024 * 1024;
+/** In bytes, without its suffix. */
+const LONGEST_LINE = 256;
 const COMMA = 44;
 const POINT = 46;
 const ZERO = 48;
 
-/** The bytes of a line before and after its value. MaLo, date and offset are filled in whenever they change. */
+/** The bytes between two values. MaLo, date and offset are filled in whenever they change. */
 interface Template {
+  /** The end of one line and the head of the next, as a copy costs much the same whatever its length. */
+  joint: Buffer;
+  /** The part of the joint that comes before a value. */
   head: Buffer;
-  tail: Buffer;
-  /** The tail without suffix and line break. */
-  end: string;
   maloAt: number;
   dateAt: number;
   malo: string;
@@ -29,7 +29,9 @@ interface Template {
 
 /** Writes rows as lines, straight into a buffer: no string and no object is made for a row. */
 export class LineWriter implements RowWriter {
-  private bytes = Buffer.allocUnsafe(FLUSH_BYTES + LARGEST_BLOCK_BYTES);
+  private bytes = Buffer.allocUnsafe(2 * FLUSH_BYTES);
+  /** What was taken last, and may still be being written. */
+  private taken = Buffer.allocUnsafe(this.bytes.length);
   private length: number;
   private readonly templates: (Template | undefined)[] = new Array(128).fill(undefined);
   private readonly dates = new Map<Seconds, string>();
@@ -52,9 +54,9 @@ export class LineWriter implements RowWriter {
   }
 
   take(): Buffer {
-    const filled = this.bytes.subarray(0, this.length);
-    this.length = 0;
-    return filled;
+    const { bytes, length } = this;
+    [this.bytes, this.taken, this.length] = [this.taken, bytes, 0];
+    return bytes.subarray(0, length);
   }
 
   write(owner: Owner, portion: Portion): void {
@@ -68,12 +70,12 @@ export class LineWriter implements RowWriter {
   private useSuffix(suffix: string): void {
     if (suffix === this.suffix) return;
     this.suffix = suffix;
-    for (const template of this.templates) if (template) template.tail = Buffer.from(`${template.end}${suffix}\n`);
-    const size = FLUSH_BYTES + LARGEST_BLOCK_BYTES + HOUR * Buffer.byteLength(suffix);
-    if (size > this.bytes.length) this.bytes = Buffer.concat([this.bytes.subarray(0, this.length)], size);
+    this.templates.fill(undefined);
   }
 
   private writePacked(malo: string, block: PackedRows, { from, to }: Span): void {
+    const room = this.length + block.count * (LONGEST_LINE + Buffer.byteLength(this.suffix)) + LONGEST_LINE;
+    if (room > this.bytes.length) this.bytes = Buffer.concat([this.bytes.subarray(0, this.length)], FLUSH_BYTES + room);
     const { bytes, step, decimalMark, onlyExported } = this;
     const { vals, start, count } = block;
     const { local } = this.layout;
@@ -91,8 +93,8 @@ export class LineWriter implements RowWriter {
       if (!template || flags !== templateFlags || offset !== template.offset || time + offset >= template.day + DAY) {
         template = this.templateFor(flags, malo, floorTo(time + offset, DAY), offset);
         templateFlags = flags;
+        bytes.set(template.head, at);
       }
-      bytes.set(template.head, at);
       const second = (time + offset - template.day) | 0;
       const clock = at + template.dateAt + 11;
       writeTwoDigits(bytes, clock, (second / 3600) | 0);
@@ -104,8 +106,8 @@ export class LineWriter implements RowWriter {
         if (code === COMMA) break;
         bytes[at++] = code === POINT ? decimalMark : code;
       }
-      bytes.set(template.tail, at);
-      at += template.tail.length;
+      bytes.set(template.joint, at);
+      at += template.joint.length - template.head.length;
     }
     this.length = at;
   }
@@ -129,9 +131,9 @@ export class LineWriter implements RowWriter {
 
   private makeTemplate(flags: ValueFlags): Template {
     const [head = "", end = ""] = this.layout.sampleLine(flags).split(SAMPLE.value);
-    const tail = Buffer.from(`${end}${this.suffix}\n`);
+    const joint = Buffer.from(`${end}${this.suffix}\n${head}`);
     const places = { maloAt: head.indexOf(SAMPLE.malo), dateAt: head.indexOf(SAMPLE.time) };
-    const template = { head: Buffer.from(head), tail, end, ...places, malo: "", day: -1, offset: 0 };
+    const template = { joint, head: joint.subarray(-head.length), ...places, malo: "", day: -1, offset: 0 };
     this.templates[flags] = template;
     return template;
   }

@@ -100,7 +100,7 @@ export class ParquetRows implements RowWriter {
     // Neither returns a promise, as the bytes go to memory.
     void file.write({ columnData, rowGroupSize: 2 * GROUP_ROWS });
     if (isLast) void file.finish();
-    const taken = Buffer.from(bytes.buffer, 0, bytes.index);
+    const taken = Buffer.from(bytes.buffer.slice(0, bytes.index));
     [bytes.index, this.group] = [0, emptyGroup()];
     this.micros.clear();
     return taken;

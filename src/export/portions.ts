@@ -31,7 +31,7 @@ export interface OwnedRows {
 export interface RowWriter {
   write(owner: Owner, portion: Portion): void;
   readonly isFull: boolean;
-  /** The bytes so far, which are only valid until the next `write`. */
+  /** The bytes so far, which stay as they are until the next `take` has returned. */
   take(isLast: boolean): Buffer;
 }
 

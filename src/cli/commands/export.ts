@@ -1,10 +1,10 @@
-import { createWriteStream, fstatSync, fsyncSync, statSync } from "node:fs";
+import { closeSync, fstatSync, fsyncSync, openSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { finished } from "node:stream/promises";
+import { isatty } from "node:tty";
 import { codeOf, Failure, UsageError } from "../../common/errors.js";
 import { realPath, replaceFile } from "../../common/files.js";
 import { keepHeapSmall } from "../../common/heap.js";
-import { writeAll } from "../../common/output.js";
+import { STDOUT, writeBehind } from "../../common/output.js";
 import { followCursor } from "../../export/cursor.js";
 import { withDeletions } from "../../export/deletions.js";
 import { Export, type ExportRequest } from "../../export/export.js";
@@ -17,19 +17,19 @@ type Options = CommonOptions & ExportRequest & { cursorFile?: string; output?: s
 
 export async function run(options: Options): Promise<void> {
   keepHeapSmall();
-  const { cursorFile, output, deletions } = options;
+  const { cursorFile, output = "-", deletions } = options;
   if (cursorFile !== undefined && (options.from ?? options.to ?? options.fill ?? options.asOf) !== undefined)
     throw new UsageError("--cursor-file gives every change, so it does not go with --from, --to, --fill or --as-of");
   if (cursorFile === undefined && deletions !== undefined)
     throw new UsageError("--deletions lists what has gone since a cursor, so it needs --cursor-file");
   const context = await contextFor(options);
-  if (output !== undefined) refuseToOverwrite(context, "output", output, [cursorFile]);
+  if (output !== "-") refuseToOverwrite(context, "output", output, [cursorFile]);
   if (deletions !== undefined) refuseToOverwrite(context, "deletions", deletions, [cursorFile, output]);
   const checked = new Export(context, options, remark);
-  const [, named] = /\.(csv|parquet)$/.exec(output?.toLowerCase() ?? "") ?? [];
+  const [, named] = /\.(csv|parquet)$/.exec(output.toLowerCase()) ?? [];
   if (options.format === undefined && named)
     remark(`${output} gets JSON lines; for that format, add --format ${named}`);
-  if (/parquet|proto/.test(checked.format) && (output ?? "-") === "-" && process.stdout.isTTY)
+  if (/parquet|proto/.test(checked.format) && output === "-" && isatty(STDOUT))
     throw new UsageError(`${checked.format} is no text for a terminal; add --output FILE`);
   if (cursorFile === undefined) return deliver(await checked.chunks(), output);
   await followCursor(cursorFile, context.store, checked.selection, async (since) => {
@@ -43,16 +43,15 @@ export async function run(options: Options): Promise<void> {
         : error;
     }
     // After a power cut, the cursor must not be ahead of the lines.
-    if ((output ?? "-") === "-" && fstatSync(1).isFile()) fsyncSync(1);
+    if (output === "-" && fstatSync(STDOUT).isFile()) fsyncSync(STDOUT);
   });
 }
 
-async function deliver(chunks: Iterable<Buffer>, output: string | undefined): Promise<void> {
-  if (output === undefined || output === "-") return writeAll(process.stdout, chunks);
-  const writeTo = async (path: string): Promise<void> => {
-    const file = createWriteStream(path);
-    await writeAll(file, chunks);
-    await finished(file.end());
+async function deliver(chunks: Iterable<Buffer>, output: string): Promise<void> {
+  if (output === "-") return writeBehind(STDOUT, chunks);
+  const writeTo = (path: string): Promise<void> => {
+    const file = openSync(path, "w");
+    return writeBehind(file, chunks).finally(() => closeSync(file));
   };
   // A device or a named pipe must be written to, not replaced.
   return statSync(output, { throwIfNoEntry: false })?.isFile() === false
