@@ -8,6 +8,7 @@ import type { Context } from "../reports/context.js";
 import { matcher, storedSeries } from "../reports/selection.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
+import { type Strip, stripOfRow } from "../store/strips.js";
 import { type ExportSelection, type OwnedRows, ownerKey, wantsOnlyExported } from "./portions.js";
 
 /** Sequence numbers: the reader has every value up to `values`, and none that was withdrawn up to `withdrawals`. */
@@ -49,14 +50,14 @@ export function* changedRows(
         return mappings.some(({ valid, exported }) => contains(valid, time) && (exported || !onlyExported));
       };
       const obis = allObis ? series[0]?.obis : undefined;
-      const portions = function* (): Generator<Row[]> {
+      const portions = function* (): Generator<Strip[]> {
         for (const span of spans) {
           const { rows, emptied } = changedWithin(context.store, series, span, since, onlyExported);
           // The contract has no way to say that a register reading is gone.
           for (const { time, wasRow, hasEntry, isErased } of emptied)
             if (kind === "messwert" ? !hasEntry && (isErased || !isMapped(time)) : wasRow)
               onDeletion({ malo, kind, timestamp: formatInstant(time), obis });
-          yield kind === "messwert" ? rows : rows.filter(({ value }) => value !== NO_VALUE);
+          yield rows.filter(({ value }) => kind === "messwert" || value !== NO_VALUE).map(stripOfRow);
         }
       };
       yield { owner: { malo, obis }, portions: portions() };

@@ -1,14 +1,15 @@
 import { groupBy } from "../common/collections.js";
 import { Failure } from "../common/errors.js";
 import { DAY, disjoint, formatInstant, QUARTER_HOUR, type Span, sharedSpan } from "../common/time.js";
-import { type Entry, isRow, NO_VALUE, type Row } from "../mapping/entry.js";
+import { type Entry, isRow } from "../mapping/entry.js";
 import { isExported, lineFlags } from "../mapping/flags.js";
 import type { SeriesName } from "../mapping/types.js";
 import type { Context } from "../reports/context.js";
 import { findGaps, type MappedSeries, mappedSeries } from "../reports/coverage.js";
 import { storedSeries } from "../reports/selection.js";
 import type { Series } from "../store/series.js";
-import { type ExportSelection, type OwnedRows, ownerKey, type Portion, wantsOnlyExported } from "./portions.js";
+import { rowsOfStrips, type Strip, stripOfRow } from "../store/strips.js";
+import { type ExportSelection, type OwnedRows, ownerKey, wantsOnlyExported } from "./portions.js";
 
 /** The rows as they are now; with `fill`, also a `fehlend` row for each quarter hour that has none. */
 export function* currentRows(
@@ -30,7 +31,9 @@ export function* currentRows(
     yield {
       owner: { malo, obis: selection.allObis ? obis : undefined },
       portions:
-        series.length > 1 ? merged(context, series, gaps, span, onlyExported) : filled(context, series[0], gaps, span),
+        series.length > 1
+          ? merged(context, series, gaps, span, onlyExported)
+          : filled(context, series[0], gaps, span, onlyExported),
     };
   }
 }
@@ -53,20 +56,27 @@ function gapsOf(
 }
 
 /** One series goes to the line writer as it is stored, with the gaps in between. */
-function* filled({ store }: Context, series: Series | undefined, gaps: Gap[], span: Span): Generator<Portion> {
+function* filled(
+  { store }: Context,
+  series: Series | undefined,
+  gaps: Gap[],
+  span: Span,
+  onlyExported: boolean,
+): Generator<Strip[]> {
   let from = span.from;
   for (const gap of [...gaps.sort((a, b) => a.from - b.from), undefined]) {
     const before = { from, to: gap?.from ?? span.to };
-    if (series) for (const packed of store.blocks.packedRows(series, before)) yield { packed, within: before };
+    for (const { strips } of series ? store.blocks.strips(series, before) : [])
+      yield onlyExported ? strips.filter(({ flags }) => isExported(flags)) : strips;
     if (gap) yield* fillersOf(gap);
     from = gap?.to ?? from;
   }
 }
 
-function* fillersOf({ from, to, flags }: Gap): Generator<Row[]> {
+function* fillersOf({ from, to, flags }: Gap): Generator<Strip[]> {
   for (let start = from; start < to; start += DAY) {
-    const length = (Math.min(to, start + DAY) - start) / QUARTER_HOUR;
-    yield Array.from({ length }, (_, n) => ({ time: start + n * QUARTER_HOUR, value: NO_VALUE, flags }));
+    const count = (Math.min(to, start + DAY) - start) / QUARTER_HOUR;
+    yield [{ start, step: QUARTER_HOUR, count, flags, vals: ",".repeat(count - 1) }];
   }
 }
 
@@ -77,21 +87,21 @@ function* merged(
   gaps: Gap[],
   span: Span,
   onlyExported: boolean,
-): Generator<Row[]> {
+): Generator<Strip[]> {
   const isWanted = (entry: Entry): boolean => isRow(entry) && (!onlyExported || isExported(entry.flags));
   for (const stretch of disjoint([...series.flatMap((one) => store.blocks.spans(one, span)), ...gaps])) {
     for (let from = Math.max(stretch.from, span.from); from < Math.min(stretch.to, span.to); from += DAY) {
       const day = { from, to: Math.min(from + DAY, stretch.to, span.to) };
       const rows = series.flatMap((one) => [...store.blocks.entries(one, day)].filter(isWanted));
       const fillers = gaps.flatMap((gap) => [...fillersOf({ ...gap, ...sharedSpan(gap, day) })].flat());
-      const all = [...rows, ...fillers].sort((a, b) => a.time - b.time);
+      const all = [...rows, ...rowsOfStrips(fillers)].sort((a, b) => a.time - b.time);
       // Without a mapping, nothing says which of two imported codes is the exported one.
       const twice = all.find(({ time }, i) => time === all[i - 1]?.time);
       if (twice)
         throw new Failure(
           `${series[0]?.malo} has two exported values at ${formatInstant(twice.time)}, under ${series.map(({ obis }) => obis).join(" and ")}; map one of the codes, undo one import, or give --obis`,
         );
-      yield all;
+      yield all.map(stripOfRow);
     }
   }
 }

@@ -1,8 +1,9 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { codeOf, Failure } from "../common/errors.js";
 import { replaceFile } from "../common/files.js";
-import { contains } from "../common/time.js";
+import { contains, type Millis } from "../common/time.js";
 import { matcher } from "../reports/selection.js";
+import { messageAt } from "../store/journal.js";
 import type { Store } from "../store/store.js";
 import type { Since } from "./changes.js";
 import type { ExportSelection } from "./portions.js";
@@ -50,13 +51,21 @@ export async function followCursor(
 }
 
 function cursorAt(store: Store, sequence: number, { kind, obis, allObis, malos }: ExportSelection): Cursor {
-  const { input = "gone", receivedAt = null } = sequence > 0 ? store.journal.message(sequence) : {};
   return {
     store: store.meta.get("store_id") as string,
     sequence,
-    received_at: input === "gone" || input === "salvaged" ? null : receivedAt,
+    received_at: sequence > 0 ? arrivalOf(store, sequence) : null,
     filters: { kind, obis: allObis ? "all" : (obis ?? null), malo: malos ?? null },
   };
+}
+
+/** It unpacks no other message, and starts with the last sources, as senders mostly keep their order. */
+function arrivalOf({ journal }: Store, sequence: number): Millis | null {
+  for (const head of journal.segmentOf(sequence).reverse()) {
+    const [message] = journal.locate(head, (_, place) => head.first + place === sequence).map((one) => messageAt(one));
+    if (message) return message.input === "gone" || message.input === "salvaged" ? null : message.receivedAt;
+  }
+  return null;
 }
 
 /** Up to where the file's owner has everything; undefined if there is no file. */

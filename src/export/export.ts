@@ -8,21 +8,12 @@ import type { Context } from "../reports/context.js";
 import { mappedSeries } from "../reports/coverage.js";
 import { leftOutOfExport } from "../reports/held.js";
 import { type Filters, parseChoice } from "../reports/selection.js";
-import { STEP } from "../store/packing.js";
+import { cutStrips, type Strip } from "../store/strips.js";
 import { changedRows, type Deletion, type Since } from "./changes.js";
 import { currentRows } from "./current.js";
 import { EXPORT_FORMATS, type ExportFormat, layoutOf } from "./formats.js";
 import { LineWriter } from "./line-writer.js";
-import {
-  cutPortion,
-  type ExportSelection,
-  type Owner,
-  ownerKey,
-  type Portion,
-  type RowWriter,
-  rowsOf,
-  wantsOnlyExported,
-} from "./portions.js";
+import { type ExportSelection, type Owner, ownerKey, type RowWriter, wantsOnlyExported } from "./portions.js";
 import { refuseTooManyForExcel } from "./spreadsheet.js";
 
 export interface ExportRequest extends Filters {
@@ -72,37 +63,36 @@ export class Export {
     if (format === "proto") return this.written(new (await import("./proto.js")).ProtoWriter(selection), changes);
     if (format !== "parquet") return this.lines(changes);
     const { ParquetRows, refuseTooLarge } = await import("./parquet.js");
-    for (const [owner, portion] of this.rehearsal(changes)) refuseTooLarge(owner, portion, selection);
+    for (const [owner, strip] of this.rehearsal(changes)) refuseTooLarge(owner, strip);
     return this.written(new ParquetRows(selection), changes);
   }
 
   /** The same for the formats that are text, which need no library. */
   lines(changes?: Changes): Iterable<Buffer> {
     const { context, format, selection } = this;
-    if (format === "excel") refuseTooManyForExcel(this.rehearsal(changes), ([, one]) => rowsOf(one, selection).length);
+    if (format === "excel") refuseTooManyForExcel(this.rehearsal(changes), ([, { count }]) => count);
     const layout = layoutOf(
       format === "csv" || format === "excel" ? format : "jsonl",
       selection.kind,
       selection.allObis,
     );
-    const writer = new LineWriter(layout, context.calendar, STEP[selection.kind], wantsOnlyExported(selection));
-    return this.written(writer, changes);
+    return this.written(new LineWriter(layout, context.calendar), changes);
   }
 
   private *written(writer: RowWriter, changes: Changes | undefined): Generator<Buffer> {
-    for (const [owner, portion] of this.portions(changes, this.note)) {
-      writer.write(owner, portion);
+    for (const [owner, strip] of this.strips(changes, this.note)) {
+      writer.write(owner, strip);
       if (writer.isFull) yield writer.take(false);
     }
     yield writer.take(true);
   }
 
   /** What would be written, for a format that cannot hold everything. */
-  private rehearsal(changes: Changes | undefined): Iterable<[Owner, Portion]> {
-    return this.portions(changes && { ...changes, onDeletion: ignore }, ignore);
+  private rehearsal(changes: Changes | undefined): Iterable<[Owner, Strip]> {
+    return this.strips(changes && { ...changes, onDeletion: ignore }, ignore);
   }
 
-  private *portions(changes: Changes | undefined, note: (text: string) => void): Generator<[Owner, Portion]> {
+  private *strips(changes: Changes | undefined, note: (text: string) => void): Generator<[Owner, Strip]> {
     const { context, selection } = this;
     const all = changes
       ? changedRows(context, selection, changes.since, changes.onDeletion)
@@ -115,10 +105,10 @@ export class Export {
       const mappings = obis === undefined ? [] : (mapped.get(ownerKey({ malo, obis }, selection))?.[0]?.mappings ?? []);
       const parts = cutByMeter(meterStretches(mappings), ALL_TIME).map((span) => ({
         span,
-        owner: { ...owner, meter: span.meter },
+        owner: { malo, obis, meter: span.meter },
       }));
       for (const portion of portions)
-        for (const part of parts) yield [part.owner, parts.length > 1 ? cutPortion(portion, part.span) : portion];
+        for (const part of parts) for (const strip of cutStrips(portion, part.span)) yield [part.owner, strip];
     }
   }
 }

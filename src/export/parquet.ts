@@ -13,8 +13,9 @@ import { getOrAdd } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
 import { formatInstant, type Seconds } from "../common/time.js";
 import { NO_VALUE } from "../mapping/entry.js";
+import { rowsOfStrips, type Strip } from "../store/strips.js";
 import { columnsOf, fieldsOf, OWNER_COLUMNS } from "./formats.js";
-import { type ExportSelection, type Owner, type Portion, type RowWriter, rowsOf } from "./portions.js";
+import type { ExportSelection, Owner, RowWriter } from "./portions.js";
 
 /** The contract's, whatever the config's is. It only says how the instants are shown. */
 const ZONE = "Europe/Berlin";
@@ -35,9 +36,8 @@ const TYPES: Partial<Record<Column, { arrow: DataType; parquet: Partial<SchemaEl
 };
 const NULLABLE: Column[] = ["value", "herkunft", "meter"];
 
-export function refuseTooLarge({ malo }: Owner, portion: Portion, selection: ExportSelection): void {
-  if (!Array.isArray(portion) && !TOO_LARGE.test(portion.packed.vals)) return;
-  const row = rowsOf(portion, selection).find(({ value }) => TOO_LARGE.test(value));
+export function refuseTooLarge({ malo }: Owner, strip: Strip): void {
+  const row = TOO_LARGE.test(strip.vals) && rowsOfStrips([strip]).find(({ value }) => TOO_LARGE.test(value));
   if (row)
     throw new UsageError(
       `${malo} has ${row.value} kWh at ${formatInstant(row.time)}, and Parquet's floating-point value is exact only below 1,000,000,000; take another format`,
@@ -72,9 +72,9 @@ export class ParquetRows implements RowWriter {
     return this.group.malo.length >= GROUP_ROWS;
   }
 
-  write({ malo, obis = "", meter = null }: Owner, portion: Portion): void {
+  write({ malo, obis = "", meter = null }: Owner, strip: Strip): void {
     const { group, micros, selection } = this;
-    for (const { time, value, flags } of rowsOf(portion, selection)) {
+    for (const { time, value, flags } of rowsOfStrips([strip])) {
       const { status, herkunft, profiltyp, richtung } = fieldsOf(flags);
       group.malo.push(malo);
       group.timestamp.push(getOrAdd(micros, time, () => BigInt(time) * 1_000_000n));

@@ -3,8 +3,9 @@ import { getOrAdd } from "../common/collections.js";
 import { packageFile } from "../common/package.js";
 import { NO_VALUE } from "../mapping/entry.js";
 import type { ValueFlags } from "../mapping/flags.js";
+import { rowsOfStrips, type Strip } from "../store/strips.js";
 import { type FlagFields, fieldsOf } from "./formats.js";
-import { type ExportSelection, type Owner, type Portion, type RowWriter, rowsOf } from "./portions.js";
+import type { ExportSelection, Owner, RowWriter } from "./portions.js";
 
 const ROWS_AT_ONCE = 2000;
 
@@ -18,7 +19,7 @@ export class ProtoWriter implements RowWriter {
   private writer = protobuf.Writer.create();
   private rows = 0;
 
-  constructor(private readonly selection: ExportSelection) {
+  constructor(selection: ExportSelection) {
     this.type = this.root.lookupType(selection.kind === "messwert" ? "mdq.v1.Messwert" : "mdq.v1.Zaehlerstand");
   }
 
@@ -26,9 +27,9 @@ export class ProtoWriter implements RowWriter {
     return this.rows >= ROWS_AT_ONCE;
   }
 
-  write({ malo }: Owner, portion: Portion): void {
-    for (const { time, value, flags } of rowsOf(portion, this.selection)) {
-      const { status, herkunft, profiltyp, richtung } = this.enumsOf(flags);
+  write({ malo }: Owner, strip: Strip): void {
+    const { status, herkunft, profiltyp, richtung } = this.enumsOf(strip.flags);
+    for (const { time, value } of rowsOfStrips([strip])) {
       const known = value === NO_VALUE ? undefined : value;
       // A Zaehlerstand takes only the fields that it has.
       const timestamp = { seconds: time };

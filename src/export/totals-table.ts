@@ -1,4 +1,5 @@
 import type { Calendar } from "../common/calendar.js";
+import { memoized } from "../common/collections.js";
 import { toCell } from "../common/csv.js";
 import { jsonLines } from "../common/output.js";
 import { parseInstant } from "../common/time.js";
@@ -18,7 +19,7 @@ export function totalLines(
   if (format === "excel") refuseTooManyForExcel(rows, () => 1);
   const { separator, decimalMark } = DIALECTS[format];
   const number = (kwh = ""): string => kwh.replace(".", decimalMark);
-  const local = (instant: string | null): string => (instant ? calendar.format(parseInstant(instant) as number) : "");
+  const local = memoized((instant: string | null) => (instant ? calendar.format(parseInstant(instant) as number) : ""));
   const columns: Record<string, (total: Total) => string | number | boolean> = {
     malo: (total) => total.malo,
     meter: (total) => toCell(total.meter ?? ""),

@@ -36,8 +36,12 @@ export interface Stretch extends Span {
 }
 
 /** Sorted by MaLo and OBIS code. */
-export function mappedSeries(context: Context, selection: Selection): MappedSeries[] {
-  const stored = new Map(storedSeries(context, selection).map((series) => [seriesKey(series), series]));
+export function mappedSeries(
+  context: Context,
+  selection: Selection,
+  all = storedSeries(context, selection),
+): MappedSeries[] {
+  const stored = new Map(all.map((series) => [seriesKey(series), series]));
   const mappings = context.config.feeds.flatMap((feed) => feed.mappings.filter(matcher(selection)));
   return [...groupBy(mappings, seriesKey)]
     .sort(([a], [b]) => compareText(a, b))
@@ -49,9 +53,10 @@ export function mappedSeries(context: Context, selection: Selection): MappedSeri
 
 /** The mapped series, and after them those that are stored but have no mapping. */
 export function knownSeries(context: Context, selection: Selection): MappedSeries[] {
-  const mapped = mappedSeries(context, selection);
-  const isMapped = new Set(mapped.map(seriesKey));
-  const others = storedSeries(context, selection).filter((stored) => !isMapped.has(seriesKey(stored)));
+  const all = storedSeries(context, selection);
+  const mapped = mappedSeries(context, selection, all);
+  const isMapped = new Set(mapped.map(({ stored }) => stored));
+  const others = all.filter((stored) => !isMapped.has(stored));
   return [...mapped, ...others.map((stored) => ({ ...stored, stored, mappings: [] }))];
 }
 

@@ -6,11 +6,11 @@ import { onlyRises } from "../mapping/obis.js";
 import type { Mapping } from "../mapping/types.js";
 import { amountOf } from "../rows/amounts.js";
 import { isOwnReading, RegisterCurve, type RegisterState } from "../rows/derive.js";
-import { MARK } from "../store/blocks.js";
+import { type BlockChange, MARK } from "../store/blocks.js";
 import type { Committed } from "../store/commits.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
-import { type BlockChange, type Sum, toMicroKwh } from "../store/sums.js";
+import { type Sum, toMicroKwh } from "../store/sums.js";
 
 /** What decides a register's state between its readings. */
 export type RegisterSource = Pick<Mapping, "device" | "key" | "factor" | "valid" | "toleranceSeconds" | "status">;
@@ -27,15 +27,20 @@ export class Energy {
     this.marked = store.blocks.marked(series, series.kind === "messwert" ? MARK.coarse : MARK.reset);
   }
 
-  /** Adds the rows and coarse values that lie wholly within a span. */
-  addMesswerte(sum: Sum, span: Span): BlockChange[] {
+  /** Adds the rows and coarse values that lie wholly within a span. Returns the block that changed last. */
+  addMesswerte(sum: Sum, span: Span): BlockChange | undefined {
     for (const day of this.markedWithin(span))
       for (const entry of this.store.blocks.entries(this.series, day)) {
         const amount = isCoarse(entry) && amountOf(entry, day);
         if (amount && amount.from >= span.from && amount.to <= span.to)
           sum.add(toMicroKwh(amount.kwh), entry.flags, (amount.to - amount.from) / QUARTER_HOUR);
       }
-    return this.store.sums.addRows(sum, this.series, span);
+    let newest: BlockChange | undefined;
+    for (const block of this.store.blocks.strips(this.series, span)) {
+      for (const strip of block.strips) sum.addStrip(strip);
+      if (!newest || block.change > newest.change) newest = block;
+    }
+    return newest;
   }
 
   /**
@@ -82,11 +87,7 @@ export class Energy {
       if (sequence > (last?.sequence ?? 0)) last = store.commits.of(sequence);
     };
     const read = (block: BlockChange): void => {
-      if (block.change <= (last?.sequence ?? 0)) return;
-      let latest = 0;
-      for (const entry of store.blocks.entries(series, sharedSpan(block, reach)))
-        if (bears(entry)) latest = Math.max(latest, entry.changeSequence);
-      note(latest);
+      if (block.change > (last?.sequence ?? 0)) note(store.blocks.lastChange(series, sharedSpan(block, reach)));
     };
     // A block also changes when a value is only sent again, so its entries must tell.
     const [newest] = known.toSorted((a, b) => b.change - a.change);

@@ -174,9 +174,8 @@ export function mainReason(
 export function leftOutOfExport(context: Context, selection: Selection, onlyExported: boolean): string[] {
   const { store } = context;
   const { span } = selection;
-  const all = storedSeries(context, selection).filter(
-    (series) => store.blocks.marked(series, MARK.held | MARK.coarse).length > 0,
-  );
+  const malos = selection.malos ?? store.blocks.malosMarked(MARK.held | MARK.coarse);
+  const all = storedSeries(context, { ...selection, malos });
   const found = all.flatMap((series) => {
     const values = countHeld(store, series, span);
     const reason = values > 0 && mainReason(store, series, span);

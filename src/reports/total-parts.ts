@@ -1,6 +1,7 @@
 import { ALL_TIME, contains, type Seconds, type Span } from "../common/time.js";
 import { USUAL_MAPPING } from "../mapping/types.js";
-import { type BlockChange, Sum } from "../store/sums.js";
+import type { BlockChange } from "../store/blocks.js";
+import { Sum } from "../store/sums.js";
 import type { Context } from "./context.js";
 import { dueStretches, type MappedSeries, type Stretch } from "./coverage.js";
 import type { Energy, RegisterSource } from "./energy.js";
@@ -9,7 +10,7 @@ import type { Energy, RegisterSource } from "./energy.js";
 export interface Part extends Span {
   exported: boolean;
   sum: Sum;
-  blocks: BlockChange[];
+  newest: BlockChange | undefined;
 }
 
 /** How imported readings are taken that no mapping covers. */
@@ -34,12 +35,12 @@ export function partsOf(
     .flatMap((piece) => cutAtEnds(piece, taken))
     .flatMap(({ from, to, mapping }): Part | [] => {
       const [span, sum] = [{ from, to }, new Sum()];
-      const blocks = energy && kind === "messwert" ? energy.addMesswerte(sum, span) : [];
+      const newest = kind === "messwert" ? energy?.addMesswerte(sum, span) : undefined;
       if (kind !== "messwert") energy?.addAdvance(sum, span, mapping ?? { ...UNMAPPED, valid: span }, mappings);
       const isEmpty = sum.quarterHours === 0;
       if (!mapping && mappings.length > 0 && isEmpty) return [];
       const exported = mapping?.exported ?? energy?.startsExported(isEmpty ? ALL_TIME : span) === true;
-      return { from, to, exported: exported && !covers(taken, from), sum, blocks };
+      return { from, to, exported: exported && !covers(taken, from), sum, newest };
     });
 }
 

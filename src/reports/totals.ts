@@ -1,4 +1,4 @@
-import { groupBy } from "../common/collections.js";
+import { groupBy, memoized } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
 import { compareText } from "../common/text.js";
 import { formatInstant, formatMillis, overlap, QUARTER_HOUR, type Span } from "../common/time.js";
@@ -47,6 +47,8 @@ interface Cut {
   exported: boolean;
   parts: Part[];
 }
+
+const formatEdge = memoized(formatInstant);
 
 /** One row for each series and period, by MaLo, OBIS code and time. It can be gone through more than once. */
 export function totals(present: Context, given: TotalFilters): Iterable<Total> {
@@ -115,15 +117,15 @@ function totalOf(
   const names = parts.flatMap((part) => cutByMeter(meters, part).map(({ meter }) => meter));
   const change = energy?.lastChange(
     span,
-    parts.flatMap(({ blocks }) => blocks),
+    parts.flatMap(({ newest }) => newest ?? []),
   );
   return {
     malo,
     meter: mappings.length > 0 ? [...new Set(names)].join(", ") : null,
     obis,
     exported,
-    from: formatInstant(span.from),
-    to: formatInstant(span.to),
+    from: formatEdge(span.from),
+    to: formatEdge(span.to),
     ...amountsOf(sum, expected, expected - sum.quarterHours),
     changed_at: change ? formatMillis(change.at) : null,
   };

@@ -29,7 +29,7 @@ export type Stored = [
   sum: number,
 ];
 
-export function linesOf(series: Series, seed: number, row: Lines | Stored): PackedRows {
+export function linesOf(series: Series, seed: number, row: [...Lines, ...unknown[]]): PackedRows {
   const [start, seconds, count, slots, flags, vals, sum] = row;
   return checkedRows(series, seed, { start, count, slots, flags, vals }, seconds, sum);
 }

@@ -1,12 +1,14 @@
 import { ALL_TIME, appendSpan, contains, type Seconds, type Span } from "../common/time.js";
-import { type Entry, heldFor, isCoarse, isRow } from "../mapping/entry.js";
+import { bears, type Entry, heldFor, isCoarse, isRow } from "../mapping/entry.js";
 import { EXPORTED } from "../mapping/flags.js";
 import { checkStored, LINES, type Lines, linesOf, STORED, type Stored } from "./block-rows.js";
 import { seedOf } from "./checksums.js";
 import type { Database } from "./database.js";
+import { readDetails } from "./details.js";
 import { Extents } from "./extents.js";
 import { flagsAt, LONGEST_BLOCK, type PackedRows, STEP, slotAt, unpackEntries } from "./packing.js";
-import type { Series, SeriesTable } from "./series.js";
+import { CHANGE, type Series, type SeriesTable } from "./series.js";
+import { cutStrips, type Strip, stripsOf } from "./strips.js";
 
 /** What a block holds that is out of the ordinary, so that it can be found without reading the others. */
 export const MARK = {
@@ -32,9 +34,15 @@ export interface MarkedBlock extends Span {
   held: number;
 }
 
+/** A block's span, and a sequence number that none of its entries is newer than. */
+export interface BlockChange extends Span {
+  change: number;
+}
+
 const PAGE_SIZE = 256;
 const SELECT = `SELECT ${STORED} FROM blocks WHERE edition = ?`;
 const SELECT_LINES = `SELECT ${LINES} FROM blocks WHERE edition = ?`;
+const SELECT_CHANGED_LINES = `SELECT ${LINES}, ${CHANGE} FROM blocks WHERE edition = ?`;
 /** The index on changes counts in rounds of a million messages, so that adding to a block seldom has to touch it. */
 export function roundOf(changeSequence: number): number {
   return changeSequence < 0 ? changeSequence : Math.floor(changeSequence / 1e6);
@@ -62,6 +70,17 @@ export class Blocks {
   *entries(series: Series, span: Span, pageSize = PAGE_SIZE): Generator<Entry> {
     for (const { entries } of this.within(series, span, pageSize))
       for (const entry of entries) if (contains(span, entry.time)) yield entry;
+  }
+
+  /** When the newest of the entries in a span took effect that a line or a total can rest on; 0 if there is none. */
+  lastChange(series: Series, span: Span): number {
+    let last = 0;
+    for (const row of this.paged<Stored>(SELECT, series, span)) {
+      const [start, , , , , , , , , , , , details] = checkStored(series, row);
+      for (const entry of readDetails(details, start))
+        if (contains(span, entry.time) && bears(entry)) last = Math.max(last, this.resolved(entry.changeSequence));
+    }
+    return last;
   }
 
   /** The last block that starts before a time. */
@@ -115,6 +134,15 @@ export class Blocks {
     }
   }
 
+  /** The rows within a span, a block at a time. */
+  *strips(series: Series, span: Span): Generator<BlockChange & { strips: Strip[] }> {
+    const seed = seedOf(series);
+    for (const row of this.paged<[...Lines, change: number]>(SELECT_CHANGED_LINES, series, span)) {
+      const strips = cutStrips(stripsOf(linesOf(series, seed, row), STEP[series.kind]), span);
+      yield { from: row[0], to: row[0] + row[1], change: row[7], strips };
+    }
+  }
+
   /** The runs of consecutive rows in each block that touches a span, in order. */
   *rowRuns(series: Series, span: Span): Generator<Span> {
     const step = STEP[series.kind];
@@ -134,6 +162,13 @@ export class Blocks {
     const sql = `SELECT start AS "from", start + seconds AS "to", marks, held FROM blocks INDEXED BY blocks_with_marks
       WHERE edition = ? AND marks > 0 AND marks & ? ORDER BY start`;
     return this.db.all(sql, series.edition, marks);
+  }
+
+  /** The MaLos that have a block with any of these marks. It reads only the index. */
+  malosMarked(marks: number): string[] {
+    const sql = `SELECT DISTINCT malo FROM series WHERE edition IN
+      (SELECT edition FROM blocks INDEXED BY blocks_with_marks WHERE marks > 0 AND marks & ?)`;
+    return this.db.tuples<[string]>(sql, marks).flat();
   }
 
   /** The time of a series' newest row, or of its newest value of any kind in a block that has marks. */
@@ -160,7 +195,7 @@ export class Blocks {
     for (const row of this.paged<Stored>(SELECT, series, span)) checkStored(series, row);
   }
 
-  private *paged<Row extends Lines | Stored>(
+  private *paged<Row extends [...Lines, ...unknown[]]>(
     select: string,
     series: Series,
     span: Span,
@@ -187,13 +222,13 @@ export class Blocks {
       linesOf(series, seedOf(series), row);
   }
 
+  private resolved(change: number): number {
+    return this.series.resolve(change) ?? change;
+  }
+
   private unpack(series: Series, row: Stored): Block {
     const [start, seconds, , , , vals, , id, , marks, , otherVals, details] = checkStored(series, row);
-    const entries = unpackEntries(
-      { vals, otherVals, details },
-      start,
-      (change) => this.series.resolve(change) ?? change,
-    );
+    const entries = unpackEntries({ vals, otherVals, details }, start, (change) => this.resolved(change));
     return { id, span: { from: start, to: start + seconds }, entries, marks };
   }
 }

@@ -29,7 +29,7 @@ export function seedOf({ malo, kind, obis }: SeriesName): number {
   return crc32(`${malo} ${kind} ${obis}`);
 }
 
-/** For the usual block it is a plain sum, so that `totals` can check many at once. */
+/** For the usual block it is a plain sum, which spares a call for a second CRC. */
 export function linesSum(
   valsCrc: number,
   { start, count, slots, flags }: Omit<PackedRows, "vals">,
@@ -43,9 +43,6 @@ export function linesSum(
     (isUsual ? valsCrc + slots.charCodeAt(0) + flags.charCodeAt(0) : crc32(slots + flags, valsCrc))
   );
 }
-
-/** SQL for a group of usual blocks. */
-export const SUM_OF_VALS_CRCS = "total(lines_sum - start - seconds - count - unicode(slots) - unicode(flags))";
 
 export function entriesSum(detailsCrc: number, change: number, marks: number, held: number): number {
   return fold(fold(fold(detailsCrc, change), marks), held);
