@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { codeOf, Failure } from "../common/errors.js";
 import { replaceFile } from "../common/files.js";
 import { contains, type Millis } from "../common/time.js";
@@ -20,6 +20,12 @@ interface Cursor {
 
 const START_OVER = "to start over with a full export, delete the file";
 
+const markOf = (file: string): string => `${file}.started`;
+
+export function hasCursor(file: string | undefined): boolean {
+  return file !== undefined && [file, markOf(file)].some(existsSync);
+}
+
 /**
  * Hands `deliver` what the file's owner lacks, and moves the cursor once that has been delivered. With no file yet it is
  * a plain export; a mark beside the file then remembers the attempt, whose lines may get out even if it is killed.
@@ -30,7 +36,7 @@ export async function followCursor(
   selection: ExportSelection,
   deliver: (since: Since | undefined) => Promise<void>,
 ): Promise<void> {
-  const mark = `${file}.started`;
+  const mark = markOf(file);
   const known = store.series.list(selection.malos).filter(matcher(selection));
   const head = {
     ...cursorAt(store, store.meta.get("original_head") ?? store.journal.head(), selection),

@@ -3,7 +3,7 @@ import { UsageError } from "../common/errors.js";
 import { ALL_TIME } from "../common/time.js";
 import { cutByMeter, meterStretches } from "../mapping/meters.js";
 import { selectAsOf } from "../reports/as-of.js";
-import { unmatchedFilters } from "../reports/caveats.js";
+import { refuseUnknown, unmatchedFilters } from "../reports/caveats.js";
 import type { Context } from "../reports/context.js";
 import { mappedSeries } from "../reports/coverage.js";
 import { leftOutOfExport } from "../reports/held.js";
@@ -21,6 +21,8 @@ export interface ExportRequest extends Filters {
   fill?: boolean;
   allObis?: boolean;
   asOf?: string;
+  /** A cursor has been made with these filters, so a MaLo that is unknown now has been erased, and is no typo. */
+  hasCursor?: boolean;
 }
 
 /** For an export of what has changed. */
@@ -49,6 +51,7 @@ export class Export {
     if (allObis && !EXPORT_FORMATS[this.format].isTable)
       throw new UsageError("all-obis needs the format csv, excel or parquet; a canonical line cannot name its code");
     const { context, selection } = selectAsOf(present, { ...request, kind });
+    if (!request.hasCursor) refuseUnknown(present, selection);
     this.context = context;
     this.selection = { ...selection, kind: selection.kind ?? "messwert", allObis };
     if (fill && this.selection.kind !== "messwert")

@@ -1,7 +1,8 @@
 import { groupBy } from "../common/collections.js";
-import { Failure, MEND } from "../common/errors.js";
+import { Failure, MEND, UsageError } from "../common/errors.js";
 import { count, listSome } from "../common/text.js";
 import type { SeriesName } from "../mapping/types.js";
+import { mappingsByMalo } from "../replay/edits.js";
 import { behindJournal, findStale } from "../replay/stale.js";
 import { type Context, isCatchingUp } from "./context.js";
 import { matcher, type Selection } from "./selection.js";
@@ -26,6 +27,16 @@ export function refuseStale(context: Context, { malos }: Selection): void {
     throw new StaleError(`${staleMessage(context, stale)}. Other MaLos can still be asked for by name.`);
 }
 
+/** An empty answer to a typo would pass for "nothing there". */
+export function refuseUnknown({ store, config }: Context, { malos }: Selection): void {
+  if (!malos) return;
+  const configured = mappingsByMalo(config.feeds, malos);
+  const isStored = (malo: string): boolean =>
+    store.mappings.get(malo).version > 0 || store.series.list([malo]).length > 0;
+  const unknown = malos.filter((malo) => !configured.has(malo) && !isStored(malo));
+  if (unknown.length > 0) throw new UsageError(`malo: neither the config nor the store has ${listSome(unknown, 20)}`);
+}
+
 /** One sentence for each filter that names no series, since an empty answer would pass for "nothing there". */
 export function unmatchedFilters({ store, config }: Context, selection: Selection): string[] {
   const { malos, obis, kind } = selection;
@@ -39,7 +50,7 @@ export function unmatchedFilters({ store, config }: Context, selection: Selectio
   const byMalo = groupBy(known, ({ malo }) => malo);
   return malos.flatMap((malo) => {
     const series = byMalo.get(malo);
-    if (!series) return `${malo} is neither in the config nor in the store`;
+    if (!series) return `${malo} has no series in the config or in the store`;
     return series.some(matches) ? [] : `${malo} has no ${wanted}, only ${describe(series)}`;
   });
 }

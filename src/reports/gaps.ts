@@ -1,5 +1,5 @@
 import { formatInstant, joined, QUARTER_HOUR } from "../common/time.js";
-import { refuseStale } from "./caveats.js";
+import { refuseStale, refuseUnknown } from "./caveats.js";
 import type { Context } from "./context.js";
 import { findGaps, mappedSeries } from "./coverage.js";
 import { type Filters, select } from "./selection.js";
@@ -16,6 +16,7 @@ export interface GapRow {
 /** Missing quarter hours and the long pauses of registers, as ranges, by MaLo, OBIS code and time. */
 export function gaps(context: Context, filters: Filters): Iterable<GapRow> {
   const selection = select(context, filters);
+  refuseUnknown(context, selection);
   refuseStale(context, selection);
   return (function* () {
     for (const series of mappedSeries(context, selection)) {

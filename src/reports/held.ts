@@ -16,7 +16,7 @@ import { DEFAULT_MAX_KW, HOUSEHOLD_MAX_KW, HOUSEHOLD_SUSTAINED_KW, SPIKE_FACTOR 
 import { MARK, type MarkedBlock } from "../store/blocks.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
-import { refuseStale } from "./caveats.js";
+import { refuseStale, refuseUnknown } from "./caveats.js";
 import type { Context } from "./context.js";
 import { type Filters, meterNamer, type Selection, select, storedSeries } from "./selection.js";
 
@@ -100,6 +100,7 @@ export function causeOf(entry: Entry): HeldCause | null {
 /** The held values as ranges, by MaLo, OBIS code and time. */
 export function held(context: Context, filters: Filters): Iterable<HeldRange> {
   const selection = select(context, filters);
+  refuseUnknown(context, selection);
   refuseStale(context, selection);
   return (function* () {
     const meterOf = meterNamer(context.config);

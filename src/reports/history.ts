@@ -18,7 +18,7 @@ import { INTERVAL, ROLE, STATUS } from "../mapping/flags.js";
 import { Router } from "../mapping/router.js";
 import { amountOf } from "../rows/amounts.js";
 import type { Series } from "../store/series.js";
-import { refuseStale } from "./caveats.js";
+import { refuseStale, refuseUnknown } from "./caveats.js";
 import type { Context } from "./context.js";
 import { causeOf, type HeldCause } from "./held.js";
 import { type Filters, parseTime, select, storedSeries } from "./selection.js";
@@ -71,6 +71,7 @@ export function history(context: Context, filters: HistoryFilters): Iterable<Ver
     const from = parseTime(context, "at", filters.at);
     selection.span = { from, to: from + 1 };
   }
+  refuseUnknown(context, selection);
   refuseStale(context, selection);
   const messageOf = messageReader(context);
   return (function* () {

@@ -6,6 +6,7 @@ import { cutByMeter, meterStretches } from "../mapping/meters.js";
 import { seriesKey, type ValueStatus } from "../mapping/types.js";
 import { formatKwh, Sum, toMicroKwh } from "../store/sums.js";
 import { parsePast, type Selected, selectAsOf, selectPast } from "./as-of.js";
+import { refuseUnknown } from "./caveats.js";
 import type { Context } from "./context.js";
 import { knownSeries, type MappedSeries, storedRuns } from "./coverage.js";
 import { Energy } from "./energy.js";
@@ -56,6 +57,7 @@ export function totals(present: Context, given: TotalFilters): Iterable<Total> {
   const since =
     filters.changedSince === undefined ? undefined : parsePast(present, "changed-since", filters.changedSince);
   const now = selectAsOf(present, filters, since);
+  refuseUnknown(present, now.selection);
   const periods = periodsOf(present, now.selection.span, filters.by);
   if (since !== undefined && since > now.context.now)
     throw new UsageError("changed-since must not be later than as-of");

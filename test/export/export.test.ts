@@ -176,10 +176,49 @@ test("a filter that names no series is pointed out, and fails gaps --fail", asyn
     code: 0,
     stderr: expect.stringContaining("there are 1-1:1.9.0 (messwert)"),
   });
-  expect(await app.run("gaps", "--fail", "--malo", malo(7))).toMatchObject({
+  expect(await app.run("gaps", "--fail", "--malo", malo(0), "--obis", "2.9.0")).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining("neither in the config"),
+    stderr: expect.stringContaining("has no 1-0:2.9.0"),
   });
+});
+
+test.each([
+  ["export"],
+  ["export", "--cursor-file", "c"],
+  ["totals", "--month", "2025-03"],
+  ["gaps"],
+  ["held"],
+  ["history"],
+])("%s refuses a MaLo that nothing knows, also beside a known one", async (...command) => {
+  const app = new OfflineApp([enerchartFeed()]);
+  app.send(value(0, 1));
+  expect(await app.run(...command, "--malo", malo(0), "--malo", malo(7))).toEqual({
+    code: 2,
+    stdout: "",
+    stderr: `malo: neither the config nor the store has ${malo(7)}\n`,
+  });
+});
+
+test("a cursor for a MaLo goes on after that is erased", async () => {
+  const app = new OfflineApp([enerchartFeed(2)]);
+  app.send(value(0, 1, 1));
+  const follow = () => app.values("--malo", malo(1), "--cursor-file", "cursor");
+  expect(await follow()).toEqual(["1"]);
+  app.edit(enerchartFeed(1));
+  app.opened.close();
+  expect(await app.run("erase", "--malo", malo(1), "--apply")).toMatchObject({ code: 0 });
+  expect((await app.run("export", "--malo", malo(1))).code).toBe(2);
+  expect([await follow(), await follow()]).toEqual([[null], []]);
+});
+
+test("a pipe that was told not to block still gets every line", async () => {
+  const app = new OfflineApp([enerchartFeed()]);
+  const flags = ["export", "--fill", "--from", "2020-01-01", "--to", "2021-01-01"];
+  // Node tells it so as soon as its stream is touched.
+  const env = { ...app.env, NODE_OPTIONS: "--import=data:text/javascript,process.stdout" };
+  const child = app.spawn(flags, { env });
+  const text = String(Buffer.concat(await child.stdout.toArray()));
+  expect([await child.exited, text === (await app.run(...flags)).stdout, text.length > 5e6]).toEqual([0, true, true]);
 });
 
 test("the draft of a killed export is cleared away by the next, and a missing folder is named", async () => {

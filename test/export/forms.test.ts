@@ -5,8 +5,9 @@ import { parquetMetadata, parquetReadObjects } from "hyparquet";
 import protobuf from "protobufjs";
 import { describe, expect, test } from "vitest";
 import { iso, malo, parseLines, ROOT, range, slot } from "../support/basics.js";
+import { startCorrectedApp } from "../support/corrected-app.js";
 import { blocks } from "../support/docs.js";
-import { delivery, enerchartFeed, record, topicOf, value, webhookFeed } from "../support/feeds.js";
+import { enerchartFeed, topicOf, value } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
 
 const feedOf = (...mappings) =>
@@ -205,18 +206,7 @@ test("the views' local date cuts months as totals does, on both sides of a chang
 });
 
 test("the API gives the same bytes in each format, of the past too", async () => {
-  const app = new OfflineApp([webhookFeed()], {
-    broker: undefined,
-    listen: undefined,
-    http: { address: "127.0.0.1:0" },
-  });
-  const send = (kwh) =>
-    app.send({ topic: "/hook", input: "webhook", feed: "push", payload: delivery([record(0, kwh)]) });
-  app.now = Date.parse("2025-05-01");
-  send(1);
-  app.now = undefined;
-  send(3);
-  const daemon = await app.start();
+  const { app, daemon } = await startCorrectedApp(Date.parse("2025-05-01"), Date.now());
   for (const [query, flags] of [
     ["format=parquet&all-obis", ["--format", "parquet", "--all-obis"]],
     ["format=proto&as-of=2025-06-01", ["--format", "proto", "--as-of", "2025-06-01"]],

@@ -4,6 +4,7 @@ import { Exact } from "../../src/mapping/values.js";
 import { curve } from "../../src/reports/curve.js";
 import { iso, malo, parseLines, range, slot, until } from "../support/basics.js";
 import { cleanUp } from "../support/cleanup.js";
+import { startCorrectedApp } from "../support/corrected-app.js";
 import { blocks, shellIn } from "../support/docs.js";
 import { importText, line, registerLine } from "../support/entering.js";
 import { delivery, enerchartFeed, record, topicOf, value, webhookFeed } from "../support/feeds.js";
@@ -326,7 +327,7 @@ describe("the command", () => {
       stderr: incomplete,
     });
     expect((await app.run("totals", "--fail", "--from", iso(slot(0)), "--to", iso(slot(1)))).code).toBe(0);
-    expect((await run("--fail", "--malo", malo(5))).code).toBe(1);
+    expect((await run("--fail", "--malo", malo(0), "--obis", "2.9.0")).code).toBe(1);
   });
 
   test("no total at all does not pass for a complete month", async () => {
@@ -352,18 +353,7 @@ describe("the command", () => {
   });
 
   test("the API gives the same bytes, and both refuse a stale MaLo", async () => {
-    const app = new OfflineApp([webhookFeed()], {
-      broker: undefined,
-      listen: undefined,
-      http: { address: "127.0.0.1:0" },
-    });
-    const send = (kwh) =>
-      app.send({ topic: "/hook", input: "webhook", feed: "push", payload: delivery([record(0, kwh)]) });
-    app.now = LATER;
-    send(1);
-    app.now += 60_000;
-    send(3);
-    const daemon = await app.start();
+    const { app, daemon } = await startCorrectedApp(LATER, LATER + 60_000);
     const since = "2025-06-01T02:00:30+02:00";
     const answer = await (await daemon.get(`/api/totals?month=2025-03&changed-since=${since}`)).text();
     expect(answer).toBe((await app.run("totals", "--json", "--month", "2025-03", "--changed-since", since)).stdout);

@@ -5,7 +5,7 @@ import { codeOf, Failure, UsageError } from "../../common/errors.js";
 import { realPath, replaceFile } from "../../common/files.js";
 import { keepHeapSmall } from "../../common/heap.js";
 import { STDOUT, writeBehind } from "../../common/output.js";
-import { followCursor } from "../../export/cursor.js";
+import { followCursor, hasCursor } from "../../export/cursor.js";
 import { withDeletions } from "../../export/deletions.js";
 import { Export, type ExportRequest } from "../../export/export.js";
 import type { Context } from "../../reports/context.js";
@@ -25,7 +25,7 @@ export async function run(options: Options): Promise<void> {
   const context = await contextFor(options);
   if (output !== "-") refuseToOverwrite(context, "output", output, [cursorFile]);
   if (deletions !== undefined) refuseToOverwrite(context, "deletions", deletions, [cursorFile, output]);
-  const checked = new Export(context, options, remark);
+  const checked = new Export(context, { ...options, hasCursor: hasCursor(cursorFile) }, remark);
   const [, named] = /\.(csv|parquet)$/.exec(output.toLowerCase()) ?? [];
   if (options.format === undefined && named)
     remark(`${output} gets JSON lines; for that format, add --format ${named}`);
