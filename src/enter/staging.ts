@@ -8,23 +8,20 @@ import { compareEntries } from "../mapping/entry.js";
 import { INTERVAL, type ValueFlags } from "../mapping/flags.js";
 import { INTERVAL_SECONDS } from "../mapping/intervals.js";
 import { seriesKey } from "../mapping/types.js";
-import { Exact, toCanonical } from "../mapping/values.js";
-import { sizeOf } from "../rows/plausibility.js";
 import { Database } from "../store/database.js";
+import { formatKwh, type MicroKwh, sumOf } from "../store/sums.js";
 import type { Target } from "./targets.js";
 
 /** About one chunk of the journal. */
 const PORTION_VALUES = 4096;
 /** In memory at most, however many series a file mixes. */
 const BUFFERED_VALUES = 400_000;
-/** The millionths of a value up to this length, and the sum of a portion of them, fit a double. */
-const SHORT_VALUE = 6;
 
 /** What a file holds for one series. */
 export class StagedSeries {
   readonly span: Span = { from: Number.POSITIVE_INFINITY, to: Number.NEGATIVE_INFINITY };
   count = 0;
-  sum = new Exact(0);
+  sum: MicroKwh = 0n;
   /** No time has come twice, as each was later than the one before. */
   isOrdered = true;
   last = Number.NEGATIVE_INFINITY;
@@ -39,7 +36,7 @@ export class StagedSeries {
   ) {}
 
   get kwh(): string {
-    return toCanonical(this.sum);
+    return formatKwh(this.sum);
   }
 }
 
@@ -111,16 +108,10 @@ export class Staging {
   private spill(series: StagedSeries): void {
     const { times, values, flags, lines, span } = series;
     if (times.length === 0) return;
-    const runs = JSON.stringify(toRuns(times, flags, values));
-    this.db.run("INSERT INTO portions VALUES (?, ?, ?)", series.id, runs, Buffer.from(new Uint32Array(lines).buffer));
-    let millionths = 0;
-    for (const value of values) {
-      const size = sizeOf({ value });
-      if (value.length <= SHORT_VALUE + 2 && size < 10 ** SHORT_VALUE)
-        millionths += Math.round(size * (value[0] === "-" ? -1e6 : 1e6));
-      else series.sum = series.sum.plus(value);
-    }
-    series.sum = series.sum.plus(new Exact(millionths).div(1e6));
+    const runs = toRuns(times, flags, values);
+    const lineBytes = Buffer.from(new Uint32Array(lines).buffer);
+    this.db.run("INSERT INTO portions VALUES (?, ?, ?)", series.id, JSON.stringify(runs), lineBytes);
+    for (const [, , , vals] of runs) series.sum += sumOf(vals);
     series.count += times.length;
     const interval = INTERVAL.of(flags.at(-1) as ValueFlags);
     span.from = Math.min(span.from, times[0] as Seconds);
@@ -139,7 +130,7 @@ export class Staging {
         return rowsOf(JSON.parse(runs)).map((row, i) => ({ row, line: lines[i] as number }));
       })
       .sort((a, b) => compareEntries(a.row, b.row));
-    Object.assign(series, { id: -series.id, count: 0, sum: new Exact(0) });
+    Object.assign(series, { id: -series.id, count: 0, sum: 0n });
     for (const [index, { row, line }] of rows.entries()) {
       const before = rows[index - 1];
       if (!before || compareEntries(before.row, row) !== 0) this.add(series, row.time, row.value, row.flags, line);

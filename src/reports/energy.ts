@@ -10,7 +10,7 @@ import { type BlockChange, MARK } from "../store/blocks.js";
 import type { Committed } from "../store/commits.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
-import { type Sum, toMicroKwh } from "../store/sums.js";
+import { type Sum, sumOf, toMicroKwh } from "../store/sums.js";
 
 /** What decides a register's state between its readings. */
 export type RegisterSource = Pick<Mapping, "device" | "key" | "factor" | "valid" | "toleranceSeconds" | "status">;
@@ -37,7 +37,7 @@ export class Energy {
       }
     let newest: BlockChange | undefined;
     for (const block of this.store.blocks.strips(this.series, span)) {
-      for (const strip of block.strips) sum.addStrip(strip);
+      for (const { vals, flags, count } of block.strips) sum.add(sumOf(vals), flags, count);
       if (!newest || block.change > newest.change) newest = block;
     }
     return newest;

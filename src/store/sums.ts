@@ -5,7 +5,6 @@ import type { BlockChange } from "./blocks.js";
 import type { Database } from "./database.js";
 import { TOUCHES_SPAN } from "./packing.js";
 import { CHANGE, type Series } from "./series.js";
-import type { Strip } from "./strips.js";
 
 /** Millionths of a kWh. A bigint, as a sum can have more digits than a double. */
 export type MicroKwh = bigint;
@@ -48,10 +47,6 @@ export class Sum {
     this.quarterHours += quarterHours;
   }
 
-  addStrip({ vals, flags, count }: Strip): void {
-    this.add(sumOf(vals), flags, count);
-  }
-
   include(other: Sum): void {
     for (const [bits, amount] of other.byStatus.entries()) this.add(amount, bits, 0);
     this.quarterHours += other.quarterHours;
@@ -74,26 +69,30 @@ export class Sums {
   }
 }
 
-/** Of values that are separated by commas. It adds in a double for as long as that is exact. */
-function sumOf(vals: string): MicroKwh {
-  const { length } = vals;
-  let exact = 0n;
-  let recent = 0;
-  for (let at = 0; at < length; at++) {
-    const first = at;
+/** Of values that are separated by commas. */
+export function sumOf(vals: string): MicroKwh {
+  let [sum, size] = [0, 0];
+  for (const amount of millionthsOf(vals)) {
+    sum += amount;
+    size += Math.abs(amount);
+  }
+  return size < EXACT_BELOW ? BigInt(sum) : vals.split(",").reduce((all, value) => all + toMicroKwh(value), 0n);
+}
+
+/** Of values that are separated by commas, without making a string for any. They are exact below a billion kWh. */
+export function millionthsOf(vals: string): number[] {
+  const amounts: number[] = [];
+  for (let at = 0; at < vals.length; at++) {
+    const sign = vals.charCodeAt(at) === MINUS ? -1 : 1;
     let digits = 0;
     let point = -1;
-    for (; at < length; at++) {
+    for (; at < vals.length; at++) {
       const code = vals.charCodeAt(at);
       if (code >= ZERO) digits = digits * 10 + (code - ZERO);
       else if (code === POINT) point = at;
       else if (code === COMMA) break;
     }
-    const amount = digits * (WEIGHTS[point < 0 ? 0 : at - point - 1] as number);
-    if (amount + Math.abs(recent) >= EXACT_BELOW) {
-      exact += BigInt(recent) + toMicroKwh(vals.slice(first, at));
-      recent = 0;
-    } else recent += vals.charCodeAt(first) === MINUS ? -amount : amount;
+    amounts.push(sign * digits * (WEIGHTS[point < 0 ? 0 : at - point - 1] as number));
   }
-  return exact + BigInt(recent);
+  return amounts;
 }
