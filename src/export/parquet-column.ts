@@ -59,11 +59,9 @@ export class ParquetColumn {
     let size = writeDictionaryPage(writer, column, keys.map(convert));
     const dataStart = writer.offset;
     size += writeDataPageV2({ writer, column, encoding: "RLE_DICTIONARY", pageData });
-    const statistics = withRange && {
-      min_value: convert(keys.reduce((a, b) => (a < b ? a : b))),
-      max_value: convert(keys.reduce((a, b) => (a > b ? a : b))),
-      null_count: BigInt(rows - this.known),
-    };
+    const sorted = withRange ? keys.sort((a, b) => (a < b ? -1 : 1)) : [];
+    const [min_value, max_value] = [...sorted.slice(0, 1), ...sorted.slice(-1)].map(convert);
+    const statistics = { min_value, max_value, null_count: BigInt(rows - this.known) };
     this.dictionary.clear();
     this.levels.fill(1);
     [this.rows, this.known] = [0, 0];
@@ -79,7 +77,7 @@ export class ParquetColumn {
         total_uncompressed_size: BigInt(size),
         dictionary_page_offset: BigInt(start),
         data_page_offset: BigInt(dataStart),
-        statistics: statistics || undefined,
+        statistics,
       },
     };
   }
