@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { Failure, UsageError } from "../common/errors.js";
 import { quote } from "../common/text.js";
@@ -7,7 +7,9 @@ import { readJsonLines } from "./json-lines.js";
 import { LineFailure, type StagedSeries } from "./staging.js";
 
 /** A longer text would not be made in the young generation of the heap. */
-const READ_BYTES = 96 * 1024;
+const TEXT_BYTES = 96 * 1024;
+/** Another thread reads this much ahead. */
+const READ_BYTES = 1024 * 1024;
 /** Enough to tell JSON from a table, and a table's separator. */
 const START_LENGTH = 32 * 1024;
 
@@ -50,21 +52,13 @@ async function* decoded(
   const decode = decoderFor(encoding);
   const total = path === "-" ? 0 : statSync(path).size;
   let done = 0;
-  for await (const bytes of path === "-" ? process.stdin : portionsOf(path)) {
-    yield done === 0 ? decode(bytes).replace(/^\ufeff/, "") : decode(bytes);
-    done += bytes.length;
+  for await (const chunk of path === "-" ? process.stdin : createReadStream(path, { highWaterMark: READ_BYTES })) {
+    for (let at = 0; at < chunk.length; at += TEXT_BYTES) {
+      const text = decode(chunk.subarray(at, at + TEXT_BYTES));
+      yield done + at === 0 ? text.replace(/^\ufeff/, "") : text;
+    }
+    done += chunk.length;
     if (done < total) onProgress(done, total);
-  }
-}
-
-/** Each is valid until the next is asked for. */
-function* portionsOf(path: string): Generator<Buffer> {
-  const [file, bytes] = [openSync(path, "r"), Buffer.allocUnsafe(READ_BYTES)];
-  try {
-    for (let length = readSync(file, bytes); length > 0; length = readSync(file, bytes))
-      yield bytes.subarray(0, length);
-  } finally {
-    closeSync(file);
   }
 }
 

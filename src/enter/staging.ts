@@ -16,6 +16,8 @@ import type { Target } from "./targets.js";
 const PORTION_VALUES = 4096;
 /** In memory at most, however many series a file mixes. */
 const BUFFERED_VALUES = 400_000;
+/** A file that leaves a series after this many values has probably done with it, and they need not grow old in the heap. */
+const FINISHED_VALUES = 256;
 
 /** What a file holds for one series. */
 export class StagedSeries {
@@ -48,6 +50,7 @@ export class Staging {
   private readonly bySeries = new Map<string, StagedSeries>();
   private readonly byTarget = new Map<Target, StagedSeries>();
   private buffered = 0;
+  private current: StagedSeries | undefined;
 
   constructor() {
     this.db.exec(`PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
@@ -61,6 +64,10 @@ export class Staging {
   }
 
   add(series: StagedSeries, time: Seconds, value: string, flags: ValueFlags, line: number): void {
+    if (series !== this.current) {
+      if (this.current && this.current.times.length >= FINISHED_VALUES) this.spill(this.current);
+      this.current = series;
+    }
     if (time <= series.last) series.isOrdered = false;
     series.last = time;
     series.times.push(time);

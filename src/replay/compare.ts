@@ -40,6 +40,10 @@ export function noCounts(): Counts {
   return { added: 0, changed: 0, withdrawn: 0 };
 }
 
+export function noDifference(): StretchDifference {
+  return { added: 0, changed: 0, withdrawn: 0, addedRows: 0, oldestAltered: Number.POSITIVE_INFINITY };
+}
+
 export function addCounts(total: Counts, more: Counts): void {
   total.added += more.added;
   total.changed += more.changed;
@@ -59,16 +63,23 @@ export function pairSeries(store: Store, scratch: Store, malo: string): SeriesPa
   return [...pairs.values()];
 }
 
+/** A stretch before its entries are read. */
+export interface Outline {
+  span: Span;
+  hasStored: boolean;
+  hasWanted: boolean;
+}
+
 /**
  * Walks both sides of a series within a span. Their blocks are the same unless the time zone was edited. It keeps
  * nothing from one stretch to the next, so either store may be written in between.
  */
-export function* stretches(
+export function* outlines(
   store: Store,
   scratch: Store,
   { stored, wanted }: SeriesPair,
-  span = ALL_TIME,
-): Generator<Stretch> {
+  span: Span,
+): Generator<Outline> {
   const nextBlock = (from: Store, series: Series | undefined, time: Seconds): Span | undefined =>
     series && from.blocks.nextSpan(series, time);
   for (let at = span.from; at < span.to; ) {
@@ -78,21 +89,29 @@ export function* stretches(
       ? { from: Math.max(at, ours.from), to: Math.min(ours.to, theirs?.from ?? ours.to) }
       : theirs;
     if (!next || next.from >= span.to) return;
-    const block = isOursFirst ? undefined : scratch.blocks.from(wanted as Series, next.from);
-    yield {
-      span: next,
-      stored: stored && ours && ours.from < next.to ? [...store.blocks.entries(stored, next)] : [],
-      wanted: block?.entries ?? [],
-      marks: block?.marks ?? 0,
-    };
+    yield { span: next, hasStored: ours !== undefined && ours.from < next.to, hasWanted: !isOursFirst };
     at = next.to;
   }
 }
 
+export function stretchAt(
+  store: Store,
+  scratch: Store,
+  pair: SeriesPair,
+  { span, hasStored, hasWanted }: Outline,
+): Stretch {
+  const block = hasWanted ? scratch.blocks.from(pair.wanted as Series, span.from) : undefined;
+  const stored = hasStored ? [...store.blocks.entries(pair.stored as Series, span)] : [];
+  return { span, stored, wanted: block?.entries ?? [], marks: block?.marks ?? 0 };
+}
+
+export function* stretches(store: Store, scratch: Store, pair: SeriesPair, span = ALL_TIME): Generator<Stretch> {
+  for (const outline of outlines(store, scratch, pair, span)) yield stretchAt(store, scratch, pair, outline);
+}
+
 export function compareStretch({ stored, wanted }: Stretch): StretchDifference {
-  const result = { added: 0, changed: 0, withdrawn: 0, addedRows: 0, oldestAltered: Number.POSITIVE_INFINITY };
+  const result = noDifference();
   const [before, after] = [stored.filter(counts), wanted.filter(counts)];
-  if (before.length === 0) return Object.assign(result, { added: after.length, addedRows: after.filter(isRow).length });
   for (let i = 0, j = 0; i < before.length || j < after.length; ) {
     const time = Math.min(before[i]?.time ?? ALL_TIME.to, after[j]?.time ?? ALL_TIME.to);
     const old = before[i]?.time === time ? before[i++] : undefined;

@@ -7,14 +7,17 @@ import type { Store } from "../store/store.js";
 import {
   addCounts,
   compareStretch,
-  noCounts,
+  noDifference,
+  type Outline,
+  outlines,
   type SeriesPair,
   type Stretch,
   type StretchDifference,
-  stretches,
+  stretchAt,
 } from "./compare.js";
 import type { Edit } from "./edits.js";
 import { leavingGaps } from "./leaving.js";
+import type { Rebuild } from "./rebuild.js";
 
 interface Written extends StretchDifference {
   span: Span;
@@ -29,28 +32,48 @@ export class Draft {
   private readonly written = new Map<Seconds, Written>();
   /** Whatever changes on either side after this message may have been copied before it changed. */
   private readonly startedAt: number;
+  private readonly scratch: Store;
 
+  /** Whenever it is used, `rebuild` must have seen all of the store's messages. */
   constructor(
     private readonly store: Store,
-    private readonly scratch: Store,
+    private readonly rebuild: Rebuild,
     private readonly name: SeriesName,
   ) {
     this.current = store.series.ensure(name);
     this.edition = store.series.draft(this.current);
-    this.startedAt = store.journal.head();
+    this.startedAt = rebuild.position;
+    this.scratch = rebuild.scratch;
   }
 
   /** Pauses after each block. It leaves later blocks to `finish`, or it might chase intake for ever. */
   *writeAll(): Generator<void> {
     const pair = this.pair();
-    const lastOf = (store: Store, series: Series | undefined): Seconds =>
-      (series && store.blocks.before(series, ALL_TIME.to)?.span.to) ?? 0;
-    const span = { ...ALL_TIME, to: Math.max(lastOf(this.store, pair.stored), lastOf(this.scratch, pair.wanted)) };
-    for (const stretch of stretches(this.store, this.scratch, pair, span)) yield this.write(stretch);
+    const to = Math.max(this.store.blocks.end(this.current), pair.wanted ? this.scratch.blocks.end(pair.wanted) : 0);
+    for (const outline of outlines(this.store, this.scratch, pair, { ...ALL_TIME, to }))
+      yield this.write(pair, outline);
   }
 
-  /** Writes again what intake has changed meanwhile, and returns the whole difference. The switch must follow at once. */
+  /** Returns the whole difference. The switch must follow at once. */
   finish(edit: Edit): Omit<Written, "span"> {
+    const { store, edition } = this;
+    if (this.rebuild.position > this.startedAt) this.writeAgain();
+    const total = Object.assign(noDifference(), { isChanged: false });
+    for (const [span, gaps] of leavingGaps(store, this.current, edit, -edition.edition)) {
+      store.revisions.add(edition, span, gaps, -edition.edition);
+      total.isChanged = true;
+    }
+    for (const one of this.written.values()) {
+      addCounts(total, one);
+      total.addedRows += one.addedRows;
+      total.oldestAltered = Math.min(total.oldestAltered, one.oldestAltered);
+      total.isChanged ||= one.isChanged;
+    }
+    return total;
+  }
+
+  /** What intake has changed meanwhile. */
+  private writeAgain(): void {
     const { store, scratch, edition } = this;
     const pair = this.pair();
     const changed = [
@@ -67,35 +90,34 @@ export class Draft {
     for (const { from, to } of [...changed, ...outdated.map(({ span }) => span)].sort((a, b) => a.from - b.from))
       appendSpan(spans, from, to);
     for (const span of spans)
-      for (const stretch of stretches(store, scratch, pair, span))
-        if (!this.written.has(stretch.span.from)) this.write(stretch);
-    const total = { ...noCounts(), addedRows: 0, oldestAltered: Number.POSITIVE_INFINITY, isChanged: false };
-    for (const [span, gaps] of leavingGaps(store, this.current, edit, -edition.edition)) {
-      store.revisions.add(edition, span, gaps, -edition.edition);
-      total.isChanged = true;
-    }
-    for (const one of this.written.values()) {
-      addCounts(total, one);
-      total.addedRows += one.addedRows;
-      total.oldestAltered = Math.min(total.oldestAltered, one.oldestAltered);
-      total.isChanged ||= one.isChanged;
-    }
-    return total;
+      for (const outline of outlines(store, scratch, pair, span))
+        if (!this.written.has(outline.span.from)) this.write(pair, outline);
   }
 
   private pair(): SeriesPair {
     return { name: this.name, stored: this.current, wanted: this.scratch.series.find(this.name) };
   }
 
+  private write(pair: SeriesPair, outline: Outline): void {
+    const { span, hasStored } = outline;
+    const written = hasStored ? this.merge(stretchAt(this.store, this.scratch, pair, outline)) : this.copy(pair, span);
+    this.written.set(span.from, written);
+  }
+
+  /** An import mostly brings new days, whose values need not be unpacked. */
+  private copy({ wanted }: SeriesPair, span: Span): Written {
+    const block = this.scratch.blocks.stored(wanted as Series, span.from);
+    const { rows, coarse } = this.store.blocks.copy(this.edition, block, -this.edition.edition);
+    return Object.assign(noDifference(), { added: rows + coarse, addedRows: rows, span, isChanged: true });
+  }
+
   /** An entry that is already right keeps its age, so only net changes reach the history and the cursor. */
-  private write(stretch: Stretch): void {
+  private merge(stretch: Stretch): Written {
     const { span, stored, wanted, marks } = stretch;
     const atSwitch = -this.edition.edition;
     const superseded: Entry[] = [];
-    let [latest, isChanged] = [0, stored.length === 0];
-    // An import mostly brings new days, which need no pairing.
-    if (stored.length === 0) for (const fresh of wanted) fresh.changeSequence = atSwitch;
-    for (const [old, fresh] of stored.length === 0 ? [] : pairEntries(stored, wanted)) {
+    let [latest, isChanged] = [0, false];
+    for (const [old, fresh] of pairEntries(stored, wanted)) {
       if (old && fresh && bearsTheSame(old, fresh)) {
         fresh.changeSequence = old.changeSequence;
         latest = Math.max(latest, old.changeSequence);
@@ -113,7 +135,7 @@ export class Draft {
       isChanged ? atSwitch : latest,
     );
     this.store.revisions.add(this.edition, span, superseded, atSwitch);
-    this.written.set(span.from, Object.assign(compareStretch(stretch), { span, isChanged }));
+    return Object.assign(compareStretch(stretch), { span, isChanged });
   }
 }
 

@@ -1,3 +1,4 @@
+import { memoized } from "../common/collections.js";
 import type { Millis } from "../common/time.js";
 import type { Message } from "../formats/message.js";
 import type { MappingTable } from "../mapping/mapping-table.js";
@@ -7,6 +8,9 @@ import { type JournalFilter, messageAt } from "../store/journal.js";
 import type { Located } from "../store/located.js";
 import type { ClockReview } from "../store/meta.js";
 import { Store } from "../store/store.js";
+
+/** An import's message can hold thousands of values. If many were kept, the garbage collector would copy them all. */
+const IMPORTED_BYTES_AT_ONCE = 16 * 1024;
 
 /** What the journal gives for some MaLos, in a scratch store. It is made by the code that records live messages. */
 export class Rebuild {
@@ -34,18 +38,18 @@ export class Rebuild {
     const { found, upTo } = this.store.journal.read(this.position, this.filter);
     this.position = upTo;
     if (found.length === 0) return;
+    const isInert = memoized((topic: string) => this.store.imports.isInert({ input: "import", topic }));
     this.scratch.write(() => {
       let message: Message | undefined;
       for (let next = 0; next < found.length; )
         this.recorder.record((take) => {
-          // An import's message holds thousands of values. Kept until the end, the garbage collector would copy them all.
-          for (let isFull = false; next < found.length && !isFull; ) {
+          for (let imported = 0; next < found.length && imported < IMPORTED_BYTES_AT_ONCE; ) {
             const located = found[next++] as Located;
             const { sequence, bucket } = located;
             message = messageAt(located, message);
-            if (this.store.imports.isInert(message)) continue;
+            if (message.input === "import" && isInert(message.topic)) continue;
             take(message, sequence, this.latestArrival(sequence, message.receivedAt), () => bucket);
-            isFull = message.input === "import";
+            if (message.input === "import") imported += message.payload.length;
           }
         });
     });

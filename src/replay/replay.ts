@@ -1,9 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { getOrAdd } from "../common/collections.js";
 import { compareText } from "../common/text.js";
 import type { Millis } from "../common/time.js";
 import { MappingTable } from "../mapping/mapping-table.js";
-import { type FeedSettings, type SeriesName, seriesKey } from "../mapping/types.js";
+import { type FeedSettings, seriesKey } from "../mapping/types.js";
 import type { ClockReview } from "../store/meta.js";
 import type { Store } from "../store/store.js";
 import { adoptMeters, noteOutdatedLists } from "./adopt.js";
@@ -169,14 +168,18 @@ export class Replay {
   /** Returns a difference for each of its MaLos, or none if the group was not switched. */
   private *switchGroup(group: Edit[], accepts: Parameters<Replay["apply"]>[0]): Generator<void, Difference[]> {
     const { store } = this;
-    const { scratch } = this.rebuild;
+    const { rebuild } = this;
     const drafts = new Map<string, Draft>();
     // A series can get its first value while the others are being drafted.
-    const undrafted = (): SeriesName | undefined =>
-      group.flatMap(({ malo }) => pairSeries(store, scratch, malo)).find(({ name }) => !drafts.has(seriesKey(name)))
-        ?.name;
-    for (let name = undrafted(); name; name = undrafted())
-      yield* getOrAdd(drafts, seriesKey(name), () => new Draft(store, scratch, name)).writeAll();
+    for (let listedAt = -1; listedAt < rebuild.position; ) {
+      listedAt = rebuild.position;
+      const pairs = group.flatMap(({ malo }) => pairSeries(store, rebuild.scratch, malo));
+      for (const { name } of pairs.filter(({ name }) => !drafts.has(seriesKey(name)))) {
+        const draft = new Draft(store, rebuild, name);
+        drafts.set(seriesKey(name), draft);
+        yield* draft.writeAll();
+      }
+    }
     const edits = new Map(group.map((edit) => [edit.malo, edit]));
     const results = [...drafts.values()].map((draft) => ({
       draft,
@@ -190,8 +193,7 @@ export class Replay {
     const oldestAltered = (malo: string): number =>
       Math.min(...results.filter(({ draft }) => draft.current.malo === malo).map((result) => result.oldestAltered));
     const isAccepted = group.every(
-      (edit) =>
-        store.mappings.get(edit.malo).version === edit.before.version && accepts(edit, oldestAltered(edit.malo)),
+      (edit) => store.mappings.versionOf(edit.malo) === edit.before.version && accepts(edit, oldestAltered(edit.malo)),
     );
     if (isAccepted) {
       if (results.some(({ isChanged }) => isChanged)) this.mark ??= store.journal.markReplay(this.host.now());

@@ -32,7 +32,7 @@ export function refuseUnknown({ store, config }: Context, { malos }: Selection):
   if (!malos) return;
   const configured = mappingsByMalo(config.feeds, malos);
   const isStored = (malo: string): boolean =>
-    store.mappings.get(malo).version > 0 || store.series.list([malo]).length > 0;
+    store.mappings.versionOf(malo) > 0 || store.series.list([malo]).length > 0;
   const unknown = malos.filter((malo) => !configured.has(malo) && !isStored(malo));
   if (unknown.length > 0) throw new UsageError(`malo: neither the config nor the store has ${listSome(unknown, 20)}`);
 }

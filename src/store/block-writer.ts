@@ -5,7 +5,7 @@ import { VERDICT } from "../mapping/flags.js";
 import { checkStored, type Stored } from "./block-rows.js";
 import { type Block, Blocks, MARK, roundOf } from "./blocks.js";
 import { entriesSum, linesSum, seedOf } from "./checksums.js";
-import { type Expectation, expectationAt, writeDetails } from "./details.js";
+import { type Expectation, expectationAt, readDetails, writeDetails } from "./details.js";
 import { appendSlots, joinValues, type PackedRows, packEntries, packRows, STEP } from "./packing.js";
 import type { Series } from "./series.js";
 
@@ -86,6 +86,19 @@ export class BlockWriter extends Blocks {
     const sql = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE edition = ? LIMIT 32)";
     this.extents.remove(edition);
     return this.db.run(sql, edition).changes > 0;
+  }
+
+  /** Takes a block from a scratch store, as if all of it had changed at once. Returns how many rows and coarse values it has. */
+  copy(series: Series, row: Stored, change: number): { rows: number; coarse: number } {
+    const [start, seconds, count, slots, flags, vals, lines, , , marks, held, otherVals, oldDetails] = row;
+    const entries = readDetails(oldDetails, start);
+    for (const entry of entries) entry.changeSequence = change;
+    const details = writeDetails(entries, expectationAt(start));
+    const rest = entriesSum(crc32(details, crc32(otherVals)), change, marks, held);
+    const columns = [roundOf(change), change, marks, held, lines, rest, count, slots, flags, vals, otherVals, details];
+    this.db.run(INSERT, ...columns, series.edition, start, seconds);
+    this.extents.add(series.edition, { from: start, to: start + seconds });
+    return { rows: count, coarse: marks & MARK.coarse ? entries.filter(isCoarse).length : 0 };
   }
 
   /** Takes a row of another store's table of blocks, if it is sound. */

@@ -96,6 +96,18 @@ export class Blocks {
     return row && this.unpack(series, row);
   }
 
+  /** The block that starts at a time, checked but not unpacked. It must be there. */
+  stored(series: Series, start: Seconds): Stored {
+    return checkStored(series, this.db.tuples<Stored>(`${SELECT} AND start = ?`, series.edition, start)[0] as Stored);
+  }
+
+  /** Where the last block ends; 0 if there is none. */
+  end({ edition }: Series): Seconds {
+    return (
+      this.db.value("SELECT start + seconds FROM blocks WHERE edition = ? ORDER BY start DESC LIMIT 1", edition) ?? 0
+    );
+  }
+
   /** The span of the first block that ends after a time. */
   nextSpan(series: Series, time: Seconds): Span | undefined {
     const sql = `SELECT start AS "from", start + seconds AS "to" FROM blocks

@@ -54,6 +54,11 @@ export class MappingsInForce {
     return this.db.value<number>("SELECT coalesce(max(version), 0) FROM mappings") as number;
   }
 
+  /** 0 for a MaLo that has never had mappings in force. */
+  versionOf(malo: string): number {
+    return this.db.value<number>("SELECT version FROM mappings WHERE malo = ?", malo) ?? 0;
+  }
+
   /** Those that have mappings in force, or had. */
   malos(): string[] {
     return this.db.tuples<[string]>("SELECT malo FROM mappings WHERE malo != ''").flat();
@@ -105,7 +110,7 @@ export class MappingsInForce {
   }
 
   wasAnyRemovedAfter(version: number): boolean {
-    return this.get("").version > version;
+    return this.versionOf("") > version;
   }
 
   /** They are stale from now on, until a replay has set their mappings again. */

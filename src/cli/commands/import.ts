@@ -17,6 +17,7 @@ import { FILLS_ONLY, IMPORTED } from "../../mapping/flags.js";
 import { openContext } from "../../reports/context.js";
 import { countHeld } from "../../reports/held.js";
 import { type MeterFilters, parseCount, selectedMalos } from "../../reports/selection.js";
+import { MARK } from "../../store/blocks.js";
 import type { ImportCounts } from "../../store/imports.js";
 import { Store } from "../../store/store.js";
 import { note, readFlag } from "../flags.js";
@@ -151,8 +152,9 @@ async function importFile(
 }
 
 function heldAmong(store: Store, all: StagedSeries[]): number {
+  const marked = new Set(store.blocks.malosMarked(MARK.held));
   return all.reduce((sum, { target, span }) => {
-    const series = store.series.find(target);
+    const series = marked.has(target.malo) && store.series.find(target);
     return sum + (series ? countHeld(store, series, span) : 0);
   }, 0);
 }
