@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { DEFINITIONS } from "../src/mirror/tables.js";
 import { App, BIN } from "../test/support/app.js";
 import { iso } from "../test/support/basics.js";
 import { cleanUp } from "../test/support/cleanup.js";
@@ -67,8 +68,7 @@ function jobs(fleet, app, days) {
 }
 
 async function mirroring(app) {
-  const server = await Postgres.create();
-  const psql = async (...commands) => {
+  const psql = async (server, ...commands) => {
     const args = [
       `PGPASSWORD=${PASSWORD}`,
       join(server.bin, "psql"),
@@ -77,10 +77,17 @@ async function mirroring(app) {
     ];
     return (await timeProcess(app, "theirs", "env", args)).time;
   };
-  app.configure({ mirror: { url: server.url, password: PASSWORD } });
-  const ours = await timeCommand(app, "mirror");
-  await psql("\\copy messwerte TO rows.tsv", "TRUNCATE messwerte", "CHECKPOINT");
-  const peer = await psql("\\copy messwerte FROM rows.tsv");
+  // A new server for each, as the second to use one would find its WAL files made already.
+  const ours = await cleanUp(async () => {
+    const server = await Postgres.create();
+    app.configure({ mirror: { url: server.url, password: PASSWORD } });
+    const time = await timeCommand(app, "mirror");
+    await psql(server, "\\copy messwerte TO rows.tsv");
+    return time;
+  });
+  const server = await Postgres.create();
+  await psql(server, ...DEFINITIONS.map((table) => `CREATE TABLE ${table}`));
+  const peer = await psql(server, "\\copy messwerte FROM rows.tsv");
   check("the mirrored rows", app.read("theirs"), `COPY ${(await app.status()).totals.values}\n`);
   return { ours, peer };
 }

@@ -8,6 +8,7 @@ import { NO_VALUE } from "../mapping/entry.js";
 import { type SeriesName, seriesKey } from "../mapping/types.js";
 import { markMirrored } from "../store/mirror-mark.js";
 import { Store } from "../store/store.js";
+import { stripOfRow } from "../store/strips.js";
 import { Source } from "./source.js";
 import { CopyLines, type MirroredSeries } from "./tables.js";
 import { Target } from "./target.js";
@@ -145,10 +146,7 @@ async function writeChanges(
       for (const span of spansOf(series)) {
         const rows = source.changedRows(series, span, after);
         for (const { time } of rows) keys.push([series.malo, series.obis, time]);
-        text += lines.of(
-          series,
-          rows.filter(({ value }) => value !== NO_VALUE),
-        );
+        text += lines.of(series, rows.filter(({ value }) => value !== NO_VALUE).map(stripOfRow));
         if (keys.length >= CHANGES_AT_ONCE) await flush();
       }
     if (keys.length > 0) await flush();
@@ -157,7 +155,7 @@ async function writeChanges(
 }
 
 function* linesOf(source: Source, lines: CopyLines, all: MirroredSeries[]): Generator<string> {
-  for (const series of all) for (const rows of source.allRows(series)) yield lines.of(series, rows);
+  for (const series of all) for (const strips of source.allRows(series)) yield lines.of(series, strips);
 }
 
 function* inParts(source: Source, all: MirroredSeries[]): Generator<MirroredSeries[]> {

@@ -5,12 +5,12 @@ import { changedWithin } from "../export/changes.js";
 import type { Row } from "../mapping/entry.js";
 import type { SeriesName } from "../mapping/types.js";
 import type { Committed } from "../store/commits.js";
-import { STEP, unpackRows } from "../store/packing.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
+import type { Strip } from "../store/strips.js";
 import type { MirroredSeries } from "./tables.js";
 
-const BLOCKS_AT_ONCE = 128;
+const BLOCKS_AT_ONCE = 32;
 
 /**
  * The store, as the mirror reads it: in short transactions, none of which waits for the database. So what is read can
@@ -60,7 +60,7 @@ export class Source {
     const { store } = this;
     return store.series.list(malos).flatMap(({ malo, kind, obis }) =>
       this.withCurrent({ malo, kind, obis }, (series) => {
-        if (!store.blocks.before(series, ALL_TIME.to, true)) return [];
+        if (store.blocks.packedRows(series, ALL_TIME, 1).next().done) return [];
         const meters = store.meters.of(malo).filter((one) => one.kind === kind && one.obis === obis);
         const label = JSON.stringify([this.calendar.zone, meters.map(({ from, meter }) => [from, meter])]);
         return [{ malo, kind, obis, meters, label }];
@@ -79,17 +79,17 @@ export class Source {
   }
 
   /** In order, some at a time. */
-  *allRows(name: MirroredSeries): Generator<Row[]> {
+  *allRows(name: MirroredSeries): Generator<Strip[]> {
     for (let { from } = ALL_TIME; ; ) {
       const blocks = this.withCurrent(name, (series) => {
-        const found: Row[][] = [];
-        for (const packed of this.store.blocks.packedRows(series, { ...ALL_TIME, from }))
-          if (found.push(unpackRows(packed, STEP[name.kind])) === BLOCKS_AT_ONCE) break;
+        const found = [];
+        for (const block of this.store.blocks.strips(series, { ...ALL_TIME, from }, BLOCKS_AT_ONCE))
+          if (found.push(block) === BLOCKS_AT_ONCE) break;
         return found;
       });
-      for (const rows of blocks) yield rows.filter(({ time }) => time >= from);
+      yield blocks.flatMap(({ strips }) => strips);
       if (blocks.length < BLOCKS_AT_ONCE) return;
-      from = ((blocks.at(-1) as Row[]).at(-1) as Row).time + 1;
+      from = (blocks.at(-1) as Span).to;
     }
   }
 

@@ -1,12 +1,12 @@
 import type { Kind } from "../canonical/types.js";
 import type { Calendar } from "../common/calendar.js";
-import { getOrAdd } from "../common/collections.js";
-import { formatInstant, type Seconds } from "../common/time.js";
+import { memoized } from "../common/collections.js";
+import { ALL_TIME, formatInstant, type Seconds } from "../common/time.js";
 import { fieldsOf } from "../export/formats.js";
-import type { Row } from "../mapping/entry.js";
 import { isExported, type ValueFlags } from "../mapping/flags.js";
-import type { MeterStretch } from "../mapping/meters.js";
+import { cutByMeter, type MeterStretch } from "../mapping/meters.js";
 import type { SeriesName } from "../mapping/types.js";
+import { cutStrips, type Strip } from "../store/strips.js";
 
 export const TABLE: Record<Kind, string> = { messwert: "messwerte", zaehlerstand: "zaehlerstaende" };
 
@@ -33,27 +33,32 @@ export interface MirroredSeries extends SeriesName {
   label: string;
 }
 
-const REMEMBERED_TIMES = 100_000;
 const ESCAPES: Record<string, string> = { "\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r" };
 
 /** Writes rows in the text format of COPY. */
 export class CopyLines {
-  private readonly times = new Map<Seconds, [instant: string, date: string]>();
+  private readonly spell: (time: Seconds) => [instant: string, unixTime: string, date: string];
 
-  constructor(private readonly calendar: Calendar) {}
+  constructor(calendar: Calendar) {
+    this.spell = memoized((time) => [
+      formatInstant(time),
+      `${time}\t`,
+      `${calendar.format(time).slice(0, 10)}\n`,
+    ]);
+  }
 
-  of({ malo, obis, kind, meters }: MirroredSeries, rows: Row[]): string {
-    const { calendar, times } = this;
-    if (times.size > REMEMBERED_TIMES) times.clear();
-    const names = meters.map(({ meter }) => meter.replace(/[\\\t\n\r]/g, (found) => ESCAPES[found] as string));
-    const middles = new Map<ValueFlags, string>();
+  of({ malo, obis, kind, meters }: MirroredSeries, strips: Strip[]): string {
     const [head, resolution] = [`${malo}\t${obis}\t`, kind === "messwert" ? "\tPT15M\t" : "\t"];
-    let [lines, next] = ["", 0];
-    for (const { time, value, flags } of rows) {
-      while (time >= (meters[next]?.to ?? Number.POSITIVE_INFINITY)) next++;
-      const [instant, date] = getOrAdd(times, time, () => [formatInstant(time), calendar.format(time).slice(0, 10)]);
-      const middle = getOrAdd(middles, flags, () => columnsOfFlags(kind, flags));
-      lines += `${head}${instant}${resolution}${value}${middle}${time}\t${value}\t${names[next] ?? "\\N"}\t${date}\n`;
+    let lines = "";
+    for (const part of cutByMeter(meters, ALL_TIME)) {
+      const meter = `\t${part.meter?.replace(/[\\\t\n\r]/g, (found) => ESCAPES[found] as string) ?? "\\N"}\t`;
+      for (const { start, step, flags, vals } of cutStrips(strips, part)) {
+        const middle = columnsOfFlags(kind, flags);
+        for (const [n, value] of vals.split(",").entries()) {
+          const [instant, unixTime, date] = this.spell(start + n * step);
+          lines += head + instant + resolution + value + middle + unixTime + value + meter + date;
+        }
+      }
     }
     return lines;
   }

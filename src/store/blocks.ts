@@ -147,9 +147,9 @@ export class Blocks {
   }
 
   /** The rows within a span, a block at a time. */
-  *strips(series: Series, span: Span): Generator<BlockChange & { strips: Strip[] }> {
+  *strips(series: Series, span: Span, pageSize = PAGE_SIZE): Generator<BlockChange & { strips: Strip[] }> {
     const seed = seedOf(series);
-    for (const row of this.paged<[...Lines, change: number]>(SELECT_CHANGED_LINES, series, span)) {
+    for (const row of this.paged<[...Lines, change: number]>(SELECT_CHANGED_LINES, series, span, pageSize)) {
       const strips = cutStrips(stripsOf(linesOf(series, seed, row), STEP[series.kind]), span);
       yield { from: row[0], to: row[0] + row[1], change: row[7], strips };
     }

@@ -61,14 +61,6 @@ export function packRows(rows: Row[], start: Seconds, step: Seconds): PackedRows
   };
 }
 
-export function unpackRows(packed: PackedRows, step: Seconds): Row[] {
-  return packed.vals.split(",", packed.count).map((value, index) => ({
-    time: packed.start + slotAt(packed, index) * step,
-    value,
-    flags: flagsAt(packed, index),
-  }));
-}
-
 /** The slots of packed rows, and of more behind them. */
 export function appendSlots(packed: Omit<PackedRows, "flags" | "vals">, rows: Row[], step: Seconds): string {
   const { start, count, slots } = packed;

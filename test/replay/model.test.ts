@@ -33,16 +33,25 @@ function storedOf(app, id) {
 function readersOf(app, id) {
   const filters = { malo: [id] };
   const until = { ...filters, to: iso(slot(300)) };
+  // A new store knows nothing of a MaLo that the config has lost, and the old one has nothing of it.
+  const orNothing = (read, nothing) => () => {
+    try {
+      return read();
+    } catch (error) {
+      if (error.message.includes("neither the config nor the store")) return nothing;
+      throw error;
+    }
+  };
   return {
-    lines: () => KINDS.map((kind) => app.text({ ...filters, kind })),
-    filled: () => app.text({ ...until, from: iso(slot(0)), fill: true }),
-    gaps: () => app.report((context) => gaps(context, { ...until, from: iso(slot(0)) })),
-    history: () => {
+    lines: orNothing(() => KINDS.map((kind) => app.text({ ...filters, kind })), ["", ""]),
+    filled: orNothing(() => app.text({ ...until, from: iso(slot(0)), fill: true }), ""),
+    gaps: orNothing(() => app.report((context) => gaps(context, { ...until, from: iso(slot(0)) })), []),
+    history: orNothing(() => {
       const versions = new Set(
         app.report((context) => history(context, filters)).map((one) => one.timestamp + one.value),
       );
       return app.rows(filters).filter((row) => !versions.has(row.timestamp + row.value));
-    },
+    }, []),
   };
 }
 
