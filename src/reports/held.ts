@@ -16,7 +16,7 @@ import { DEFAULT_MAX_KW, HOUSEHOLD_MAX_KW, HOUSEHOLD_SUSTAINED_KW, SPIKE_FACTOR 
 import { MARK, type MarkedBlock } from "../store/blocks.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
-import { refuseStale } from "./caveats.js";
+import { refuseStale, refuseUnknown } from "./caveats.js";
 import type { Context } from "./context.js";
 import { type Filters, meterNamer, type Selection, select, storedSeries } from "./selection.js";
 
@@ -100,6 +100,7 @@ export function causeOf(entry: Entry): HeldCause | null {
 /** The held values as ranges, by MaLo, OBIS code and time. */
 export function held(context: Context, filters: Filters): Iterable<HeldRange> {
   const selection = select(context, filters);
+  refuseUnknown(context, selection);
   refuseStale(context, selection);
   return (function* () {
     const meterOf = meterNamer(context.config);
@@ -174,9 +175,8 @@ export function mainReason(
 export function leftOutOfExport(context: Context, selection: Selection, onlyExported: boolean): string[] {
   const { store } = context;
   const { span } = selection;
-  const all = storedSeries(context, selection).filter(
-    (series) => store.blocks.marked(series, MARK.held | MARK.coarse).length > 0,
-  );
+  const malos = selection.malos ?? store.blocks.malosMarked(MARK.held | MARK.coarse);
+  const all = storedSeries(context, { ...selection, malos });
   const found = all.flatMap((series) => {
     const values = countHeld(store, series, span);
     const reason = values > 0 && mainReason(store, series, span);
