@@ -6,7 +6,7 @@ export interface CommonOptions {
   json?: boolean;
 }
 
-export type Columns<Row> = Record<string, (row: Row) => string | number | null | undefined>;
+type Columns<Row> = Record<string, (row: Row) => string | number | null | undefined>;
 
 /** Column widths come from this many rows, so that a long report starts at once and needs no memory. */
 const MEASURED_ROWS = 200;

@@ -16,7 +16,7 @@ import { openForValues } from "./writing.js";
 
 export type RepairOptions = CommonOptions & Filters & { at?: string; reason: string };
 
-export interface Repairing {
+interface Repairing {
   context: Context;
   selection: Selection;
   /** One series, or several that follow each other in time. */

@@ -1,5 +1,6 @@
 import { DateTime, IANAZone } from "luxon";
 import { firstIndex, getOrAdd } from "./collections.js";
+import { splitDate } from "./dates.js";
 import { quote } from "./text.js";
 import {
   DAY,
@@ -12,19 +13,13 @@ import {
   type Span,
 } from "./time.js";
 
-export type ParsedTime = { ok: true; time: Seconds } | { ok: false; message: string };
+type ParsedTime = { ok: true; time: Seconds } | { ok: false; message: string };
 
 export interface LocalDay extends Span {
   /** `YYYY-MM-DD` */
   date: string;
 }
 
-const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/;
-const DAY_FIRST = /^(\d\d?)\. ?(\d\d?)\. ?(\d{4}|\d\d)$/;
-const EITHER_FIRST = /^(\d\d?)[/-](\d\d?)[/-](\d{4})$/;
-const MONTHS = "j[aä]n feb m[aä]r|mrz apr ma[iy] jun jul aug sep o[ck]t nov de[cz]"
-  .split(" ")
-  .map((start) => new RegExp(`^(${start})`, "i"));
 const DATE_AND_CLOCK = /^(.*?)(?:,?[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.0+)?)?)?$/;
 /** Naming a locale spares luxon a slow look at the system's. */
 const LOCALE = "en-US";
@@ -144,22 +139,4 @@ export class Calendar {
     }
     return { ok: true, time: local.toSeconds() };
   }
-}
-
-/** Year, month and day, or why the text has none. */
-export function splitDate(written: string): [number, number, number] | string {
-  const text = written.replace(/\.?[ -]?(\p{L}{3,9})\.?[ -]?/u, (part, name: string) => {
-    const month = MONTHS.findIndex((names) => names.test(name)) + 1;
-    return month > 0 ? `.${month}.` : part;
-  });
-  const match = YEAR_FIRST.exec(text) ?? DAY_FIRST.exec(text) ?? EITHER_FIRST.exec(text);
-  if (!match) {
-    if (/^\d{5}$/.test(text)) return "looks like a spreadsheet's day number; format the column as a date";
-    return "is not a date; write 2026-12-31, 31.12.2026, or an instant such as 2026-12-31T06:00:00+01:00";
-  }
-  const [a, b, c] = [Number(match[1]), Number(match[2]), Number(match[3])];
-  if (YEAR_FIRST.test(text)) return [a, b, c];
-  if (DAY_FIRST.test(text)) return [c < 100 ? 2000 + c : c, b, a];
-  if (a > 12 || a === b) return [c, b, a];
-  return b > 12 ? [c, a, b] : "could have the day or the month first; write it as 2026-12-31 or 31.12.2026";
 }

@@ -17,7 +17,7 @@ import { WriterClient } from "../daemon/writer-client.js";
 import { Store } from "../store/store.js";
 import { sampleFeed } from "./feed.js";
 
-export interface Demo {
+interface Demo {
   configFile: string;
   url: string;
   stop(): Promise<void>;

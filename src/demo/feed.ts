@@ -3,7 +3,7 @@ import type { Calendar, LocalDay } from "../common/calendar.js";
 import { packageFile } from "../common/package.js";
 import { DAY, HOUR, QUARTER_HOUR, type Seconds } from "../common/time.js";
 
-export interface SampleMessage {
+interface SampleMessage {
   topic: string;
   payload: string;
 }

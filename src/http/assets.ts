@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { extname } from "node:path";
 import { packageFile, require } from "../common/package.js";
 
-export interface Asset {
+interface Asset {
   type: string;
   bytes: Buffer;
 }

@@ -54,7 +54,7 @@ export function verify(path: string): Damage[] {
   });
 }
 
-export interface Restored {
+interface Restored {
   /** Whatever was sent from this time on may be missing. */
   completeUntil: Millis;
   /** Where the store that was in the way has gone. */

@@ -5,7 +5,7 @@ import type { Database } from "./database.js";
 import { requireSound } from "./integrity.js";
 
 /** A MaLo's mappings in force as they are stored, and its meters. */
-export interface StoredMappings {
+interface StoredMappings {
   malo: string;
   list: string;
   meters: Omit<MeterStretch, "to">[];

@@ -24,7 +24,7 @@ export interface ImportDetails extends ImportCounts {
   to: string;
 }
 
-export interface StoredImport {
+interface StoredImport {
   id: number;
   state: ImportState;
   at: Millis;

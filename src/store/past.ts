@@ -7,7 +7,7 @@ import { CHANGE, type Series } from "./series.js";
 import { Store } from "./store.js";
 
 /** Which part of a store's past is wanted. */
-export interface PastExtent {
+interface PastExtent {
   sequence: number;
   series: Series[];
   span: Span;

@@ -3,7 +3,7 @@ import type { Curve } from "../reports/curve.js";
 import type { Clock } from "./clock.js";
 import { dayOfMonth, shortDay, shortMonth, weekdayOf } from "./dates.js";
 
-export interface Tick {
+interface Tick {
   time: Seconds;
   label: string;
 }

@@ -3,7 +3,7 @@ import { type Child, fill, h, patch } from "./dom.js";
 import { age, sentence } from "./text.js";
 import { notice } from "./widgets.js";
 
-export interface Upkeep {
+interface Upkeep {
   /** Fetch anew this often, while the tab is visible. */
   everyMs?: number;
   /** Change only what differs. The content must have no listeners. */

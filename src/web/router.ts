@@ -9,7 +9,7 @@ export interface View {
 }
 
 /** `lifetime` ends when another view takes over. */
-export type ViewAt = (path: string, lifetime: AbortSignal) => View;
+type ViewAt = (path: string, lifetime: AbortSignal) => View;
 
 export function navigate(url: string, { replace = false } = {}): void {
   if (replace || url === location.pathname + location.search) history.replaceState(null, "", url);

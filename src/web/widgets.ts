@@ -1,9 +1,9 @@
 import { type Attributes, type Child, h } from "./dom.js";
 import { here } from "./urls.js";
 
-export type Tone = "good" | "warning" | "error" | "neutral";
+type Tone = "good" | "warning" | "error" | "neutral";
 
-export interface Column {
+interface Column {
   name: string;
   numeric?: boolean;
 }

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
-import { App } from "../support/app.js";
-import { freePort, malo, parseLines, range, until } from "../support/basics.js";
+import { App, execute } from "../support/app.js";
+import { freePort, malo, parseLines, ROOT, range, until } from "../support/basics.js";
 import { startAedes, startScriptedBroker } from "../support/brokers.js";
 import { enerchartFeed, value } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
@@ -192,6 +192,20 @@ test("intake goes on beside a stalled export, and the WAL shrinks afterwards", a
   stalled.stdout.resume();
   expect(await stalled.exited).toBe(0);
   await until(() => walBytes() < 1e6);
+});
+
+test("the main thread does not load the store, which would cost memory", async () => {
+  const modules = [
+    "daemon/daemon",
+    "inputs/broker/subscriber",
+    "inputs/listener/listener",
+    "inputs/webhook/webhook",
+    "http/server",
+  ];
+  const script = `${modules.map((name) => `import "./dist/${name}.js";`).join("")}
+    import { require } from "./dist/common/package.js"; console.log(Object.keys(require.cache).join())`;
+  const { stdout } = await execute(process.execPath, ["--input-type=module", "-e", script], { cwd: ROOT });
+  expect([stdout.includes("/prom-client/"), stdout.includes("/better-sqlite3/")]).toEqual([true, false]);
 });
 
 test("a retained replay does not undo a correction", async () => {

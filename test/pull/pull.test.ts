@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { App } from "../support/app.js";
 import { iso, malo, range, slot, T0, until } from "../support/basics.js";
-import { withStore } from "../support/entering.js";
+import { withStore } from "../support/offline-app.js";
 import { API_KEY, CUSTOMER, pointOf, startApi } from "../support/rest-api.js";
 
 /** The tests' values are of a recent day, as a first poll goes back only so far. */

@@ -2,8 +2,9 @@ import { Failure } from "../../src/common/errors.js";
 import { placesIn, setValue, withdrawValues } from "../../src/enter/repair.js";
 import { Targets, targetAt } from "../../src/enter/targets.js";
 import { iso, malo, range, slot } from "../support/basics.js";
-import { importText, line, registerLine, undo, withStore } from "../support/entering.js";
+import { importText, line, registerLine, undo } from "../support/entering.js";
 import { topicOf } from "../support/feeds.js";
+import { withStore } from "../support/offline-app.js";
 import { MALOS } from "./scenarios.js";
 
 // Random imports, repairs and answers of the REST API, as steps of the model test.

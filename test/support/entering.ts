@@ -4,8 +4,8 @@ import { readFile } from "../../src/enter/read-file.js";
 import { Staging } from "../../src/enter/staging.js";
 import { Targets } from "../../src/enter/targets.js";
 import { FILLS_ONLY, IMPORTED } from "../../src/mapping/flags.js";
-import { Store } from "../../src/store/store.js";
 import { iso, malo, slot } from "./basics.js";
+import { withStore } from "./offline-app.js";
 
 /** A canonical line for the nth quarter hour after `T0`. */
 export const line = (n, value, fields = {}) =>
@@ -13,16 +13,6 @@ export const line = (n, value, fields = {}) =>
 
 export const registerLine = (n, value, id = malo(0)) =>
   `${JSON.stringify({ malo: id, timestamp: iso(slot(n)), value: String(value) })}\n`;
-
-export async function withStore(app, work) {
-  const store = Store.open(app.store, "write");
-  store.clock = () => app.now ?? Date.now();
-  try {
-    return await work(store);
-  } finally {
-    store.close();
-  }
-}
 
 /** Imports a file's content into an `OfflineApp`, in this process. Returns the number, and what was skipped. */
 export function importText(

@@ -23,6 +23,17 @@ const INPUTS = {
 };
 const ENVELOPE = { ...PLAIN_ENVELOPE, input: "broker" };
 
+/** Works on a connection of its own, as another process does. */
+export async function withStore(app, work) {
+  const store = Store.open(app.store, "write");
+  store.clock = () => app.now ?? Date.now();
+  try {
+    return await work(store);
+  } finally {
+    store.close();
+  }
+}
+
 /** An app whose store is filled by the daemon's own writer, in this process, with no network in between. */
 export class OfflineApp extends App {
   /** The clock, if a test sets it. */
@@ -66,7 +77,7 @@ export class OfflineApp extends App {
   }
 
   catchUp(onProgress = () => {}) {
-    return this.#besideWriter((store) =>
+    return withStore(this, (store) =>
       catchUp(store, this.running.feeds, { now: () => this.now ?? Date.now(), onProgress }, this.writer.adoptedAt),
     );
   }
@@ -74,7 +85,7 @@ export class OfflineApp extends App {
   replay(request = {}) {
     if (request.apply !== false) this.remap();
     const usual = { apply: true, all: false, withdraw: false, malos: undefined, note() {}, onProgress() {} };
-    return this.#besideWriter((store) =>
+    return withStore(this, (store) =>
       replayOnRequest(store, this.loaded.feeds, { ...usual, now: () => this.now ?? Date.now(), ...request }),
     );
   }
@@ -138,15 +149,5 @@ export class OfflineApp extends App {
     const dismissals = new Dismissals(this.opened.meta);
     this.report((context) => status(context, undefined, dismissals));
     dismissals.dismiss(this.opened.meta, codes, this.now ?? Date.now());
-  }
-
-  async #besideWriter(work) {
-    const store = Store.open(this.store, "write");
-    store.clock = this.opened.clock;
-    try {
-      return await work(store);
-    } finally {
-      store.close();
-    }
   }
 }

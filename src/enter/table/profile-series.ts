@@ -15,7 +15,7 @@ import { SpacingWatch, spanAround, statedEnd } from "./intervals.js";
 import type { WallTime } from "./time-columns.js";
 import { type Stamped, Timeline } from "./timeline.js";
 
-export interface ProfileRow extends Stamped {
+interface ProfileRow extends Stamped {
   end: WallTime | undefined;
   unit: Unit | undefined;
   status: Status | undefined;

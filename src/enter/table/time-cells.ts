@@ -1,5 +1,5 @@
-import { splitDate } from "../../common/calendar.js";
 import { getOrAdd } from "../../common/collections.js";
+import { splitDate } from "../../common/dates.js";
 import { HOUR, type Seconds } from "../../common/time.js";
 
 /** A date, a time of day or both, as written. */

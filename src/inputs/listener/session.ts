@@ -1,16 +1,14 @@
-import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import type { IConnectPacket, Packet } from "mqtt-packet";
 import { messageOf } from "../../common/errors.js";
-import { require } from "../../common/package.js";
 import { IN_FLIGHT_MS } from "../../store/meta.js";
 import type { InputContext } from "../context.js";
 import { nextConnectionNumber } from "../mqtt/connection-number.js";
 import { CONNECT, type FrameHandler, Framer, ProtocolError, type Publish } from "../mqtt/framer.js";
 import { HeldAcks } from "../mqtt/held-acks.js";
 import type { Account } from "./account.js";
-import { answerTo, answerToRpc } from "./answers.js";
 import type { DropRecord } from "./drop-record.js";
+import { answerTo, answerToRpc, mqttPacket, refusal, welcome } from "./packets.js";
 import type { UnfinishedPackets } from "./unfinished.js";
 
 export const LOGIN_MS = 10_000;
@@ -20,15 +18,6 @@ const MAX_UNREAD_BYTES = 1024 * 1024;
 const SHORTEST_PUBLISH_BYTES = 5;
 const GOODBYE_MS = 1000;
 const PACKET_MS = 60_000;
-const REFUSED = {
-  version: { returnCode: 1 },
-  login: { returnCode: 5, reasonCode: 0x87 },
-  unavailable: { returnCode: 3, reasonCode: 0x88 },
-};
-
-const mqttPacket: typeof import("mqtt-packet") = require("mqtt-packet");
-// Its table of all 65,536 packet ids would cost 10 MB, for packets that we send once per connection.
-(mqttPacket.writeToStream as unknown as { cacheNumbers: boolean }).cacheNumbers = false;
 
 export interface Gate {
   readonly drops: DropRecord;
@@ -68,8 +57,7 @@ export class Session implements FrameHandler {
     this.acks = new HeldAcks(context.intake, socket);
     this.parser.on("packet", (packet) => this.handle(packet));
     this.parser.on("error", (error) => {
-      if (!this.account && /protocol version/i.test(error.message))
-        this.send({ cmd: "connack", sessionPresent: false, ...REFUSED.version });
+      if (!this.account && /protocol version/i.test(error.message)) this.send(refusal("version"));
       throw new ProtocolError("a packet is malformed");
     });
     this.timer = setTimeout(() => this.drop(`no login within ${LOGIN_MS / 1000} s`), LOGIN_MS);
@@ -224,21 +212,20 @@ export class Session implements FrameHandler {
     this.framer.protocolVersion = protocolVersion === 5 ? 5 : 4;
     const account = this.gate.login(this, username ?? "", clientId);
     if (account === "unavailable") {
-      this.send({ cmd: "connack", sessionPresent: false, ...REFUSED.unavailable });
+      this.send(refusal("unavailable"));
       this.end();
       return;
     }
     this.account = account;
     if (!this.account) {
-      this.send({ cmd: "connack", sessionPresent: false, ...REFUSED.login });
+      this.send(refusal("login"));
       this.context.counters.refusedLogins.listen++;
       this.drop(
         username ? "the access token is not known" : "there is no user name, which is where the access token goes",
       );
       return;
     }
-    const properties = { sessionExpiryInterval: 0, ...(clientId === "" && { assignedClientIdentifier: randomUUID() }) };
-    this.send({ cmd: "connack", sessionPresent: false, returnCode: 0, reasonCode: 0, properties });
+    this.send(welcome(clientId));
     clearTimeout(this.timer);
     this.timer = keepalive > 0 ? this.deadline(keepalive * 1500, "the keepalive ran out") : undefined;
   }
@@ -251,12 +238,8 @@ export class Session implements FrameHandler {
   /** The client id is not logged: some clients use their token for it. */
   private drop(cause: string): void {
     if (this.ending) return;
-    this.context.log.throttled(
-      "warn",
-      "disconnected a device",
-      { cause, device: this.account?.name, from: this.socket.remoteAddress },
-      cause,
-    );
+    const fields = { cause, device: this.account?.name, from: this.socket.remoteAddress };
+    this.context.log.throttled("warn", "disconnected a device", fields, cause);
     this.end();
   }
 }
