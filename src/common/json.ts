@@ -1,3 +1,4 @@
+import { type Slice, sliceOf, textOf } from "./slice.js";
 export const OBJECT = 1;
 export const ARRAY = 2;
 export const STRING = 3;
@@ -26,7 +27,9 @@ const ESCAPED = 8;
 const NODE_SIZE = 4;
 const INITIAL_TAPE = 4096;
 const KIND_NAMES = ["", "an object", "an array", "a string", "a number", "a boolean", "null"];
-const ESCAPE = /\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/y;
+const ESCAPE = /^\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/;
+/** A double holds any decimal of this many digits, and prints it as it was. */
+const EXACT_DIGITS = 15;
 const FAILED = -1;
 
 /**
@@ -34,19 +37,27 @@ const FAILED = -1;
  * and both decide whether a value is right. One instance serves many documents, one after the other.
  */
 export class Json {
-  private source = "";
+  private bytes: Buffer = Buffer.alloc(0);
+  private start = 0;
+  private end = 0;
+  /** The document, if it came as text with a character for each byte. Cutting that is quicker than decoding. */
+  private ascii: string | undefined;
   /** Four numbers for each node: kind, start, end, and the node that follows it and its children. */
   private tape = new Int32Array(INITIAL_TAPE);
   private used = 0;
   private fault: JsonFault | undefined;
 
-  parse(source: string): JsonFault | undefined {
+  parse(source: string | Slice): JsonFault | undefined {
     if (this.tape.length > INITIAL_TAPE * 64) this.tape = new Int32Array(INITIAL_TAPE);
-    this.source = source;
+    const { bytes, from, to } = typeof source === "string" ? sliceOf(source) : source;
+    this.bytes = bytes;
+    this.start = from;
+    this.end = to;
+    this.ascii = typeof source === "string" && source.length === to ? source : undefined;
     this.used = 0;
     this.fault = undefined;
-    const end = this.value(this.skipSpace(0), 0);
-    if (end !== FAILED && this.skipSpace(end) < source.length) this.fail(end, "more text follows the JSON value");
+    const end = this.value(this.skipSpace(from), 0);
+    if (end !== FAILED && this.skipSpace(end) < to) this.fail(end, "more text follows the JSON value");
     return this.fault;
   }
 
@@ -73,18 +84,36 @@ export class Json {
 
   /** The node as it is written in the document. */
   raw(node: JsonNode): string {
-    return this.source.slice(this.tape[node + 1], this.tape[node + 2]);
+    return this.cut(this.tape[node + 1] as number, this.tape[node + 2] as number);
   }
 
   /** A string's content, or any other node as written. */
   text(node: JsonNode): string {
     const kind = this.tape[node];
-    if (kind === STRING)
-      return this.source.slice((this.tape[node + 1] as number) + 1, (this.tape[node + 2] as number) - 1);
+    if (kind === STRING) return this.cut((this.tape[node + 1] as number) + 1, (this.tape[node + 2] as number) - 1);
     return kind === (STRING | ESCAPED) ? JSON.parse(this.raw(node)) : this.raw(node);
   }
 
-  /** The value of an object's member, `ABSENT` or `REPEATED`. */
+  /** A number that has neither sign nor exponent, if a double keeps all of its digits. */
+  plainNumber(node: JsonNode): number | undefined {
+    const from = this.tape[node + 1] as number;
+    const to = this.tape[node + 2] as number;
+    if (this.tape[node] !== NUMBER || to - from > EXACT_DIGITS) return undefined;
+    let digits = 0;
+    let divisor = 0;
+    for (let at = from; at < to; at++) {
+      const c = this.bytes[at] as number;
+      if (c === 46) divisor = 1;
+      else if (c < 48 || c > 57) return undefined;
+      else {
+        digits = digits * 10 + (c - 48);
+        divisor *= 10;
+      }
+    }
+    return digits / (divisor || 1);
+  }
+
+  /** The value of an object's member, whose name must be ASCII; or `ABSENT` or `REPEATED`. */
   member(object: JsonNode, name: string): JsonNode {
     let found = ABSENT;
     for (let key = this.first(object), end = this.after(object); key < end; key = this.nextKey(key)) {
@@ -97,13 +126,16 @@ export class Json {
     if (this.tape[key] !== STRING) return this.text(key) === name;
     const start = (this.tape[key + 1] as number) + 1;
     if ((this.tape[key + 2] as number) - 1 - start !== name.length) return false;
-    for (let i = 0; i < name.length; i++) if (this.source.charCodeAt(start + i) !== name.charCodeAt(i)) return false;
+    for (let i = 0; i < name.length; i++) if (this.bytes[start + i] !== name.charCodeAt(i)) return false;
     return true;
   }
 
   private code(at: number): number {
-    // Reading past the end would make V8 give up its fast code for every later document.
-    return at < this.source.length ? this.source.charCodeAt(at) : -1;
+    return at < this.end ? (this.bytes[at] as number) : -1;
+  }
+
+  private cut(from: number, to: number): string {
+    return this.ascii?.slice(from, to) ?? textOf({ bytes: this.bytes, from, to: Math.min(to, this.end) });
   }
 
   private skipSpace(from: number): number {
@@ -113,8 +145,8 @@ export class Json {
   }
 
   private fail(at: number, cause: string): number {
-    const message =
-      at >= this.source.length ? "it ends before the JSON is complete" : `${cause} at character ${at + 1}`;
+    const place = this.cut(this.start, at).length + 1;
+    const message = at >= this.end ? "it ends before the JSON is complete" : `${cause} at character ${place}`;
     this.fault = { overLimit: false, message };
     return FAILED;
   }
@@ -146,10 +178,11 @@ export class Json {
     if (c === 34) return this.string(at);
     if (c === 45 || (c >= 48 && c <= 57)) return this.number(at);
     if (c === 123 || c === 91) return this.container(at, c === 123, depth + 1);
-    if (this.source.startsWith("null", at)) return this.push(NULL, at, at + 4);
-    if (this.source.startsWith("true", at)) return this.push(BOOLEAN, at, at + 4);
-    if (this.source.startsWith("false", at)) return this.push(BOOLEAN, at, at + 5);
-    const notANumber = /^(nan|inf)/i.test(this.source.slice(at, at + 3));
+    const word = this.cut(at, at + 5);
+    if (word.startsWith("null")) return this.push(NULL, at, at + 4);
+    if (word.startsWith("true")) return this.push(BOOLEAN, at, at + 4);
+    if (word === "false") return this.push(BOOLEAN, at, at + 5);
+    const notANumber = /^(nan|inf)/i.test(word);
     return this.fail(at, notANumber ? "a bare nan or inf, which JSON does not have," : "a value is expected");
   }
 
@@ -188,8 +221,7 @@ export class Json {
       if (c === 34) return this.push(kind, start, at + 1);
       if (c < 32) return this.fail(at, "a control character in a string");
       if (c === 92) {
-        ESCAPE.lastIndex = at;
-        if (!ESCAPE.test(this.source)) return this.fail(at, "an unknown escape");
+        if (!ESCAPE.test(this.cut(at, at + 6))) return this.fail(at, "an unknown escape");
         kind = STRING | ESCAPED;
         at++;
       }
@@ -208,9 +240,8 @@ export class Json {
   }
 
   private digits(start: number): number {
-    const { source } = this;
     let at = start;
-    while (at < source.length && (source.charCodeAt(at) - 48) >>> 0 <= 9) at++;
+    while ((this.code(at) - 48) >>> 0 <= 9) at++;
     return at === start ? this.fail(at, "a digit is expected") : at;
   }
 }

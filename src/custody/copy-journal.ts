@@ -1,3 +1,4 @@
+import { textOf } from "../common/slice.js";
 import type { Millis } from "../common/time.js";
 import type { Message } from "../formats/message.js";
 import { MappingTable } from "../mapping/mapping-table.js";
@@ -105,5 +106,6 @@ function index(store: Store, recorder: Recorder, messages: Located[]): number {
 
 /** The messages without a sender say what became of an import. They have one bucket, and so come in order. */
 function recoverImport(store: Store, { input, sender, topic, payload, receivedAt }: Message): void {
-  if (input === "import") store.imports.recover(Number(topic), sender ? "open" : JSON.parse(payload).state, receivedAt);
+  if (input === "import")
+    store.imports.recover(Number(topic), sender ? "open" : JSON.parse(textOf(payload)).state, receivedAt);
 }

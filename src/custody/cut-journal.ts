@@ -1,3 +1,4 @@
+import { textOf } from "../common/slice.js";
 import type { Message } from "../formats/message.js";
 import { noteOutdatedLists } from "../replay/adopt.js";
 import { Locator } from "../replay/locator.js";
@@ -69,9 +70,10 @@ export class JournalCut {
       const { bucket, records, offset } = located;
       const isSuspect = mayName || this.locatedBuckets.has(bucket);
       if (isSuspect) message = messageAt(located, message);
-      const payload = isSuspect ? this.cutter.cut(message as Message) : "";
+      const whole = isSuspect ? textOf((message as Message).payload) : "";
+      const payload = isSuspect ? this.cutter.cut(message as Message, whole) : whole;
       if (payload !== undefined) this.liveBuckets.add(bucket);
-      if (!isSuspect || payload === message?.payload) {
+      if (payload === whole) {
         left.push(located);
         continue;
       }

@@ -46,16 +46,16 @@ export class Cutter extends Interpreter {
     super(scope.table, claims);
   }
 
-  /** What is left of a message's payload; undefined if nothing is left of the message. */
-  cut(message: Message): string | undefined {
-    const { input, sender, payload, receivedAt } = message;
+  /** What is left of a message's payload, which is given as text; undefined if nothing is left of the message. */
+  cut(message: Message, payload: string): string | undefined {
+    const { input, sender, receivedAt } = message;
     if (input === "replay" || (isEntered(input) && sender === "")) return payload;
-    if (input === "salvaged" || isEntered(input)) return this.cutEntered(message);
+    if (input === "salvaged" || isEntered(input)) return this.cutEntered(message, payload);
     this.verdicts = [];
     // By today's clock, so that a reading which a replay has let in is seen to count.
     const { readers } = this.interpret(message, 0, toSeconds(Math.max(this.clock, receivedAt))).path;
     const erased = this.verdicts.filter(([, , isErased]) => isErased).length;
-    if (this.verdicts.length === 0) return this.takesUnreadable(message) ? undefined : payload;
+    if (this.verdicts.length === 0) return this.takesUnreadable(message, payload) ? undefined : payload;
     if (erased === this.verdicts.length) return undefined;
     let left = payload;
     for (const { match } of erased > 0 ? readers : []) {
@@ -115,7 +115,7 @@ export class Cutter extends Interpreter {
   }
 
   /** A message in which no reading can be made out belongs to the device that it names. */
-  private takesUnreadable({ topic, sender, payload, receivedAt }: Message): boolean {
+  private takesUnreadable({ topic, sender, receivedAt }: Message, payload: string): boolean {
     const { scope } = this;
     const arrival = toSeconds(receivedAt);
     if (scope.isEveryone) return scope.takesUnread(undefined, undefined, arrival);
@@ -129,7 +129,7 @@ export class Cutter extends Interpreter {
     return isErased;
   }
 
-  private cutEntered({ input, sender, payload }: Message): string | undefined {
+  private cutEntered({ input, sender }: Message, payload: string): string | undefined {
     const parts: (Entered | Salvaged)[] = input === "salvaged" ? JSON.parse(payload) : [JSON.parse(payload)];
     const left = parts.flatMap((part) => this.cutRuns("malo" in part ? part.malo : sender, part) ?? []);
     if (left.length === parts.length && left.every((part, i) => part === parts[i])) return payload;

@@ -1,6 +1,5 @@
 import { firstIndex, groupBy } from "../common/collections.js";
 import { ALL_TIME, type Millis } from "../common/time.js";
-import { PLAIN_ENVELOPE } from "../formats/message.js";
 import { nearestMapping, toRuns } from "../mapping/entered.js";
 import { type Entry, isRepair } from "../mapping/entry.js";
 import { IMPORTED, isExported, ROLE, TRUSTED, VERDICT } from "../mapping/flags.js";
@@ -58,7 +57,7 @@ export class Salvage {
   /** In order. Their buckets are yet to be given. */
   messagesIn({ first, count }: SegmentHead, receivedAt: Millis): Located[] {
     return this.parts.joined(first, first + count).map(([sequence, parts]) => {
-      const records = recordOf({ ...PLAIN_ENVELOPE, input: "salvaged", receivedAt, topic: "", payload: `[${parts}]` });
+      const records = recordOf("salvaged", receivedAt, `[${parts}]`);
       return { sequence, bucket: 0, records, offset: 0 };
     });
   }

@@ -1,3 +1,4 @@
+import { sliceOf } from "../common/slice.js";
 import type { Millis } from "../common/time.js";
 import { type EnteredBy, type Envelope, PLAIN_ENVELOPE } from "../formats/message.js";
 import { type Batch, BatchBuilder } from "../intake/batch.js";
@@ -16,9 +17,7 @@ export function enteredMessage(input: EnteredBy, malo: string, topic: string, pa
 
 /** Messages that no socket has brought, as journal records. */
 export function batchOf(messages: Written[], now: Millis): Batch {
-  const parts = messages.map(
-    ({ envelope, topic, payload }) => [envelope, Buffer.from(topic), Buffer.from(payload)] as const,
-  );
+  const parts = messages.map(({ envelope, topic, payload }) => [envelope, sliceOf(topic), sliceOf(payload)] as const);
   const builder = new BatchBuilder(new ArrayBuffer(parts.reduce((sum, part) => sum + recordSize(...part), 0)));
   for (const [envelope, topic, payload] of parts) builder.add(envelope, now, topic, payload);
   return builder.batch;

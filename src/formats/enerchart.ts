@@ -1,6 +1,6 @@
 import { type Json, OBJECT, ROOT } from "../common/json.js";
 import type { Format } from "./format.js";
-import { badShape, type MessageContext, type ReadingSink, sent } from "./reading.js";
+import { badShape, type MessageContext, type ReadingSink, sentNumber } from "./reading.js";
 
 export const enerchart = {
   name: "enerchart",
@@ -18,8 +18,8 @@ function decode(json: Json, context: MessageContext, sink: ReadingSink): void {
   sink.reading({
     device: context.device as string,
     key: "",
-    ts: sent(json, json.member(ROOT, "ts")) ?? context.ts,
-    value: sent(json, json.member(ROOT, "val")),
+    ts: sentNumber(json, json.member(ROOT, "ts")) ?? context.ts,
+    value: sentNumber(json, json.member(ROOT, "val")),
     record: undefined,
   });
 }

@@ -1,3 +1,4 @@
+import type { Slice } from "../common/slice.js";
 import type { Millis } from "../common/time.js";
 
 export const INPUTS = ["broker", "listen", "webhook", "pull"] as const;
@@ -56,7 +57,7 @@ export const PLAIN_ENVELOPE: Omit<Envelope, "input"> = {
 export interface Message extends Envelope {
   receivedAt: Millis;
   topic: string;
-  payload: string;
+  payload: Slice;
   /** Of topic, feed and sender. It is quicker to look up than they are. */
   pathHash: number;
 }

@@ -1,4 +1,4 @@
-import { ABSENT, type Json, type JsonNode, NULL, NUMBER, REPEATED, STRING } from "../common/json.js";
+import { ABSENT, type Json, type JsonNode, NULL, NUMBER, REPEATED, ROOT, STRING } from "../common/json.js";
 
 export const REJECT_CODES = [
   "not_json",
@@ -25,14 +25,17 @@ export interface Reject {
 /** A member as sent: the text of a number or string, undefined for null or absent, else what it is instead. */
 export type Sent = string | undefined | { is: string };
 
+/** A plain number stays one, as making and reading its text would take a fifth of a message's time. */
+export type SentNumber = Sent | number;
+
 /** One value as its sender gave it. Nothing is checked yet, because a source without a mapping is never a reject. */
 export interface Reading {
   /** The topic, in the EnerChart format. */
   device: string;
   /** Empty in the EnerChart format. */
   key: string;
-  ts: Sent;
-  value: Sent;
+  ts: SentNumber;
+  value: SentNumber;
   /** What only a format that describes its values says. `sentAt` is when the sender made the message. */
   record: { end: Sent; unit: Sent; quality: Sent; sentAt: Sent } | undefined;
 }
@@ -57,9 +60,13 @@ export function sent(json: Json, node: JsonNode): Sent {
   return kind === NULL ? undefined : { is: json.describe(node) };
 }
 
+export function sentNumber(json: Json, node: JsonNode): SentNumber {
+  return (node < ROOT ? undefined : json.plainNumber(node)) ?? sent(json, node);
+}
+
 /** A reading as it was sent, for people. */
 export function showReading({ ts, value }: Reading): string {
-  const show = (member: Sent): string => (typeof member === "string" ? member : (member?.is ?? "none"));
+  const show = (member: SentNumber): string => (typeof member === "object" ? member.is : String(member ?? "none"));
   return `ts ${show(ts)}: ${show(value)}`;
 }
 

@@ -1,7 +1,7 @@
 import { ABSENT, ARRAY, type Json, type JsonNode, OBJECT, REPEATED, ROOT } from "../common/json.js";
 import { type IsErased, mapElements, mapMembers, without } from "./cutting.js";
 import type { Format } from "./format.js";
-import { badShape, type MessageContext, type ReadingSink, sent } from "./reading.js";
+import { badShape, type MessageContext, type ReadingSink, sentNumber } from "./reading.js";
 
 const DEVICE_TOPICS = ["v1/devices/me/telemetry", "v2/t", "v2/t/j"];
 const GATEWAY_TOPIC = "v1/gateway/telemetry";
@@ -81,14 +81,14 @@ function decodeElement(json: Json, element: JsonNode, context: MessageContext, s
     return;
   }
   const tsNode = json.member(element, "ts");
-  const ts = sent(json, tsNode) ?? context.ts;
+  const ts = sentNumber(json, tsNode) ?? context.ts;
   const holder = values === ABSENT ? element : values;
   for (let key = json.first(holder); key < json.after(holder); key = json.nextKey(key)) {
     const value = json.after(key);
     if (value === tsNode) continue;
     const name = json.text(key);
     if (STATISTICS.test(name)) continue;
-    sink.reading({ device, key: name, ts, value: sent(json, value), record: undefined });
+    sink.reading({ device, key: name, ts, value: sentNumber(json, value), record: undefined });
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Slice } from "../common/slice.js";
 import type { Millis } from "../common/time.js";
 import type { Envelope } from "../formats/message.js";
 import { recordSize, writeRecord } from "../store/records.js";
@@ -21,7 +22,7 @@ export class BatchBuilder {
   }
 
   /** False if the message does not fit. */
-  add(envelope: Envelope, receivedAt: Millis, topic: Uint8Array, payload: Uint8Array): boolean {
+  add(envelope: Envelope, receivedAt: Millis, topic: Slice, payload: Slice): boolean {
     const { batch, records } = this;
     if (batch.length + recordSize(envelope, topic, payload) > records.length) return false;
     batch.length = writeRecord(records, batch.length, envelope, receivedAt, topic, payload);

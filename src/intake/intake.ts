@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Slice } from "../common/slice.js";
 import type { Millis } from "../common/time.js";
 import type { Envelope } from "../formats/message.js";
 import { recordSize } from "../store/records.js";
@@ -56,7 +57,7 @@ export class Intake {
   }
 
   /** Copies the message. It is never refused: an input that sees no room stops reading instead. */
-  add(envelope: Envelope, receivedAt: Millis, topic: Uint8Array, payload: Uint8Array): void {
+  add(envelope: Envelope, receivedAt: Millis, topic: Slice, payload: Slice): void {
     const before = this.open?.builder.batch.length ?? 0;
     if (this.open?.builder.add(envelope, receivedAt, topic, payload)) {
       this.waitingBytes += this.open.builder.batch.length - before;

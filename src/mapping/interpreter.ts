@@ -1,5 +1,6 @@
 import { messageOf } from "../common/errors.js";
 import { Json } from "../common/json.js";
+import { lengthOf, textOf, withoutByteOrderMark } from "../common/slice.js";
 import { clip, quote } from "../common/text.js";
 import { type Seconds, toSeconds } from "../common/time.js";
 import type { Format } from "../formats/format.js";
@@ -107,7 +108,7 @@ export class Interpreter implements ReadingSink, Delivery {
       if (message.sender === "") return contents;
       contents.latestStamp = readEntered(
         message.sender,
-        JSON.parse(message.payload),
+        JSON.parse(textOf(message.payload)),
         sequence,
         this.mappings.of(message.sender),
         this.outcomes,
@@ -122,7 +123,7 @@ export class Interpreter implements ReadingSink, Delivery {
     if (message.truncated) {
       const cause = "the payload is over max_payload_bytes; only its start was kept";
       this.outcomes.reject(readers[0]?.table.feed.name ?? message.feed, { code: "too_large", message: cause });
-    } else if (message.payload !== "") {
+    } else if (lengthOf(message.payload) > 0) {
       if (!readers[0]?.table.isConfigured)
         this.outcomes.unmapped({ feed: message.feed, topic: message.topic, device: "", key: "" });
       for (const reader of readers)
@@ -195,13 +196,12 @@ export class Interpreter implements ReadingSink, Delivery {
   }
 
   private decode(reader: Reader, { format, context }: Match, isFirstFeed: boolean): void {
-    const { payload } = this.message;
     const { table } = reader;
     this.reader = reader;
     this.format = format;
     this.isFirstFeed = isFirstFeed;
     try {
-      const fault = this.json.parse(payload.charCodeAt(0) === 0xfeff ? payload.slice(1) : payload);
+      const fault = this.json.parse(withoutByteOrderMark(this.message.payload));
       if (fault) {
         const code = fault.overLimit ? "too_large" : "not_json";
         this.unreadable(context.device, { code, message: `the payload is not readable JSON: ${fault.message}` });
@@ -212,10 +212,6 @@ export class Interpreter implements ReadingSink, Delivery {
       const message = `the ${format.name} decoder failed (${clip(messageOf(error), 200)}); ${remedy}`;
       this.outcomes.reject(table.feed.name, { code: "decoder_failed", message });
     }
-    // A name from the payload would keep all of it alive.
-    if (format.meterIn === "topic") return;
-    reader.device = undefined;
-    reader.key = "";
   }
 
   private noteDevice(device: string): void {

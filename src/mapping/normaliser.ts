@@ -55,7 +55,7 @@ export class Normaliser {
   normalise(by: ResolvedMapping, reading: Reading, sent: Seconds | Reject, delivery: Delivery): boolean | Reject {
     const { received, stamped } = by;
     const arrival = toSeconds(delivery.message.receivedAt);
-    const stamp = stamped === "arrival" && reading.ts === undefined ? readStamp(String(arrival)) : sent;
+    const stamp = stamped === "arrival" && reading.ts === undefined ? readStamp(arrival) : sent;
     if (typeof stamp !== "number") return contains(received, arrival) && stamp;
     if (stamp > delivery.now + MAX_AHEAD) return contains(received, arrival) && tooFarAhead(stamp, delivery.now);
     if (stamp - MAX_AHEAD <= arrival) return contains(received, arrival) && this.place(by, reading, stamp, delivery);

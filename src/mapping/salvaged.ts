@@ -1,3 +1,4 @@
+import { textOf } from "../common/slice.js";
 import type { Message } from "../formats/message.js";
 import { type Entered, readEntered } from "./entered.js";
 import type { Contents, Outcomes } from "./interpreter.js";
@@ -25,7 +26,7 @@ export function readSalvaged(
   mappings: MappingTable,
   outcomes: Pick<Outcomes, "entry">,
 ): Omit<Contents, "path"> {
-  const parts: Salvaged[] = JSON.parse(payload);
+  const parts: Salvaged[] = JSON.parse(textOf(payload));
   let latestStamp = 0;
   for (const part of parts) {
     const latest = readEntered(part.malo, part, sequence, mappings.of(part.malo), {

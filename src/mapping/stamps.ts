@@ -1,6 +1,6 @@
 import { quote } from "../common/text.js";
 import { formatInstant, HOUR, parseInstant, type Seconds } from "../common/time.js";
-import type { Reject, Sent } from "../formats/reading.js";
+import type { Reject, SentNumber } from "../formats/reading.js";
 import { Exact, MAX_NUMBER_LENGTH, NUMBER } from "./values.js";
 
 export const MAX_AHEAD = 48 * HOUR;
@@ -10,10 +10,10 @@ const MILLISECONDS_FROM = 1e11;
 const NO_TIMESTAMP: Reject = { code: "no_timestamp", message: "there is no ts, and arrival time is no stand-in" };
 
 /** Reads Unix time in seconds, milliseconds, microseconds or nanoseconds, or ISO 8601 with an offset. */
-export function readStamp(sent: Sent): Seconds | Reject {
+export function readStamp(sent: SentNumber): Seconds | Reject {
   if (sent === undefined) return NO_TIMESTAMP;
-  if (typeof sent !== "string") return { code: "bad_timestamp", message: `ts is ${sent.is}` };
-  if (sent.length > MAX_NUMBER_LENGTH)
+  if (typeof sent === "object") return { code: "bad_timestamp", message: `ts is ${sent.is}` };
+  if (typeof sent === "string" && sent.length > MAX_NUMBER_LENGTH)
     return { code: "too_large", message: `ts is longer than ${MAX_NUMBER_LENGTH} characters` };
   const time = readTime(sent);
   if (time === undefined) return badTime(sent, "is neither Unix time nor ISO 8601 with an offset");
@@ -22,8 +22,8 @@ export function readStamp(sent: Sent): Seconds | Reject {
   return time < MILLISECONDS_FROM ? time : badTime(sent, "is too large for Unix time, even in nanoseconds");
 }
 
-export function isInSeconds(sent: Sent): boolean {
-  return typeof sent === "string" && Number(sent) < MILLISECONDS_FROM;
+export function isInSeconds(sent: SentNumber): boolean {
+  return typeof sent !== "object" && Number(sent) < MILLISECONDS_FROM;
 }
 
 export function tooFarAhead(stamp: Seconds, now: Seconds): Reject {
@@ -32,21 +32,15 @@ export function tooFarAhead(stamp: Seconds, now: Seconds): Reject {
   return { code: "bad_timestamp", message };
 }
 
-function badTime(sent: string, cause: string): Reject {
-  return { code: "bad_timestamp", message: `ts ${quote(sent)} ${cause}` };
+function badTime(sent: string | number, cause: string): Reject {
+  return { code: "bad_timestamp", message: `ts ${quote(String(sent))} ${cause}` };
 }
 
-function readTime(text: string): Seconds | undefined {
-  let whole = 0;
-  let at = 0;
-  for (; at < text.length; at++) {
-    const digit = text.charCodeAt(at) - 48;
-    if (digit < 0 || digit > 9) break;
-    whole = whole * 10 + digit;
-  }
-  // Plain seconds and milliseconds fit a double, and are nearly all that comes.
-  if (at === text.length && at > 0 && at < 15) return whole < MILLISECONDS_FROM ? whole : Math.floor(whole / 1000);
-  const trimmed = text.trim();
+function readTime(sent: string | number): Seconds | undefined {
+  // Seconds and milliseconds are nearly all that comes.
+  const plain = typeof sent === "number" || /^\d+$/.test(sent) ? Number(sent) : Number.NaN;
+  if (plain < 1000 * MILLISECONDS_FROM) return Math.floor(plain < MILLISECONDS_FROM ? plain : plain / 1000);
+  const trimmed = String(sent).trim();
   if (!NUMBER.test(trimmed)) return parseInstant(trimmed);
   let time = new Exact(trimmed);
   for (let unit = 0; unit < 3 && time.gte(MILLISECONDS_FROM); unit++) time = time.div(1000);

@@ -1,9 +1,9 @@
 import { Decimal } from "decimal.js";
-import { isCanonicalValue, MAX_DECIMALS, MAX_INTEGER_DIGITS } from "../canonical/fields.js";
+import { MAX_DECIMALS, MAX_INTEGER_DIGITS } from "../canonical/fields.js";
 import { getOrAdd } from "../common/collections.js";
 import { quote } from "../common/text.js";
 import { QUARTER_HOUR, type Seconds } from "../common/time.js";
-import type { Reject, Sent } from "../formats/reading.js";
+import type { Reject, SentNumber } from "../formats/reading.js";
 import { KWH_PER_UNIT, type Unit } from "./units.js";
 
 export const MAX_NUMBER_LENGTH = 64;
@@ -11,14 +11,14 @@ export const NUMBER = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 /** Precise enough that a number times a unit times a factor is never rounded on the way. */
 export const Exact = Decimal.clone({ precision: 3 * MAX_NUMBER_LENGTH, rounding: Decimal.ROUND_HALF_EVEN });
 
-/** A double holds any decimal of this many digits, and prints it as it was. */
+/** A double holds any decimal of 15 digits, and prints it as it was. */
 const EXACT_BELOW = 1e15;
-const POINT = ".".charCodeAt(0) - 48;
-const POWERS_OF_TEN = [1, 10, 100, 1e3, 1e4, 1e5, 1e6];
+const MILLION = 10 ** MAX_DECIMALS;
+const PLAIN = /^\d{1,9}(\.\d{1,6})?$/;
 /** The texts of the first few kWh, by whole Wh. Most values are among them, and printing a number is slow. */
 const SMALL: string[] = new Array(2 ** 14).fill("");
 
-export type Convert = (value: Sent) => string | Reject;
+export type Convert = (value: SentNumber) => string | Reject;
 
 type ByUnit = Partial<Record<Unit, Convert>>;
 
@@ -37,34 +37,26 @@ export class Converters {
 }
 
 function converter(scale: Decimal, decimals: number): Convert {
-  const places = scale.decimalPlaces();
-  const whole = scale.times(10 ** places).toNumber();
+  const divisor = 10 ** scale.decimalPlaces();
+  const whole = scale.times(divisor).toNumber();
   return (value) => {
     if (value === undefined)
       return { code: "no_value", message: "the value (val, in the EnerChart format) is null or absent" };
-    if (typeof value !== "string") return { code: "bad_value", message: `the value is ${value.is}` };
-    if (whole === 1 && places === 0 && isCanonicalValue(value)) return value;
-    return withoutRounding(value, whole, places) ?? toKwh(value, scale, decimals);
+    if (typeof value === "object") return { code: "bad_value", message: `the value is ${value.is}` };
+    const number = typeof value === "number" || PLAIN.test(value) ? Number(value) : Number.NaN;
+    return withoutRounding(number, whole, divisor) ?? toKwh(String(value), scale, decimals);
   };
 }
 
-/** The product with `whole` / 10^`places`, if the text is plain digits and whole numbers give it exactly. Nearly all are. */
-function withoutRounding(text: string, whole: number, places: number): string | undefined {
-  let digits = 0;
-  let point = -1;
-  for (let at = 0; at < text.length; at++) {
-    const digit = text.charCodeAt(at) - 48;
-    if (digit >= 0 && digit <= 9) digits = digits * 10 + digit;
-    else if (digit === POINT && point < 0 && at > 0) point = at;
-    else return undefined;
-  }
-  const divisor = POWERS_OF_TEN[places + (point < 0 ? 0 : text.length - 1 - point)];
-  const product = digits * whole;
-  if (!divisor || text === "" || text.length > 16 || Math.abs(product) >= EXACT_BELOW) return undefined;
-  const wh = (product * 1000) / divisor;
-  if (wh !== (wh & (SMALL.length - 1)))
-    return Math.abs(wh) < 1000 * 10 ** MAX_INTEGER_DIGITS ? String(product / divisor) : undefined;
-  SMALL[wh] ||= String(wh / 1000);
+/** The product with `whole` / `divisor`, if whole millionths give it exactly. Nearly all are. */
+function withoutRounding(value: number, whole: number, divisor: number): string | undefined {
+  const millionths = Math.round(value * MILLION);
+  const product = (millionths * whole) / divisor;
+  if (millionths / MILLION !== value || Math.abs(millionths * whole) >= EXACT_BELOW || !Number.isInteger(product))
+    return undefined;
+  const wh = product / 1000;
+  if (wh !== (wh & (SMALL.length - 1))) return String(product / MILLION);
+  SMALL[wh] ||= String(product / MILLION);
   return SMALL[wh];
 }
 

@@ -1,4 +1,5 @@
 import { getOrAdd } from "../common/collections.js";
+import { lengthOf, textOf } from "../common/slice.js";
 import { clip, thousands } from "../common/text.js";
 import type { Seconds } from "../common/time.js";
 import type { Message } from "../formats/message.js";
@@ -57,12 +58,12 @@ export class Refusals {
     const name = `${feed}\0${topic}\0${device.length}\0${device}${key}`;
     let entry = this.newSources.get(name);
     if (!entry) {
-      if (this.nameBytes > NAMES_PER_BYTE * message.payload.length + PAGE_BYTES) {
+      if (this.nameBytes > NAMES_PER_BYTE * lengthOf(message.payload) + PAGE_BYTES) {
         this.unlisted++;
         return;
       }
       this.nameBytes += name.length > LONG_NAME ? PAGE_BYTES : name.length;
-      const sample = details && topic === "" ? showReading(details.reading) : message.payload;
+      const sample = details && topic === "" ? showReading(details.reading) : textOf(message.payload);
       const seen = { firstSeen: message.receivedAt, lastSeen: message.receivedAt, sample: clip(sample, SAMPLE_LENGTH) };
       entry = { bucket: 0, feed, topic, device, key, count: 0, isMapped: 0, hasGoodStamp: 0, ...seen };
       this.newSources.set(name, entry);

@@ -1,4 +1,5 @@
 import { memoized } from "../common/collections.js";
+import { lengthOf } from "../common/slice.js";
 import type { Millis } from "../common/time.js";
 import type { Message } from "../formats/message.js";
 import type { MappingTable } from "../mapping/mapping-table.js";
@@ -49,7 +50,7 @@ export class Rebuild {
             message = messageAt(located, message);
             if (message.input === "import" && isInert(message.topic)) continue;
             take(message, sequence, this.latestArrival(sequence, message.receivedAt), () => bucket);
-            if (message.input === "import") imported += message.payload.length;
+            if (message.input === "import") imported += lengthOf(message.payload);
           }
         });
     });

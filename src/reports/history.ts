@@ -1,6 +1,7 @@
 import type { Status } from "../canonical/types.js";
 import { getOrAdd, groupBy } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
+import { textOf } from "../common/slice.js";
 import { disjoint, formatInstant, formatMillis, type Span, sharedSpan } from "../common/time.js";
 import { isEntered } from "../formats/message.js";
 import type { Entered } from "../mapping/entered.js";
@@ -134,7 +135,7 @@ function messageReader({ store, config }: Context): (sequence: number) => Messag
       const received = { received_at: formatMillis(message.receivedAt), input };
       if (isEntered(input)) {
         const id = input === "import" ? Number(message.topic) : null;
-        const reason = id === null ? (JSON.parse(message.payload) as Entered).reason : notes.get(id);
+        const reason = id === null ? (JSON.parse(textOf(message.payload)) as Entered).reason : notes.get(id);
         return { ...received, feed: null, topic: null, sender: null, import: id, reason: reason ?? null };
       }
       return {

@@ -1,5 +1,6 @@
 import { getOrAdd } from "../common/collections.js";
 import { Json } from "../common/json.js";
+import { textOf, withoutByteOrderMark } from "../common/slice.js";
 import { clip, listSome } from "../common/text.js";
 import type { Message } from "../formats/message.js";
 import { type Reading, showReading } from "../formats/reading.js";
@@ -29,8 +30,9 @@ export class RefusedReadings {
   find(reject: StoredReject, message: Message): string | null {
     const { sequence, code, stamp, malo } = reject;
     if (code === "not_json") {
-      const at = Number(/at character (\d+)/.exec(reject.message)?.[1] ?? message.payload.length);
-      return message.payload.slice(Math.max(0, at - AROUND_FAULT), at + AROUND_FAULT);
+      const payload = textOf(message.payload);
+      const at = Number(/at character (\d+)/.exec(reject.message)?.[1] ?? payload.length);
+      return payload.slice(Math.max(0, at - AROUND_FAULT), at + AROUND_FAULT);
     }
     const match = malo !== "" && this.routers.get(reject.feed)?.match(message);
     if (!match || match === NOT_TELEMETRY) return null;
@@ -48,7 +50,7 @@ export class RefusedReadings {
       const key = namedSource(format, one) + (typeof stamp === "number" ? stamp : stamp.message);
       getOrAdd(readings, key, (): string[] => []).push(clip(showReading(one), 200));
     };
-    if (!this.json.parse(payload.replace(/^\ufeff/, "")))
+    if (!this.json.parse(withoutByteOrderMark(payload)))
       format.decode(this.json, context, { reading, unreadable() {} });
     return readings;
   }

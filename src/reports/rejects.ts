@@ -1,3 +1,4 @@
+import { textOf } from "../common/slice.js";
 import { clip } from "../common/text.js";
 import { formatMillis } from "../common/time.js";
 import { REJECT_CODES, type RejectCode } from "../formats/reading.js";
@@ -57,7 +58,7 @@ function* described({ store, config }: Context, found: Iterable<StoredReject>): 
       topic: source.topic,
       code,
       message,
-      payload: clip(source.payload, PAYLOAD_SHOWN),
+      payload: clip(textOf(source.payload), PAYLOAD_SHOWN),
       sequence,
       malo: malo || null,
       excerpt: readings.find(reject, source),

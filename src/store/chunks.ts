@@ -1,4 +1,5 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import { copySlice, lengthOf } from "../common/slice.js";
 import { ARRIVAL_BYTES, PAYLOAD_LENGTH_BYTES, RecordReader } from "./records.js";
 
 /*
@@ -87,7 +88,7 @@ export function encodeChunk(
     numbers = writeNumber(bytes, numbers, next - place);
     numbers = writeNumber(bytes, numbers, nextArrival - arrival);
     numbers = writeNumber(bytes, numbers, isRepeat ? 0 : length);
-    if (!isRepeat) addresses = copy(records, address, length, bytes, addresses);
+    if (!isRepeat) addresses = copySlice({ bytes: records, from: address, to: address + length }, bytes, addresses);
     let zeros = 0;
     for (let at = payload; at < end; at++) {
       const byte = records[at] as number;
@@ -138,13 +139,13 @@ export function decodeChunk(
     const newLength = number();
     addresses += newLength;
     addressLength = newLength || addressLength;
-    const payload = payloads;
+    const payload = { bytes, from: payloads, to: payloads };
     for (let zeros = number(); zeros >= 0; zeros--) payloads = bytes.indexOf(0, payloads) + 1;
-    const payloadLength = payloads - 1 - payload;
+    payload.to = payloads - 1;
     if (!isWanted(bucket, place)) continue;
     at = chunk.records.writeUIntLE(arrival, at, ARRIVAL_BYTES);
-    at = copy(bytes, addresses - addressLength, addressLength, chunk.records, at);
-    at = copy(bytes, payload, payloadLength, chunk.records, chunk.records.writeUInt32LE(payloadLength, at));
+    at = copySlice({ bytes, from: addresses - addressLength, to: addresses }, chunk.records, at);
+    at = copySlice(payload, chunk.records, chunk.records.writeUInt32LE(lengthOf(payload), at));
     chunk.offsets.push(at);
     chunk.buckets.push(bucket);
     chunk.places.push(place);
@@ -160,11 +161,4 @@ function writeNumber(bytes: Buffer, start: number, value: number): number {
   for (; rest > 127; rest = Math.floor(rest / 128)) bytes[at++] = (rest & 127) | 128;
   bytes[at] = rest;
   return at + 1;
-}
-
-/** Returns where the copy ends. For a short one, a loop is quicker than a call. */
-function copy(source: Buffer, from: number, length: number, target: Buffer, to: number): number {
-  if (length > 128) source.copy(target, to, from, from + length);
-  else for (let i = 0; i < length; i++) target[to + i] = source[from + i] as number;
-  return to + length;
 }

@@ -2,9 +2,10 @@ import { crc32 } from "node:zlib";
 import { isDamage } from "../common/errors.js";
 import type { Millis, Seconds } from "../common/time.js";
 import { type Chunk, decodeChunk, encodeChunk, offsetsIn, type Records, sortIntoChunks } from "./chunks.js";
-import { emptyRecord, Journal, SEGMENT_BYTES } from "./journal.js";
+import { Journal, SEGMENT_BYTES } from "./journal.js";
 import { HEADS, type Head, type HeadRow, headRow, readHead } from "./journal-heads.js";
 import { checkedChunk, type Located, type SegmentHead, sparse } from "./located.js";
+import { recordOf } from "./records.js";
 
 const LOOSE = "id > coalesce((SELECT id FROM journal WHERE packed ORDER BY id DESC LIMIT 1), 0)";
 
@@ -109,7 +110,7 @@ export class JournalWriter extends Journal {
 
   /** Gives a replay's changes a place in the sequence, so that a cursor passes them like any other. */
   markReplay(now: Millis): number {
-    const records = emptyRecord("replay", now);
+    const records = recordOf("replay", now);
     const sequence = this.head() + 1;
     this.meta.add("replay_marks", 1);
     this.append({ records, buckets: [0], lastReceived: this.lastReceived(), latestStamp: 0 }, sequence);

@@ -1,6 +1,6 @@
 import { firstIndex } from "../common/collections.js";
 import type { Millis, Seconds } from "../common/time.js";
-import { type Envelope, type Message, PLAIN_ENVELOPE } from "../formats/message.js";
+import type { Message } from "../formats/message.js";
 import type { Database } from "./database.js";
 import { HEADS, type Head, type HeadRow, linkedHeads, missingFrom, readHead } from "./journal-heads.js";
 import { checkedChunk, type Located, unpackChunk } from "./located.js";
@@ -111,7 +111,7 @@ export class Journal {
       const found = this.cached.get(sequence);
       if (found) return found;
     }
-    return { sequence, bucket: likely, records: emptyRecord("gone", heads[0].lastReceived ?? 0), offset: 0 };
+    return { sequence, bucket: likely, records: recordOf("gone", heads[0].lastReceived ?? 0), offset: 0 };
   }
 
   /** The chunks of the segment that holds a sequence number. */
@@ -139,8 +139,4 @@ export class Journal {
   locate(head: Head, isWanted?: (bucket: number, place: number) => boolean): Located[] {
     return unpackChunk(head, this.bytesOf(head), isWanted);
   }
-}
-
-export function emptyRecord(input: Envelope["input"], at: Millis): Buffer {
-  return recordOf({ ...PLAIN_ENVELOPE, input, receivedAt: at, topic: "", payload: "" });
 }

@@ -1,6 +1,7 @@
 import { codeTable } from "../common/collections.js";
+import { copySlice, lengthOf, type Slice, sliceOf, textOf } from "../common/slice.js";
 import type { Millis } from "../common/time.js";
-import type { Envelope, Message, Retain } from "../formats/message.js";
+import { type Envelope, type Message, PLAIN_ENVELOPE, type Retain } from "../formats/message.js";
 
 /*
  * The journal's record format. Inputs write messages in it straight away, so that the same bytes cross to the writer
@@ -33,11 +34,12 @@ const NAMED = 64;
 export const ARRIVAL_BYTES = 6;
 export const PAYLOAD_LENGTH_BYTES = 4;
 const HEAD_BYTES = 14;
+const NO_BYTES = Buffer.alloc(0);
 const FIXED_BYTES = HEAD_BYTES + 6;
 
 /** At least the size of the record. */
-export function recordSize({ feed, sender }: Envelope, topic: Uint8Array, payload: Uint8Array): number {
-  return FIXED_BYTES + topic.length + payload.length + 4 + 3 * (feed.length + sender.length);
+export function recordSize({ feed, sender }: Envelope, topic: Slice, payload: Slice): number {
+  return FIXED_BYTES + lengthOf(topic) + lengthOf(payload) + 4 + 3 * (feed.length + sender.length);
 }
 
 /** Returns the offset after the record. */
@@ -46,8 +48,8 @@ export function writeRecord(
   offset: number,
   envelope: Envelope,
   receivedAt: Millis,
-  topic: Uint8Array,
-  payload: Uint8Array,
+  topic: Slice,
+  payload: Slice,
 ): number {
   const named = envelope.feed !== "" || envelope.sender !== "";
   const marks = (envelope.duplicate ? DUPLICATE : 0) | (envelope.truncated ? TRUNCATED : 0) | (named ? NAMED : 0);
@@ -55,19 +57,16 @@ export function writeRecord(
   target[at++] = INPUT.codes[envelope.input];
   target[at++] = envelope.qos | (RETAIN.codes[envelope.retain] << 2) | marks;
   at = write48(target, at, envelope.connection);
-  at = target.writeUInt16LE(topic.length, at);
-  target.set(topic, at);
-  at += topic.length;
+  at = copySlice(topic, target, target.writeUInt16LE(lengthOf(topic), at));
   if (named) at = writeName(target, writeName(target, at, envelope.feed), envelope.sender);
-  at = target.writeUInt32LE(payload.length, at);
-  target.set(payload, at);
-  return at + payload.length;
+  return copySlice(payload, target, target.writeUInt32LE(lengthOf(payload), at));
 }
 
-export function recordOf(message: Omit<Message, "pathHash">): Buffer {
-  const [topic, payload] = [Buffer.from(message.topic), Buffer.from(message.payload)];
-  const record = Buffer.allocUnsafe(recordSize(message, topic, payload));
-  return record.subarray(0, writeRecord(record, 0, message, message.receivedAt, topic, payload));
+/** The record of a message that we make up ourselves. */
+export function recordOf(input: Envelope["input"], receivedAt: Millis, text = ""): Buffer {
+  const [envelope, topic, payload] = [{ ...PLAIN_ENVELOPE, input }, sliceOf(""), sliceOf(text)];
+  const record = Buffer.allocUnsafe(recordSize(envelope, topic, payload));
+  return record.subarray(0, writeRecord(record, 0, envelope, receivedAt, topic, payload));
 }
 
 /** A copy of the record at an offset, with another payload. */
@@ -114,7 +113,7 @@ function blankMessage(): Message {
     sender: "",
     receivedAt: 0,
     topic: "",
-    payload: "",
+    payload: { bytes: NO_BYTES, from: 0, to: 0 },
     pathHash: 0,
   };
 }
@@ -134,17 +133,18 @@ export class RecordReader {
     return this.offset >= this.records.length;
   }
 
-  /**
-   * Fills the same object again, if one is given. Bytes that are not UTF-8 are read as U+FFFD, so that a badly encoded
-   * name does not cost its neighbours.
-   */
+  /** Fills the same object again, if one is given. Its payload stays where it is, among the records. */
   next(message = blankMessage()): Message {
     const { offset } = this;
     message.receivedAt = this.arrivalAt(offset);
     if (message === this.filled && this.hasSameAddress(offset, this.filledFrom))
       this.offset = this.endOfAddress(offset);
     else this.readAddress(message);
-    message.payload = this.text(4);
+    const { payload } = message;
+    payload.bytes = this.records;
+    payload.from = this.offset + PAYLOAD_LENGTH_BYTES;
+    payload.to = payload.from + this.records.readUInt32LE(this.offset);
+    this.offset = payload.to;
     this.filled = message;
     this.filledFrom = offset;
     return message;
@@ -171,9 +171,9 @@ export class RecordReader {
     message.truncated = (flags & TRUNCATED) !== 0;
     message.connection = read48(records, offset + 8);
     this.offset += HEAD_BYTES;
-    message.topic = this.text(2);
-    message.feed = flags & NAMED ? this.text(2) : "";
-    message.sender = flags & NAMED ? this.text(2) : "";
+    message.topic = this.name();
+    message.feed = flags & NAMED ? this.name() : "";
+    message.sender = flags & NAMED ? this.name() : "";
     let hash = 0;
     for (let at = this.offset - 4, { view } = this; at >= offset + HEAD_BYTES - 1; at -= 4)
       hash = Math.imul(hash ^ (hash >>> 15) ^ view.getInt32(at, true), 0x9e3779b1);
@@ -203,10 +203,9 @@ export class RecordReader {
     return at;
   }
 
-  private text(lengthBytes: 2 | 4): string {
-    const start = this.offset + lengthBytes;
-    this.offset =
-      start + (lengthBytes === 2 ? this.records.readUInt16LE(this.offset) : this.records.readUInt32LE(this.offset));
-    return this.records.toString(undefined, start, this.offset);
+  private name(): string {
+    const from = this.offset + 2;
+    this.offset = from + this.records.readUInt16LE(this.offset);
+    return textOf({ bytes: this.records, from, to: this.offset });
   }
 }

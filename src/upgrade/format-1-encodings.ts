@@ -1,4 +1,5 @@
 import { brotliDecompressSync } from "node:zlib";
+import { type Slice, textOf } from "../common/slice.js";
 import type { Millis, Seconds } from "../common/time.js";
 import type { Envelope } from "../formats/message.js";
 import { type Entry, NO_VALUE } from "../mapping/entry.js";
@@ -27,17 +28,17 @@ export function convertRecords(stored: Buffer, packed: boolean, onReplay: (place
   // A record grows by 7 bytes, and had at least 13.
   const records = Buffer.allocUnsafe(2 * old.length);
   let [at, length] = [0, 0];
-  const field = (lengthBytes: number): Buffer => {
-    const start = at + lengthBytes;
-    at = start + old.readUIntLE(at, lengthBytes);
-    return old.subarray(start, at);
+  const field = (lengthBytes: number): Slice => {
+    const from = at + lengthBytes;
+    at = from + old.readUIntLE(at, lengthBytes);
+    return { bytes: old, from, to: at };
   };
   for (let place = 0; at < old.length; place++) {
     const flags = old[at] as number;
     const receivedAt = old.readUIntLE(at + 1, 6);
     at += 7;
     const topic = field(2);
-    const [feed, sender] = flags & NAMED ? [String(field(2)), String(field(2))] : ["", ""];
+    const [feed, sender] = flags & NAMED ? [textOf(field(2)), textOf(field(2))] : ["", ""];
     const input = INPUTS[flags & 3] as Envelope["input"];
     if (input === "replay") onReplay(place, receivedAt);
     const retain = flags & RETAINED ? "replayed" : input === "broker" ? "unknown" : "no";

@@ -18,9 +18,8 @@ test("accepts, refuses and reads the same as JSON.parse", () => {
   const splinter = fc.constantFrom(...'{}[],:"\\ -+.eE019tn\n\u0001u', "");
   const documents = fc
     .tuple(fc.json({ maxDepth: 3, stringUnit: "binary" }), fc.nat(), fc.nat(2), splinter)
-    .map(
-      ([text, at, removed, added]) =>
-        text.slice(0, at % (text.length + 1)) + added + text.slice((at % (text.length + 1)) + removed),
+    .map(([text, at, removed, added]) =>
+      (text.slice(0, at % (text.length + 1)) + added + text.slice((at % (text.length + 1)) + removed)).toWellFormed(),
     );
   fc.assert(
     fc.property(documents, (text) => {

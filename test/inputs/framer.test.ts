@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import mqttPacket from "mqtt-packet";
 import { expect, test } from "vitest";
+import { textOf } from "../../src/common/slice.js";
 import { Framer } from "../../src/inputs/mqtt/framer.js";
 
 const LIMIT = 5000;
@@ -22,9 +23,8 @@ test("reads what mqtt-packet writes, wherever the stream is cut, and cuts oversi
     cuts,
     (packets, protocolVersion, lengths) => {
       const seen = [];
-      const text = (bytes) => Buffer.from(bytes).toString();
       const handler = {
-        publish: (one) => seen.push({ ...one, topic: text(one.topic), payload: text(one.payload) }),
+        publish: (one) => seen.push({ ...one, topic: textOf(one.topic), payload: textOf(one.payload) }),
         control: (bytes) => seen.push([...bytes]),
       };
       const framer = new Framer(handler, { maxPayloadBytes: LIMIT });

@@ -1,3 +1,4 @@
+import { sliceOf } from "../../src/common/slice.js";
 import { loadConfig } from "../../src/config/load.js";
 import { Export } from "../../src/export/export.js";
 import { PLAIN_ENVELOPE } from "../../src/formats/message.js";
@@ -99,7 +100,7 @@ export class OfflineApp extends App {
     const size = messages.reduce((sum, { topic, payload }) => sum + 3 * (topic.length + payload.length) + 200, 0);
     const builder = new BatchBuilder(new ArrayBuffer(size));
     for (const { topic, payload, ...envelope } of messages) {
-      builder.add({ ...ENVELOPE, ...envelope }, this.now ?? Date.now(), Buffer.from(topic), Buffer.from(payload));
+      builder.add({ ...ENVELOPE, ...envelope }, this.now ?? Date.now(), sliceOf(topic), sliceOf(payload));
     }
     return messages.length > 0 ? this.writer.commit(builder.batch) : undefined;
   }

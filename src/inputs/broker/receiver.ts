@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import { type Slice, textOf } from "../../common/slice.js";
 import type { BrokerSettings } from "../../config/types.js";
 import type { Retain } from "../../formats/message.js";
 import { TopicPattern } from "../../formats/topic-pattern.js";
@@ -10,22 +11,22 @@ import type { ProtocolVersion, Receiver } from "./link.js";
 import { WindowGauge } from "./window-gauge.js";
 
 /** Names the sender of a topic that belongs to a feed with `device`, so that the journal can keep the name. */
-export function senderLookup(topics: BrokerSettings["topics"]): (topic: Uint8Array) => string {
+export function senderLookup(topics: BrokerSettings["topics"]): (topic: Slice) => string {
   const named = topics
     .filter(({ device }) => device !== "")
     .map(({ pattern, device }) => ({ pattern: new TopicPattern(pattern), device }));
   if (named.length === 0) return () => "";
   return (bytes) => {
-    const topic = Buffer.from(bytes).toString();
+    const topic = textOf(bytes);
     return named.find(({ pattern }) => pattern.match(topic))?.device ?? "";
   };
 }
 
 export interface Subscription {
-  senderOf(topic: Uint8Array): string;
+  senderOf(topic: Slice): string;
   /** Whether a clear retain flag under MQTT 5 proves that the sender did not retain the message. */
   readonly showsRetain: boolean;
-  sawQos0(topic: Uint8Array, at: number): void;
+  sawQos0(topic: Slice, at: number): void;
   sawSmallWindow(messages: number): void;
 }
 

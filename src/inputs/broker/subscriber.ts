@@ -1,6 +1,7 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { type Slice, textOf } from "../../common/slice.js";
 import { clip } from "../../common/text.js";
 import type { Millis } from "../../common/time.js";
 import type { BrokerSettings } from "../../config/types.js";
@@ -34,7 +35,7 @@ const QOS_0_NOTED_EVERY_MS = 60_000;
 /** Keeps a persistent session on the broker, with the topics in use and no others, for as long as the daemon runs. */
 export class Subscriber implements Subscription {
   readonly condition: Condition;
-  senderOf: (topic: Uint8Array) => string;
+  senderOf: (topic: Slice) => string;
   private link: Link | undefined;
   private readonly stopping = new AbortController();
   /** Ends the wait for the next round of subscribing. */
@@ -95,9 +96,9 @@ export class Subscriber implements Subscription {
     return this.host.session;
   }
 
-  sawQos0(bytes: Uint8Array, at: Millis): void {
+  sawQos0(bytes: Slice, at: Millis): void {
     if (this.qos0NotedAt !== undefined && Math.abs(at - this.qos0NotedAt) < QOS_0_NOTED_EVERY_MS) return;
-    const topic = clip(Buffer.from(bytes).toString(), 200);
+    const topic = clip(textOf(bytes), 200);
     if (this.qos0NotedAt === undefined)
       this.context.log.warn("a sender uses QoS 0", { topic, remedy: "messwertd status says what to change" });
     this.qos0NotedAt = at;

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { IPublishPacket, Packet } from "mqtt-packet";
 import { require } from "../../common/package.js";
+import { lengthOf, type Slice, textOf } from "../../common/slice.js";
 
 const REQUEST = "v1/devices/me/rpc/request/";
 const REFUSED = {
@@ -32,10 +33,10 @@ export function answerTo(packet: Packet): Packet | undefined {
 }
 
 /** ThingsBoard's gateway sends no telemetry until it has some answer to `getSessionLimits`; an error will do. */
-export function answerToRpc(topicBytes: Uint8Array, payload: Uint8Array): IPublishPacket | undefined {
-  if (topicBytes.length <= REQUEST.length || topicBytes.length > 100) return undefined;
-  const topic = Buffer.from(topicBytes).toString();
-  if (!topic.startsWith(REQUEST) || !Buffer.from(payload).includes("getSessionLimits")) return undefined;
+export function answerToRpc(topicBytes: Slice, payload: Slice): IPublishPacket | undefined {
+  if (lengthOf(topicBytes) <= REQUEST.length || lengthOf(topicBytes) > 100) return undefined;
+  const topic = textOf(topicBytes);
+  if (!topic.startsWith(REQUEST) || !textOf(payload).includes("getSessionLimits")) return undefined;
   return {
     cmd: "publish",
     topic: topic.replace("/request/", "/response/"),

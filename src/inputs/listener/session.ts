@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type { IConnectPacket, Packet } from "mqtt-packet";
 import { messageOf } from "../../common/errors.js";
+import { lengthOf } from "../../common/slice.js";
 import { IN_FLIGHT_MS } from "../../store/meta.js";
 import type { InputContext } from "../context.js";
 import { nextConnectionNumber } from "../mqtt/connection-number.js";
@@ -119,7 +120,7 @@ export class Session implements FrameHandler {
         payload,
       );
       this.context.counters.received.listen++;
-      this.taken.bytes += topic.length + payload.length;
+      this.taken.bytes += lengthOf(topic) + lengthOf(payload);
       this.taken.messages++;
     }
     if (qos === 2) this.unreleased.add(id);

@@ -1,17 +1,18 @@
+import type { Slice } from "../../common/slice.js";
 import { KEPT_OF_OVERSIZED } from "../context.js";
 
 export const CONNECT = 1;
 export const PUBLISH = 3;
 
-/** Its buffers are views of what was read, and valid only during the call. */
+/** Its slices are of what was read, and valid only during the call. */
 export interface Publish {
   qos: number;
   retained: boolean;
   duplicate: boolean;
   /** 0 at QoS 0. */
   id: number;
-  topic: Uint8Array;
-  payload: Uint8Array;
+  topic: Slice;
+  payload: Slice;
   truncated: boolean;
 }
 
@@ -137,15 +138,13 @@ export class Framer {
     }
     const truncated = keptEnd < end || end - payload > this.limits.maxPayloadBytes;
     const payloadEnd = truncated ? Math.min(keptEnd, payload + KEPT_OF_OVERSIZED) : end;
-    const { buffer, byteOffset } = bytes;
     this.handler.publish({
       qos,
       retained: (first & 1) === 1,
       duplicate: (first & 8) === 8,
       id,
-      topic: new Uint8Array(buffer, byteOffset + body + 2, topicEnd - body - 2),
-      payload:
-        payload < payloadEnd ? new Uint8Array(buffer, byteOffset + payload, payloadEnd - payload) : new Uint8Array(0),
+      topic: { bytes, from: body + 2, to: topicEnd },
+      payload: { bytes, from: Math.min(payload, payloadEnd), to: payloadEnd },
       truncated,
     });
   }

@@ -4,6 +4,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { unzipSync } from "node:zlib";
 import { codeOf } from "../../common/errors.js";
 import { Json } from "../../common/json.js";
+import { sliceOf } from "../../common/slice.js";
 import type { WebhookSettings } from "../../config/types.js";
 import { FORMATS } from "../../formats/index.js";
 import { PLAIN_ENVELOPE } from "../../formats/message.js";
@@ -89,12 +90,7 @@ export class Webhook extends Service<WebhookSettings> {
     }
     const text = this.utf8.decode(truncated ? body.subarray(0, KEPT_OF_OVERSIZED) : body);
     const kept = text === "" && !truncated ? "" : (FORMATS[format].redact?.(text, truncated, this.json) ?? text);
-    intake.add(
-      { ...PLAIN_ENVELOPE, input: "webhook", truncated, feed },
-      Date.now(),
-      Buffer.from(path),
-      Buffer.from(kept),
-    );
+    intake.add({ ...PLAIN_ENVELOPE, input: "webhook", truncated, feed }, Date.now(), sliceOf(path), sliceOf(kept));
     counters.received.webhook++;
     const timer = setTimeout(() => this.unavailable(response), PATIENCE_MS);
     intake.afterCommit(() => {
