@@ -1,13 +1,12 @@
 import { toSeconds } from "../common/time.js";
 import { loadConfig } from "../config/load.js";
-import { findConfig } from "../config/locate.js";
 import { type Context, openContext } from "../reports/context.js";
 import { type MeterFilters, selectedMalos } from "../reports/selection.js";
 import { type CommonOptions, remark } from "./print.js";
 
 /** The config without its secrets, and one snapshot of the store. */
 export function contextFor(options: CommonOptions & MeterFilters): Promise<Context> {
-  const config = loadConfig(findConfig(options.config));
+  const config = loadConfig(options.config);
   return openContext(config, selectedMalos(config, options), remark);
 }
 

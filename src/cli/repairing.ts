@@ -3,7 +3,6 @@ import { Calendar } from "../common/calendar.js";
 import { Failure, UsageError } from "../common/errors.js";
 import { QUARTER_HOUR, type Seconds } from "../common/time.js";
 import { loadConfig } from "../config/load.js";
-import { findConfig } from "../config/locate.js";
 import type { Repair } from "../enter/repair.js";
 import { type Target, Targets } from "../enter/targets.js";
 import { allMappings } from "../mapping/types.js";
@@ -26,7 +25,7 @@ interface Repairing {
 
 /** Opens the store for `set` and `withdraw`, and finds the series that they mean. */
 export async function openRepairing(options: RepairOptions): Promise<Repairing> {
-  const config = loadConfig(findConfig(options.config));
+  const config = loadConfig(options.config);
   const reason = readFlag("reason", options.reason, note) as string;
   if (!options.malo && !options.meter) throw new UsageError("say whose value it is, with --malo or --meter");
   const store = await openForValues(config);

@@ -31,8 +31,8 @@ const BROKER_KEYS = [
 const INPUT_KEYS = ["address", "tls", "allow_plaintext"];
 
 /** Loads the whole config, as the daemon needs it. */
-export function loadDaemonConfig(file: string): [Config, Connections] {
-  return loadConfigWith(file, (root, feeds) => {
+export function loadDaemonConfig(flag: string | undefined): [Config, Connections] {
+  return loadConfigWith(flag, (root, feeds) => {
     const of = (input: Input): FeedSection[] => feeds.filter(({ feed }) => feed.input === input);
     const connections = {
       broker: readBroker(root, of("broker")),

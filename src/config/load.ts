@@ -4,6 +4,7 @@ import { codeOf, describeError, EXIT_CONFIG, Failure } from "../common/errors.js
 import { changeTimes } from "../common/files.js";
 import { quote } from "../common/text.js";
 import { readFeeds } from "./feeds.js";
+import { findConfig } from "./locate.js";
 import { Invalid, Problems } from "./problems.js";
 import { integerFrom } from "./readers.js";
 import { type Reader, readText, Section } from "./section.js";
@@ -21,19 +22,24 @@ const timezone: Reader<string> = (text) => {
 };
 
 /** Loads all but addresses and secrets, so that a reading command works without access to them. */
-export function loadConfig(file: string): Config {
-  return loadConfigWith(file, () => undefined)[0];
+export function loadConfig(flag: string | undefined): Config {
+  return loadConfigWith(flag, () => undefined)[0];
 }
 
 /** Only where the store is: a mistake elsewhere in the config must not stop a backup. */
-export function loadStorePath(file: string): string {
-  const root = openConfig(file, undefined);
+export function loadStorePath(flag: string | undefined): string {
+  const root = openConfig(findConfig(flag), undefined);
   const store = readStore(root);
   if (store === undefined) root.source.problems.throwIfAny();
   return store as string;
 }
 
-export function loadConfigWith<T>(file: string, readMore: (root: Section, feeds: FeedSection[]) => T): [Config, T] {
+/** `flag` is the value of `--config`. */
+export function loadConfigWith<T>(
+  flag: string | undefined,
+  readMore: (root: Section, feeds: FeedSection[]) => T,
+): [Config, T] {
+  const file = findConfig(flag);
   const root = openConfig(file, ROOT_KEYS);
   const zone = root.read("timezone", timezone) ?? DEFAULT_ZONE;
   const store = readStore(root) as string;

@@ -16,8 +16,8 @@ const databaseUrl: Reader<URL> = (text) => {
 };
 
 /** Loads the config with the mirror's secret, and none of the daemon's. */
-export function loadMirrorConfig(file: string): [Config, MirrorSettings] {
-  const [config, settings] = loadConfigWith(file, (root): MirrorSettings | undefined => {
+export function loadMirrorConfig(flag: string | undefined): [Config, MirrorSettings] {
+  const [config, settings] = loadConfigWith(flag, (root): MirrorSettings | undefined => {
     if (!root.has("mirror")) return root.problem("mirror", `is missing; add mirror: { url: "${EXAMPLE}" }`);
     const section = root.section("mirror");
     const url = section?.required("url", databaseUrl, `give the database's URL, such as ${EXAMPLE}`);

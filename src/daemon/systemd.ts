@@ -25,9 +25,9 @@ export class Systemd {
     return this.sent;
   }
 
-  /** Gives a start, reload or stop this much more time from now. Call it again before that is over. */
-  extendTimeout(millis = 60_000): Promise<void> {
-    return this.notify(`EXTEND_TIMEOUT_USEC=${Math.ceil(millis * 1000)}`);
+  /** Gives a start, reload or stop a minute from now. Call it again before that is over. */
+  extendTimeout(): Promise<void> {
+    return this.notify("EXTEND_TIMEOUT_USEC=60000000");
   }
 
   setStatus(text: string): void {

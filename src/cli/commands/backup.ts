@@ -1,11 +1,10 @@
 import { describeError } from "../../common/errors.js";
 import { loadStorePath } from "../../config/load.js";
-import { findConfig } from "../../config/locate.js";
 import { backUp, noteBackup } from "../../store/backup.js";
 import { type CommonOptions, print, remark } from "../print.js";
 
 export async function run(options: CommonOptions, file: string): Promise<void> {
-  const store = loadStorePath(findConfig(options.config));
+  const store = loadStorePath(options.config);
   const now = Date.now();
   await backUp(store, file, now);
   await print(`Wrote and verified ${file}`);

@@ -3,7 +3,6 @@ import { Calendar } from "../../common/calendar.js";
 import { count } from "../../common/text.js";
 import { loadDaemonConfig } from "../../config/connections.js";
 import { findHoles } from "../../config/holes.js";
-import { findConfig } from "../../config/locate.js";
 import { loadMirrorConfig } from "../../config/mirror.js";
 import type { Config } from "../../config/types.js";
 import { countMappings } from "../../mapping/types.js";
@@ -16,7 +15,7 @@ import { Store } from "../../store/store.js";
 import { type CommonOptions, print } from "../print.js";
 
 export async function run(options: CommonOptions & { connect?: boolean }): Promise<void> {
-  const [config, { broker }] = loadDaemonConfig(findConfig(options.config));
+  const [config, { broker }] = loadDaemonConfig(options.config);
   if (config.isMirrored) loadMirrorConfig(config.file);
   const mappings = countMappings(config.feeds);
   await print(

@@ -4,7 +4,6 @@ import { keepHeapSmall } from "../../common/heap.js";
 import { count, listSome, quote } from "../../common/text.js";
 import { ALL_TIME, type Seconds, toSeconds } from "../../common/time.js";
 import { loadConfig } from "../../config/load.js";
-import { findConfig } from "../../config/locate.js";
 import type { Config } from "../../config/types.js";
 import { type Erased, erase, previewErasure } from "../../custody/erase.js";
 import type { Erasure } from "../../custody/scope.js";
@@ -20,7 +19,7 @@ const UNITS = { y: "years", m: "months", d: "days" } as const;
 
 export async function run(options: Options): Promise<void> {
   keepHeapSmall();
-  const config = loadConfig(findConfig(options.config));
+  const config = loadConfig(options.config);
   const erasure = erasureOf(config, options);
   const erased = options.apply
     ? await erase(await openForValues(config), config.feeds, erasure, replayHost())

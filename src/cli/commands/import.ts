@@ -5,7 +5,6 @@ import { codeOf, describeError, EXIT_FAILURE, Failure, UsageError } from "../../
 import { count, thousands } from "../../common/text.js";
 import { formatInstant, toSeconds } from "../../common/time.js";
 import { loadConfig } from "../../config/load.js";
-import { findConfig } from "../../config/locate.js";
 import * as read from "../../config/readers.js";
 import type { Config } from "../../config/types.js";
 import type { FileOptions, FileReading } from "../../enter/file-reading.js";
@@ -35,7 +34,7 @@ type Options = CommonOptions &
 const SERIES_SHOWN = 20;
 
 export async function run(options: Options, files: string[]): Promise<void> {
-  const config = loadConfig(findConfig(options.config));
+  const config = loadConfig(options.config);
   if ((options.undo === undefined) === (files.length === 0))
     throw new UsageError("name the files to import, or give --undo");
   if (options.undo !== undefined) return undo(config, options);

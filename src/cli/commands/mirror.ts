@@ -2,7 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Failure, messageOf, UsageError } from "../../common/errors.js";
 import { Log } from "../../common/log.js";
 import { count } from "../../common/text.js";
-import { findConfig } from "../../config/locate.js";
 import { loadMirrorConfig } from "../../config/mirror.js";
 import { Mirror } from "../../mirror/mirror.js";
 import { type CommonOptions, print } from "../print.js";
@@ -13,7 +12,7 @@ const LONGEST_PAUSE_MS = 16_000;
 export async function run(options: CommonOptions & { follow?: boolean; startOver?: boolean }): Promise<void> {
   if (options.follow && options.startOver)
     throw new UsageError("--start-over is to be run once, so it does not go with --follow");
-  const [config, settings] = loadMirrorConfig(findConfig(options.config));
+  const [config, settings] = loadMirrorConfig(options.config);
   const mirror = new Mirror(config.store, settings);
   if (options.follow) return follow(mirror, settings.name);
   const { written, conflict } = await mirror.pass(options.startOver).finally(() => mirror.close());

@@ -4,7 +4,6 @@ import { EXIT_FAILURE, Failure, UsageError } from "../../common/errors.js";
 import { count, quote, thousands } from "../../common/text.js";
 import { DAY, type Span, toSeconds } from "../../common/time.js";
 import { loadConfigWith } from "../../config/load.js";
-import { findConfig } from "../../config/locate.js";
 import { readPull } from "../../config/pull.js";
 import type { ConfiguredMapping, Feed } from "../../mapping/types.js";
 import { Puller } from "../../pull/puller.js";
@@ -18,7 +17,7 @@ import { type CommonOptions, print, remark } from "../print.js";
 import { openForValues } from "../writing.js";
 
 export async function run(options: CommonOptions & Filters & { feed?: string }): Promise<void> {
-  const [config, all] = loadConfigWith(findConfig(options.config), (_, feeds) => readPull(feeds));
+  const [config, all] = loadConfigWith(options.config, (_, feeds) => readPull(feeds));
   const calendar = Calendar.of(config.timezone);
   const { malos, span } = select({ config, calendar, now: Date.now() }, options);
   if (options.to !== undefined && options.from === undefined) throw new UsageError("--to needs --from");

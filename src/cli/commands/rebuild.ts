@@ -2,14 +2,13 @@ import { keepHeapSmall } from "../../common/heap.js";
 import { count, listSome, thousands } from "../../common/text.js";
 import { formatMillis } from "../../common/time.js";
 import { loadConfig } from "../../config/load.js";
-import { findConfig } from "../../config/locate.js";
 import { rebuild } from "../../custody/rebuild.js";
 import { type CommonOptions, print } from "../print.js";
 import { replayHost } from "../writing.js";
 
 export async function run(options: CommonOptions): Promise<void> {
   keepHeapSmall();
-  const config = loadConfig(findConfig(options.config));
+  const config = loadConfig(options.config);
   const { setAside, messages, lost, replayed, differences, hurtTables, hasNewId } = await rebuild(config, replayHost());
   const lines = [
     `Rebuilt ${config.store} with ${count(messages - (lost?.messages ?? 0), "message")}; ${count(replayed, "MaLo was", "MaLos were")} read anew from the journal.`,

@@ -1,7 +1,6 @@
 import { keepHeapSmall } from "../../common/heap.js";
 import { count, thousands } from "../../common/text.js";
 import { loadConfig } from "../../config/load.js";
-import { findConfig } from "../../config/locate.js";
 import type { Config } from "../../config/types.js";
 import { orphanedMessage, replayOnRequest } from "../../replay/on-request.js";
 import { type MeterFilters, selectedMalos } from "../../reports/selection.js";
@@ -17,7 +16,7 @@ type Options = CommonOptions & MeterFilters & { apply?: boolean; all?: boolean; 
 
 export async function run(options: Options): Promise<void> {
   keepHeapSmall();
-  const config = loadConfig(findConfig(options.config));
+  const config = loadConfig(options.config);
   const { apply = false, all = false, withdraw = false } = options;
   const malos = selectedMalos(config, options);
   const store = apply ? openConverted(config) : await openToRead(config);

@@ -1,11 +1,10 @@
 import { formatInstant, toSeconds } from "../../common/time.js";
 import { loadStorePath } from "../../config/load.js";
-import { findConfig } from "../../config/locate.js";
 import { restore } from "../../store/backup.js";
 import { type CommonOptions, print } from "../print.js";
 
 export async function run(options: CommonOptions, file: string): Promise<void> {
-  const store = loadStorePath(findConfig(options.config));
+  const store = loadStorePath(options.config);
   const now = Date.now();
   const { completeUntil, setAside, isOlder } = await restore(store, file, now);
   await print(

@@ -1,7 +1,6 @@
 import { EXIT_CONFIG, EXIT_FAILURE, Failure } from "../../common/errors.js";
 import { count, thousands, withLocalTimes } from "../../common/text.js";
 import { loadStorePath } from "../../config/load.js";
-import { findConfig } from "../../config/locate.js";
 import type { Context } from "../../reports/context.js";
 import { Dismissals } from "../../reports/dismissals.js";
 import { type StatusReport, status } from "../../reports/status.js";
@@ -44,7 +43,7 @@ async function openOrExplain(options: CommonOptions): Promise<Context> {
     return await contextFor(options);
   } catch (error) {
     if (!(error instanceof Failure) || error.exitCode !== EXIT_CONFIG) throw error;
-    const store = loadStorePath(findConfig(options.config));
+    const store = loadStorePath(options.config);
     if (!isDaemonRunning(store)) throw error;
     const pid = openStoreFile(store, "read").meta.get("daemon")?.pid;
     throw new Failure(
