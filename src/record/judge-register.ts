@@ -5,6 +5,7 @@ import {
   type Course,
   follows,
   isOutlier,
+  isOverHousehold,
   isUptime,
   judgeRegister,
   LOOKAHEAD,
@@ -33,7 +34,9 @@ export function judgeWindow(window: SeriesWindow, rules: RegisterRules): void {
 function isCalm({ blocks, commit, series }: SeriesWindow, rules: RegisterRules): boolean {
   const readings = blocks.flatMap(({ entries }) => standingReadings(entries));
   const fits = (reading: Entry, i: number): boolean =>
-    !isUptime(reading) && (i === 0 || follows(reading, readings[i - 1] as Entry, rules));
+    !isUptime(reading) &&
+    !isOverHousehold(reading, rules) &&
+    (i === 0 || follows(reading, readings[i - 1] as Entry, rules));
   if (isOutlier(readings, "first", rules) || isOutlier(readings, "last", rules)) return false;
   return readings.every(fits) && commit.store.blocks.marked(series, MARK.held | MARK.reset).length === 0;
 }

@@ -12,7 +12,13 @@ import {
 } from "../common/time.js";
 import { counts, type Entry, heldFor, rasterOfEntry } from "../mapping/entry.js";
 import { type HeldVerdict, isExported } from "../mapping/flags.js";
-import { DEFAULT_MAX_KW, HOUSEHOLD_MAX_KW, HOUSEHOLD_SUSTAINED_KW, SPIKE_FACTOR } from "../rows/plausibility.js";
+import {
+  DEFAULT_MAX_KW,
+  HOUSEHOLD_MAX_KW,
+  HOUSEHOLD_REGISTER_KWH,
+  HOUSEHOLD_SUSTAINED_KW,
+  SPIKE_FACTOR,
+} from "../rows/plausibility.js";
 import { MARK, type MarkedBlock } from "../store/blocks.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
@@ -64,7 +70,7 @@ const REASONS: Record<HeldVerdict, Pick<HeldRange, "cause" | "message">> = {
   },
   over_household: {
     cause: "implausible",
-    message: `a haushalt is over ${HOUSEHOLD_SUSTAINED_KW} kW for hours, and high all day; ${UNIT}`,
+    message: `a haushalt is over ${HOUSEHOLD_SUSTAINED_KW} kW for hours and high all day, or its register has reached ${thousands(HOUSEHOLD_REGISTER_KWH)} kWh; ${UNIT}`,
   },
   spike: {
     cause: "implausible",

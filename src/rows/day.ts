@@ -110,7 +110,8 @@ export function appendLimit(entries: Entry[], verdicts: Verdict[], limits: Limit
   if (!last || entries.some((entry, i) => verdicts[i] !== "row" || layerOf(entry) !== 0)) return -1;
   const isCertain = last.flags & STATED_INTERVAL || INTERVAL.of(last.flags) === "15m" || hasQuarterHours(entries);
   if (!isCertain || (entries.length === 1 && sizeOf(last) > LARGEST_HARMLESS_AT_MIDNIGHT)) return -1;
-  const latest = entries.slice(-1 - SPIKE_COMPANY).map(sizeOf);
-  const limit = undoubtedKwh(limits, latest.length > SPIKE_COMPANY ? Math.min(...latest) : 0);
+  // One more than a burst can have, as a small value after a burst makes it spikes.
+  const latest = entries.slice(-2 - SPIKE_COMPANY).map(sizeOf);
+  const limit = undoubtedKwh(limits, latest.length > 1 + SPIKE_COMPANY ? Math.min(...latest) : 0);
   return entries.every((entry) => sizeOf(entry) <= limit) ? limit : -1;
 }

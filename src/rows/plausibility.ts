@@ -7,13 +7,17 @@ export const HOUSEHOLD_MAX_KW = 500;
 export const DEFAULT_MAX_KW = 2_000_000;
 /** More than a house connection carries. Wh that are read as kWh often stay under `HOUSEHOLD_MAX_KW`, but not under this. */
 export const HOUSEHOLD_SUSTAINED_KW = 50;
+/** A house's meter has six digits. Wh that are read as kWh pass this after its first 1,000 kWh. */
+export const HOUSEHOLD_REGISTER_KWH = 1_000_000;
 const SUSTAINED_FOR = 2 * HOUR;
 /** A base load of 10 W, read so. With less for most of the day, the high values are a fault of their own. */
 const HOUSEHOLD_BASE_KW = 10;
 export const SPIKE_FROM_KW = 500;
 export const SPIKE_FACTOR = 1000;
-/** Error codes repeat. A value with nothing like it within an hour stays a spike beside this many others of its size. */
+/** Error codes repeat, so a value can be a spike beside this many others of its size. */
 export const SPIKE_COMPANY = 2;
+/** Large values within an hour of each other may be a short load, so they must stand out further. */
+const BURST_FACTOR = 10_000;
 
 /** The mappings of one series. */
 export type Limits = Pick<Mapping, "valid" | "maxKw" | "profiltyp">[];
@@ -33,9 +37,12 @@ export function configuredMaxKw(limits: Limits, time: Seconds): number | undefin
   return highest;
 }
 
+export function isHousehold(limits: Limits, time: Seconds): boolean {
+  return limits.some(({ valid, profiltyp }) => profiltyp === "haushalt" && contains(valid, time));
+}
+
 export function maxKwAt(limits: Limits, time: Seconds): number {
-  const isHousehold = limits.some(({ valid, profiltyp }) => profiltyp === "haushalt" && contains(valid, time));
-  return configuredMaxKw(limits, time) ?? (isHousehold ? HOUSEHOLD_MAX_KW : DEFAULT_MAX_KW);
+  return configuredMaxKw(limits, time) ?? (isHousehold(limits, time) ? HOUSEHOLD_MAX_KW : DEFAULT_MAX_KW);
 }
 
 /** The largest quarter hour, in kWh, that raises no doubt on a day which has several values of `usual` or more, and no doubt yet. */
@@ -65,27 +72,35 @@ export function findImplausible(
   if (secondsOver(HOUSEHOLD_SUSTAINED_KW) >= SUSTAINED_FOR && secondsOver(HOUSEHOLD_BASE_KW) > secondsOf(household) / 2)
     for (const { entry } of household) held.set(entry, "over_household");
   for (const { entry, kw } of byDefault) {
-    if (kw <= SPIKE_FROM_KW || held.has(entry) || !dwarfs(entry, entries, limits)) continue;
+    if (kw <= SPIKE_FROM_KW || held.has(entry) || !companyOf(entry, entries, limits)) continue;
     const near: Span = { from: entry.time - DAY, to: entry.time + DAY + 1 };
-    const others = [...entries, ...neighbours().filter(({ time }) => contains(near, time))];
-    if (dwarfs(entry, others, limits) && others.filter((other) => isDwarfed(other, entry, limits)).length >= 2)
+    if (isSpike(entry, [...entries, ...neighbours().filter(({ time }) => contains(near, time))], limits))
       held.set(entry, "spike");
   }
   return held;
 }
 
-function dwarfs(entry: Entry, others: Entry[], limits: Limits): boolean {
+/** The others that a value does not dwarf; undefined if they are too many for a spike. */
+function companyOf(entry: Entry, others: Entry[], limits: Limits): Entry[] | undefined {
   const share = sizeOf(entry) / SPIKE_FACTOR;
-  let company = 0;
-  for (const other of others) {
-    if (sizeOf(other) <= share || !isComparable(other, entry, limits)) continue;
-    if (++company > SPIKE_COMPANY || Math.abs(other.time - entry.time) <= HOUR) return false;
-  }
-  return true;
+  const company: Entry[] = [];
+  for (const other of others)
+    if (sizeOf(other) > share && isComparable(other, entry, limits) && company.push(other) > SPIKE_COMPANY)
+      return undefined;
+  return company;
 }
 
-function isDwarfed(other: Entry, entry: Entry, limits: Limits): boolean {
-  return sizeOf(other) <= sizeOf(entry) / SPIKE_FACTOR && isComparable(other, entry, limits);
+function isSpike(entry: Entry, others: Entry[], limits: Limits): boolean {
+  const company = companyOf(entry, others, limits);
+  if (!company) return false;
+  const usual = others.filter((other) => !company.includes(other) && isComparable(other, entry, limits));
+  if (usual.length < 2) return false;
+  const burst = [entry, ...company.filter(({ time }) => Math.abs(time - entry.time) <= HOUR)];
+  if (burst.length === 1) return true;
+  // A plant that is otherwise off has no usual size, and one that has just started up has not shown its own yet.
+  const base = Math.max(...usual.map(sizeOf));
+  const least = Math.max(base * BURST_FACTOR, (SPIKE_FROM_KW * QUARTER_HOUR) / HOUR);
+  return base > 0 && burst.every((one) => sizeOf(one) > least && usual.some(({ time }) => time > one.time));
 }
 
 /** An error code must not make a spike beside it look usual. */

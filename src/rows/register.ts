@@ -1,7 +1,15 @@
 import { HOUR } from "../common/time.js";
 import type { Entry } from "../mapping/entry.js";
 import { LOOKS_LIKE_UPTIME, ROLE, TRUSTED, type Verdict } from "../mapping/flags.js";
-import { configuredMaxKw, type Limits, maxKwAt, SPIKE_FACTOR, SPIKE_FROM_KW } from "./plausibility.js";
+import {
+  configuredMaxKw,
+  HOUSEHOLD_REGISTER_KWH,
+  isHousehold,
+  type Limits,
+  maxKwAt,
+  SPIKE_FACTOR,
+  SPIKE_FROM_KW,
+} from "./plausibility.js";
 
 /** A verdict depends on the last good reading, the one just before, and at most this many that follow. */
 export const LOOKAHEAD = 200;
@@ -32,6 +40,11 @@ function isChecked({ flags }: Entry, { onlyRises }: RegisterRules): boolean {
   return onlyRises && !(flags & TRUSTED);
 }
 
+export function isOverHousehold(reading: Entry, rules: RegisterRules): boolean {
+  if (numberOf(reading) < HOUSEHOLD_REGISTER_KWH || !isChecked(reading, rules)) return false;
+  return isHousehold(rules.limits, reading.time) && configuredMaxKw(rules.limits, reading.time) === undefined;
+}
+
 /** Whether one reading can follow another without any doubt. */
 export function follows(reading: Entry, earlier: Entry, rules: RegisterRules): boolean {
   if (!isChecked(reading, rules)) return true;
@@ -55,6 +68,13 @@ export function isOutlier(readings: Entry[], end: "first" | "last", rules: Regis
   return end === "last" || (usual > 0 && !comesBackDown(middle, outer, readings.slice(2, LOOKAHEAD)));
 }
 
+/** A reset needs a course to fall from, and one reading is none. */
+function startsTooHigh(readings: Entry[], rules: RegisterRules): boolean {
+  const [first, second, ...ahead] = readings.slice(0, LOOKAHEAD).filter((one) => !isUptime(one));
+  if (!first || !second || !isChecked(first, rules)) return false;
+  return numberOf(second) < numberOf(first) && isReset(second, first, ahead, rules);
+}
+
 /** Judges a register's readings from the index `from` on, one by one. `course` tells what came before that one. */
 export function* judgeRegister(
   readings: Entry[],
@@ -76,7 +96,8 @@ export function* judgeRegister(
       const ahead = readings.slice(index + 1, index + 1 + LOOKAHEAD).filter((later) => !isUptime(later));
       verdict = judgeReading(reading, lastGood, tooFast, ahead, rules);
     }
-    if (verdict === "row" && index === 0 && !lastGood && isOutlier(readings, "first", rules)) verdict = "glitch";
+    const isFirst = verdict === "row" && index === 0 && !lastGood;
+    if (isFirst && (isOutlier(readings, "first", rules) || startsTooHigh(readings, rules))) verdict = "glitch";
     if (
       verdict === "row" &&
       index + 1 === readings.length &&
@@ -84,6 +105,7 @@ export function* judgeRegister(
       isOutlier(readings, "last", rules)
     )
       verdict = "glitch";
+    if ((verdict === "row" || verdict === "reset") && isOverHousehold(reading, rules)) verdict = "over_household";
     if ((verdict === "row" || verdict === "reset") && ROLE.of(reading.flags) !== "edge") lastGood = reading;
     tooFast = verdict === "too_fast" ? reading : undefined;
     yield verdict;

@@ -29,6 +29,16 @@ test.each([0, 94, 95])(
   },
 );
 
+test.each([
+  [[21_500.5, 21_500.5], 1],
+  [[21_500.5, 99_999.9, 21_500.7], 1],
+  [[21_500.5, 21_500.6], 93],
+  [[21_500.5, 21_500.6], 92],
+])("the spikes %j in a row are held once usual values follow (from quarter hour %i)", (spikes, first) => {
+  const app = afterSending({ interval: "15m" }, [0.12, 0.13, ...spikes, 0.11], first);
+  expect([valuesOf(app), causesOf(app)]).toEqual([["0.12", "0.13", "0.11"], [["implausible", spikes.length]]]);
+});
+
 test("a cursor withdraws a row that becomes held, and gives it again when max_kw settles the doubt", async () => {
   const app = new OfflineApp([meter()]);
   app.send(value(0, 0.12), value(1, 21_500.5));
@@ -60,6 +70,10 @@ test.each([
 test.each([
   ["a works that starts up", {}, [0, 0, 0.01, 0, 900, 1200, 1150]],
   ["a works that starts up with the day's last value", {}, [...Array(95).fill(0), 900, 1200, 1100]],
+  ["a generator's test run of half an hour", {}, [0, 0, 0, 900, 900, 0, 0]],
+  ["a pump that runs for half an hour", {}, [0.2, 0.2, 0.2, 400, 400, 0.2, 0.2]],
+  ["a short load with a ramp", {}, [0.01, 0.01, 110, 900, 0.01, 0.01]],
+  ["an hour's load", {}, [0.01, 0.01, 900, 900, 900, 900, 0.01]],
   ["a PV system at dawn", {}, [0, 0, 0, 0, 0.001, 2.5, 40, 180]],
   ["a household with one fast charge", { profiltyp: "haushalt" }, [...Array(20).fill(0.1), 37.5, 37.5, 125, 0.1]],
   ["a large household with max_kw", { profiltyp: "haushalt", max_kw: 1000 }, Array(20).fill(200)],

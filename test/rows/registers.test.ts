@@ -53,6 +53,10 @@ test.each([
     [8200.1, 8200.2, 8200.3],
   ],
   [
+    [99_999.9, 8200.1, 8200.2, 8200.3],
+    [8200.1, 8200.2, 8200.3],
+  ],
+  [
     [8200.1, 8200.2, 8200.3, 99_999.9],
     [8200.1, 8200.2, 8200.3],
   ],
@@ -78,6 +82,22 @@ test.each([
 
 test("a household's first reading of 0 is held, and not the true ones after it", async () => {
   expect(readings(await afterSending([0, 8200.1, 8200.2], { profiltyp: "haushalt" }))).toEqual([8200.1, 8200.2]);
+});
+
+test("a household's register in Wh that is read as kWh is held, and gives no total", async () => {
+  const sent = range(20).map((n) => 8_200_100 + 75 * n);
+  const household = { profiltyp: "haushalt" };
+  const app = await afterSending(sent, household);
+  expect([readings(app), app.held()]).toMatchObject([
+    [],
+    [{ count: 20, cause: "implausible", message: expect.stringContaining("is the unit right?") }],
+  ]);
+  expect(app.totals({ from: iso(slot(0)), to: iso(slot(8)) })).toMatchObject([{ kwh: "0", complete: false }]);
+  await app.reload(register({ ...household, max_kw: 400 }));
+  expect([readings(app), readings(await afterSending(sent))]).toEqual([sent, sent]);
+  app.edit(register({ ...household, unit: "Wh" }));
+  await app.replay();
+  expect([readings(app)[0], app.held()]).toEqual([8200.1, []]);
 });
 
 test("a net register may fall, and a register that stands still is fine", async () => {
