@@ -1,5 +1,5 @@
 import { firstIndex, groupBy } from "../common/collections.js";
-import { ALL_TIME, type Millis } from "../common/time.js";
+import { ALL_TIME, contains, type Millis } from "../common/time.js";
 import { PLAIN_ENVELOPE } from "../formats/message.js";
 import { nearestMapping, toRuns } from "../mapping/entered.js";
 import { type Entry, isRepair } from "../mapping/entry.js";
@@ -84,7 +84,7 @@ function headOf(
 ): Omit<Salvaged, "runs" | "timezone"> {
   const own = siblings.map(({ mapping }) => mapping).filter((one) => one.kind === kind && one.obis === obis);
   const mapping = entry.flags & IMPORTED || isRepair(entry) ? undefined : nearestMapping(own, entry.time);
-  const bound = mapping !== undefined && ROLE.of(entry.flags) === "reading";
+  const bound = ROLE.of(entry.flags) !== "edge" && own.some(({ valid }) => contains(valid, entry.time));
   const exported = isExported(entry.flags);
   return { malo, kind, obis, exported, bound, canonical: !mapping, readAs: mapping && readingOf(mapping) };
 }

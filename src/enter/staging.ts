@@ -59,7 +59,11 @@ export class Staging {
 
   seriesOf(target: Target): StagedSeries {
     return getOrAdd(this.byTarget, target, () =>
-      getOrAdd(this.bySeries, seriesKey(target), () => new StagedSeries(this.bySeries.size + 1, target)),
+      getOrAdd(
+        this.bySeries,
+        `${seriesKey(target)} ${target.bound}`,
+        () => new StagedSeries(this.bySeries.size + 1, target),
+      ),
     );
   }
 

@@ -19,7 +19,7 @@ export interface Claim {
   /** As a portal's file gives it, which may be spelt otherwise than the mapping's. */
   likelyObis?: string;
   richtung?: Richtung;
-  /** Canonical rows are their MaLo's at any time. */
+  /** Canonical rows name their MaLo, so they are taken outside its mappings' validity too. */
   canonical?: boolean;
 }
 
@@ -72,9 +72,9 @@ export class Targets {
     const chosen = choose(own, claim);
     const targets = chosen.map((mapping): Target => {
       const { malo, exported, richtung, valid } = mapping;
-      return { malo, kind, obis: mapping.obis, exported, bound: !canonical, canonical, span: valid, richtung, mapping };
+      return { malo, kind, obis: mapping.obis, exported, bound: true, canonical, span: valid, richtung, mapping };
     });
-    if (targets[0]) return canonical ? [...targets, { ...targets[0], span: ALL_TIME }] : targets;
+    if (targets[0]) return canonical ? [...targets, { ...targets[0], span: ALL_TIME, bound: false }] : targets;
     const owners = malos ?? [...new Set(this.byMeter.get(meter as string)?.map(({ malo }) => malo))];
     if (owners.length > 1)
       throw new Failure(`the values could be those of ${listSome(owners, 5)}; name one with --malo`);
@@ -122,7 +122,7 @@ export class Targets {
     const usual = {
       malo,
       kind,
-      bound: false,
+      bound: "to_end" as const,
       canonical,
       span: ALL_TIME,
       richtung,

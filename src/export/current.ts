@@ -1,6 +1,5 @@
 import { groupBy } from "../common/collections.js";
-import { Failure } from "../common/errors.js";
-import { DAY, disjoint, formatInstant, QUARTER_HOUR, type Span, sharedSpan } from "../common/time.js";
+import { DAY, disjoint, QUARTER_HOUR, type Span, sharedSpan } from "../common/time.js";
 import { type Entry, isRow, NO_VALUE, type Row } from "../mapping/entry.js";
 import { isExported, lineFlags } from "../mapping/flags.js";
 import type { SeriesName } from "../mapping/types.js";
@@ -84,14 +83,7 @@ function* merged(
       const day = { from, to: Math.min(from + DAY, stretch.to, span.to) };
       const rows = series.flatMap((one) => [...store.blocks.entries(one, day)].filter(isWanted));
       const fillers = gaps.flatMap((gap) => [...fillersOf({ ...gap, ...sharedSpan(gap, day) })].flat());
-      const all = [...rows, ...fillers].sort((a, b) => a.time - b.time);
-      // Without a mapping, nothing says which of two imported codes is the exported one.
-      const twice = all.find(({ time }, i) => time === all[i - 1]?.time);
-      if (twice)
-        throw new Failure(
-          `${series[0]?.malo} has two exported values at ${formatInstant(twice.time)}, under ${series.map(({ obis }) => obis).join(" and ")}; map one of the codes, undo one import, or give --obis`,
-        );
-      yield all;
+      yield [...rows, ...fillers].sort((a, b) => a.time - b.time);
     }
   }
 }

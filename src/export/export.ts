@@ -8,6 +8,7 @@ import type { Context } from "../reports/context.js";
 import { mappedSeries } from "../reports/coverage.js";
 import { leftOutOfExport } from "../reports/held.js";
 import { type Filters, parseChoice } from "../reports/selection.js";
+import { refuseTwoCodes } from "../reports/two-codes.js";
 import { STEP } from "../store/packing.js";
 import { changedRows, type Deletion, type Since } from "./changes.js";
 import { currentRows } from "./current.js";
@@ -62,6 +63,7 @@ export class Export {
     this.selection = { ...selection, kind: selection.kind ?? "messwert", allObis };
     if (fill && this.selection.kind !== "messwert")
       throw new UsageError("fill is for Messwerte; a register reading cannot be missing");
+    if (wantsOnlyExported(this.selection)) refuseTwoCodes(context, this.selection);
     const leftOut = leftOutOfExport(context, this.selection, wantsOnlyExported(this.selection));
     for (const text of [...unmatchedFilters(present, this.selection), ...leftOut]) note(text);
   }

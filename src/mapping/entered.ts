@@ -15,8 +15,11 @@ export interface EnteredHead {
   obis: string;
   /** They are meant for the MaLo's exported series, should no mapping have their code. */
   exported: boolean;
-  /** They are the MaLo's by a mapping, and so count only within its validity. */
-  bound: boolean;
+  /**
+   * True if a mapping covered them, so that they count only within its validity. Those from before there was any count
+   * `"to_end"`: from any time, up to the end of the last.
+   */
+  bound: boolean | "to_end";
   /** They came as canonical rows. Otherwise `profiltyp` and `richtung` are the mapping's. */
   canonical: boolean;
   /** Of the MaLo's days while it has no mapping. */
@@ -92,7 +95,9 @@ function destinationOf(
 ): Destination {
   const { kind } = head;
   const all = siblings.map(({ mapping }) => mapping).filter((mapping) => mapping.kind === kind);
-  const edges = all.flatMap(({ valid }) => [valid.from, valid.to]);
+  // A canonical reading at a move-out is the old tenant's last.
+  const endOf = ({ valid }: Mapping): Seconds => valid.to + Number(kind === "zaehlerstand" && head.canonical);
+  const edges = all.flatMap((one) => [one.valid.from, one.valid.to, endOf(one)]);
   const span = {
     from: Math.max(ALL_TIME.from, ...edges.filter((edge) => edge <= time)),
     to: Math.min(ALL_TIME.to, ...edges.filter((edge) => edge > time)),
@@ -100,8 +105,10 @@ function destinationOf(
   const isHeir = ({ exported, richtung }: Mapping): boolean =>
     head.exported && exported && (kind === "zaehlerstand" || richtung === RICHTUNG.of(own));
   const named = all.filter(({ obis }) => obis === head.obis);
-  const nearest = nearestMapping(named.length > 0 ? named : all.filter(isHeir), time);
-  if (nearest && head.bound && !contains(nearest.valid, time)) return { by: undefined, mask: 0, ...span };
+  const owners = named.length > 0 ? named : all.filter(isHeir);
+  const nearest = nearestMapping(owners, time);
+  const covers = (one: Mapping): boolean => time < endOf(one) && (head.bound === "to_end" || time >= one.valid.from);
+  if (nearest && head.bound && !owners.some(covers)) return { by: undefined, mask: 0, ...span };
   const obis = nearest?.obis ?? head.obis;
   // An export has room for one code at a time, and the nearest mapping's comes first.
   const rival = nearestMapping(

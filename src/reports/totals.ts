@@ -12,6 +12,7 @@ import { Energy } from "./energy.js";
 import { periodsOf, withMonth } from "./periods.js";
 import type { Filters } from "./selection.js";
 import { type Part, partsOf } from "./total-parts.js";
+import { refuseTwoCodes } from "./two-codes.js";
 
 export interface TotalFilters extends Filters {
   month?: string;
@@ -57,6 +58,7 @@ export function totals(present: Context, given: TotalFilters): Iterable<Total> {
   const periods = periodsOf(present, now.selection.span, filters.by);
   if (since !== undefined && since > now.context.now)
     throw new UsageError("changed-since must not be later than as-of");
+  refuseTwoCodes(now.context, now.selection);
   const { malos, span } = now.selection;
   const same = {
     ...filters,

@@ -17,6 +17,8 @@ export const MARK = {
   needsNeighbours: 8,
   /** A verdict depends on the series having only one or two readings. */
   trial: 16,
+  /** A register has no row in this hour, or none for over an hour since one in the hour before. */
+  pause: 32,
 } as const;
 
 export interface Block {
@@ -99,10 +101,10 @@ export class Blocks {
     return this.db.value<number>(sql, series.edition, from, to) as number;
   }
 
-  /** It may also say so for a series that has none. */
+  /** Whether the blocks that touch a span have any. */
   hasExportedRows(series: Series, span: Span): boolean {
     for (const rows of this.packedRows(series, span, 16))
-      if (rows.flags.length > 1 || flagsAt(rows, 0) & EXPORTED) return true;
+      for (let i = 0; i < rows.flags.length; i++) if (flagsAt(rows, i) & EXPORTED) return true;
     return false;
   }
 

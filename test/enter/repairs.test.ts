@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { iso, malo, range, slot } from "../support/basics.js";
-import { importText, line } from "../support/entering.js";
+import { importText, line, registerLine } from "../support/entering.js";
 import { delivery, enerchartFeed, METERING_POINT, record, topicOf, value, webhookFeed } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
 
@@ -189,7 +189,7 @@ test("a file of five-minute values fills only empty quarter hours, unless it rep
   await survivesReplay(app);
 });
 
-test("imports under two exported codes give no line twice once their mappings are gone", async () => {
+test("imports under two exported codes count no time twice once their mappings are gone", async () => {
   const under = (obis, n = 0) => enerchartFeed(0, { mappings: [{ topic: topicOf(n), malo: malo(n), obis }] });
   const app = new OfflineApp([under("1-1:1.9.0")]);
   const apply = async (feed) => {
@@ -201,11 +201,71 @@ test("imports under two exported codes give no line twice once their mappings ar
   await importText(app, line(0, 2), { replace: true, feeds: app.loaded.feeds });
   expect(valuesOf(app)).toEqual(["2"]);
   await apply(under("1-1:1.9.0", 1));
-  expect(await app.run("export")).toMatchObject({
-    code: 1,
-    stdout: "",
-    stderr: expect.stringContaining("two exported"),
-  });
+  for (const command of [["export"], ["export", "--cursor-file", "cursor"], ["totals", "--month", "2025-03"]])
+    expect(await app.run(...command)).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining("two exported"),
+    });
+  expect([valuesOf(app, { obis: "1-1:1.9.0" }), valuesOf(app, { from: iso(slot(1)) })]).toEqual([["1"], []]);
   await apply(under("1-1:1.29.0"));
   expect(valuesOf(app)).toEqual(["2"]);
+});
+
+const tenant = (fields, ...more) =>
+  enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(0), ...fields }, ...more] });
+
+test.each([
+  ["with a mapping", tenant({})],
+  ["before there was a mapping", tenant({ malo: malo(5) })],
+])("canonical rows that were imported %s leave a tenant who has moved out", async (_, feed) => {
+  const app = new OfflineApp([feed]);
+  await importText(
+    app,
+    range(4)
+      .map((n) => line(n, n))
+      .join(""),
+  );
+  const [moved, deleted] = [iso(slot(2)), []];
+  const cursor = app.journalled();
+  await app.reload(tenant({ valid_to: moved }, { topic: topicOf(0), malo: malo(1), valid_from: moved }));
+  expect(app.state().stale).toContain(malo(0));
+  await app.replay();
+  app.text({}, cursor, ({ timestamp }) => deleted.push(timestamp));
+  expect([valuesOf(app), deleted]).toEqual([
+    ["0", "1"],
+    [moved, iso(slot(3))],
+  ]);
+  expect(app.totals({ from: iso(slot(0)), to: iso(slot(4)) })).toMatchObject([
+    { malo: malo(0), kwh: "1", complete: true },
+    { malo: malo(1), complete: false },
+  ]);
+});
+
+test("canonical rows that were outside the validity when they came stay, and the others follow it", async () => {
+  const between = (from, to) => tenant({ valid_from: iso(slot(from)), valid_to: iso(slot(to)) });
+  const app = new OfflineApp([between(1, 4)]);
+  await importText(
+    app,
+    range(5)
+      .map((n) => line(n, n))
+      .join(""),
+  );
+  expect(valuesOf(app)).toEqual(["0", "1", "2", "3", "4"]);
+  app.edit(between(2, 3));
+  await app.replay();
+  expect(valuesOf(app)).toEqual(["0", "2", "4"]);
+});
+
+test("an imported reading at a move-out still ends the old tenant's total", async () => {
+  const app = new OfflineApp([tenant({ obis: "1.8.0" })]);
+  await importText(
+    app,
+    range(4)
+      .map((n) => registerLine(n, 10 + n))
+      .join(""),
+  );
+  app.edit(tenant({ obis: "1.8.0", valid_to: iso(slot(2)) }));
+  await app.replay();
+  expect(app.totals({ from: iso(slot(0)), to: iso(slot(4)) })).toMatchObject([{ kwh: "2", complete: true }]);
 });
