@@ -1,4 +1,5 @@
 import { firstIndex } from "../common/collections.js";
+import { HOUR } from "../common/time.js";
 import { type Entry, isRow } from "../mapping/entry.js";
 import { VERDICT, type Verdict } from "../mapping/flags.js";
 import {
@@ -27,6 +28,21 @@ export function judgeWindow(window: SeriesWindow, rules: RegisterRules): void {
       const verdict = standing?.has(entry) === false ? "unused" : verdicts ? verdicts.get(entry) : "row";
       if (verdict) window.setVerdict(block, entry, verdict);
     }
+  }
+  markPauses(window);
+}
+
+/** A longer pause leaves an hour without a block. With these marks, the index alone shows that a register has none. */
+function markPauses({ blocks }: SeriesWindow): void {
+  for (const [i, block] of blocks.entries()) {
+    const before = blocks[i - 1];
+    const last = before?.span.to === block.span.from ? before.entries.findLast(isRow) : undefined;
+    const first = block.entries.find(isRow);
+    if (!before && first) continue;
+    const isPause = !first || (last !== undefined && first.time - last.time > HOUR);
+    const marks = isPause ? block.marks | MARK.pause : block.marks & ~MARK.pause;
+    block.isDirty ||= marks !== block.marks;
+    block.marks = marks;
   }
 }
 

@@ -5,14 +5,17 @@ import {
   floorTo,
   HOUR,
   joined,
+  overlap,
   QUARTER_HOUR,
   type Seconds,
   type Span,
   sharedSpan,
   toSeconds,
   uncovered,
+  widen,
 } from "../common/time.js";
 import { seriesKey } from "../mapping/types.js";
+import { MARK } from "../store/blocks.js";
 import type { Context } from "./context.js";
 import { coarseValues, dueStretches, findGaps, type MappedSeries } from "./coverage.js";
 
@@ -54,18 +57,21 @@ export function storeBegan({ store, now }: Context): Seconds {
 export function surveyor(context: Context, span: Span): (series: MappedSeries) => Lacks {
   const began = storeBegan(context);
   return (series) => {
-    const isSteady = series.kind === "zaehlerstand" && hasReadingEachHour(context, series, span);
-    return isSteady ? { missing: [], awaited: [] } : lacksOf(context, series, span, began);
+    const lacksNothing = series.kind === "zaehlerstand" && isSteady(context, series, span);
+    return lacksNothing ? { missing: [], awaited: [] } : lacksOf(context, series, span, began);
   };
 }
 
-function hasReadingEachHour(context: Context, series: MappedSeries, span: Span): boolean {
+/** Whether a register has no held reading, and no pause of over an hour. */
+function isSteady(context: Context, series: MappedSeries, span: Span): boolean {
   const due = dueStretches(context, series, ALL_TIME);
   const [first, last] = [due[0], due.at(-1)];
   if (!series.stored || !first || !last) return false;
   const { from, to } = sharedSpan({ from: first.from, to: last.to }, span);
   const hours = { from: floorTo(from, HOUR), to: floorTo(to, HOUR) };
-  return context.store.blocks.countWithin(series.stored, hours) * HOUR >= hours.to - hours.from;
+  const { blocks } = context.store;
+  if (blocks.countWithin(series.stored, hours) * HOUR < hours.to - hours.from) return false;
+  return !blocks.marked(series.stored, MARK.pause | MARK.held).some((block) => overlap(block, widen(span, HOUR)));
 }
 
 /** Where a series' newest value ends; undefined if it has none. */

@@ -21,7 +21,7 @@ export interface BlockEnd extends Omit<PackedRows, "vals"> {
   detailsCrc: number;
 }
 
-const MARKS_OF_CONTEXT = MARK.needsNeighbours | MARK.trial;
+const MARKS_OF_CONTEXT = MARK.needsNeighbours | MARK.trial | MARK.pause;
 const INSERT = `INSERT INTO blocks (change_round, change_sequence, marks, held, lines_sum, entries_sum, count, slots, flags, vals,
   other_vals, details, edition, start, seconds) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
 const UPDATE = `UPDATE blocks SET change_round = ?, change_sequence = ?, marks = ?, held = ?, lines_sum = ?, entries_sum = ?,

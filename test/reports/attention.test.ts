@@ -71,6 +71,23 @@ describe("what is lacking", () => {
     ).toEqual(listed.map((gap) => [gap.malo, gap.missing]));
   });
 
+  test.each([
+    ["a pause of 75 minutes", (n) => (n > 40 && n < 45 ? [] : telemetry(n, { total: 100 + n })), 5],
+    ["a held reading", (n) => telemetry(n, { total: n === 41 ? 0 : 100 + n }), 2],
+  ])("status and the heat map show %s of a register, in whichever order it came", (_, reading, missing) => {
+    const messages = range(DAY)
+      .flatMap(reading)
+      .map((one) => gatewayMessage({ hall: [one] }));
+    for (const ordered of [messages, messages.toReversed()]) {
+      const app = appAt(DAY, gatewayFeed([{ ...REGISTER, plausibility: true }]));
+      for (const message of ordered) app.send(message);
+      const [listed] = app.report((context) => gaps(context, {}));
+      expect([listed.missing, app.state().gaps[0]?.missing, heatMap(app).missing]).toEqual([missing, missing, missing]);
+      app.send(readings([41, 42, 43, 44]));
+      expect(app.state().gaps).toEqual([]);
+    }
+  });
+
   test("a stamp in the future makes no gap of the time until then", () => {
     const app = appAt(10, enerchartFeed());
     app.send(value(8, 1), value(50, 1));
