@@ -40,6 +40,17 @@ test("a message at QoS 0 shows in status, also after a restart", async () => {
   expect(await app.problem("qos_0")).toMatch(new RegExp(`${topicOf(0)}.*topic # in 1`));
 });
 
+test("a resend behind a new message shows in status, and one before it does not", async () => {
+  const { app, daemon, wire } = await setUp();
+  wire.publish(1, value(0, 1, 0, { dup: true }));
+  wire.publish(2, value(1, 1));
+  await app.untilJournalled(2);
+  await daemon.reload();
+  expect(await app.problem("out_of_order")).toBeUndefined();
+  wire.publish(3, value(2, 1, 0, { dup: true }));
+  expect(await until(() => app.problem("out_of_order"))).toContain("max_ack_pending: 1");
+});
+
 test("a small window shows in status", async () => {
   const { app, wire } = await setUp();
   await wire.publishAll(

@@ -31,7 +31,24 @@ test("NATS: what a stop left unacknowledged comes again behind the corrections, 
   await app.untilJournalled(1000);
   await until(broker.isSettled);
   expect(await app.values()).toEqual(range(500).map(() => "2"));
+  expect(await until(() => app.problem("out_of_order"))).toContain("max_ack_pending");
   expect((await app.run("replay")).stderr).toContain("No row differs");
+});
+
+test("Mosquitto's resends after a crash are not taken for being out of order", async () => {
+  const broker = await startMosquitto(QUEUEING);
+  const app = appOn(broker);
+  const daemon = await app.start();
+  const unlock = app.lock();
+  await broker.publish(range(500).map((n) => value(n, 1)));
+  await daemon.logged("the store cannot be written");
+  await daemon.kill();
+  unlock();
+  await broker.publish(range(500).map((n) => value(n, 2)));
+  const next = await app.start();
+  await app.untilJournalled(1000);
+  await next.reload();
+  expect(await app.problem("out_of_order")).toBeUndefined();
 });
 
 async function startBridge(topicLine) {

@@ -27,6 +27,7 @@ export interface Subscription {
   readonly showsRetain: boolean;
   sawQos0(topic: Uint8Array, at: number): void;
   sawSmallWindow(messages: number): void;
+  sawLateResend(): void;
 }
 
 /** Passes one connection's messages to the intake, and reads on while they wait, for as long as there is room. */
@@ -37,6 +38,8 @@ export class IntakeReceiver implements Receiver {
   private receivedAt: number | undefined;
   /** The messages of this read that need an ack. */
   private toAcknowledge = 0;
+  /** A broker that keeps the order has resent all before the first new message. */
+  private hasSeenNew = false;
 
   constructor(
     private readonly socket: Duplex,
@@ -69,6 +72,8 @@ export class IntakeReceiver implements Receiver {
     this.acks.acknowledge(qos, id);
     if (qos === 0) this.subscription.sawQos0(topic, this.receivedAt);
     else this.toAcknowledge++;
+    if (duplicate && this.hasSeenNew) this.subscription.sawLateResend();
+    this.hasSeenNew ||= qos > 0 && !duplicate && !retained;
   }
 
   endOfRead(): void {

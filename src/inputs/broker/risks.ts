@@ -20,3 +20,9 @@ export function cappedSession(seconds: number): Problem {
 export function smallWindow(messages: number): Problem {
   return { code: "small_window", message: `the broker sends only ${messages} messages at a time; ${WINDOW_REMEDY}` };
 }
+
+export const OUT_OF_ORDER: Problem = {
+  code: "out_of_order",
+  message:
+    "the broker resends old messages behind newer ones, so after two breaks in a row an old value can undo its correction; in NATS set max_ack_pending: 1 in the mqtt block, and elsewhere use MQTT 5",
+};

@@ -11,7 +11,7 @@ import { asVisitor, connect } from "./connect.js";
 import { explain, explainEnd, hungUp, refusesLogin, SESSION_TAKEN_OVER } from "./explain.js";
 import type { Link, ProtocolVersion } from "./link.js";
 import { IntakeReceiver, type Subscription, senderLookup } from "./receiver.js";
-import { cappedSession, smallWindow } from "./risks.js";
+import { cappedSession, OUT_OF_ORDER, smallWindow } from "./risks.js";
 import { type SessionHost, Subscriptions } from "./subscriptions.js";
 
 export interface SubscriberHost extends SessionHost {
@@ -99,6 +99,10 @@ export class Subscriber implements Subscription {
 
   sawSmallWindow(messages: number): void {
     this.noteRisk(smallWindow(messages));
+  }
+
+  sawLateResend(): void {
+    this.noteRisk(OUT_OF_ORDER);
   }
 
   async run(): Promise<void> {
