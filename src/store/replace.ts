@@ -2,7 +2,7 @@ import { existsSync, renameSync } from "node:fs";
 import { dirname } from "node:path";
 import { Failure } from "../common/errors.js";
 import { giveToOwnerOf, realPath, replaceLargeFile } from "../common/files.js";
-import { formatInstant, type Millis, toSeconds } from "../common/time.js";
+import { formatInstant, type Millis, type Seconds, toSeconds } from "../common/time.js";
 import { lockStore, refuseIfOpen, tryLockReplay } from "./lock.js";
 
 /**
@@ -17,11 +17,9 @@ export async function replaceStore(
 ): Promise<string | undefined> {
   const [lock, replayLock] = [lockStore(path), tryLockReplay(path)];
   const target = realPath(path);
-  const stamp = formatInstant(toSeconds(now)).replace(/[-:]/g, "");
-  const setAside = existsSync(target) && !isCopy ? `${target}.replaced-${stamp}` : undefined;
+  const setAside = existsSync(target) && !isCopy ? freeName(target, toSeconds(now)) : undefined;
   try {
     if (!replayLock) throw new Failure(`a replay or an erasure is changing ${path}; wait for it to end`);
-    if (setAside && existsSync(setAside)) throw new Failure(`${setAside} exists already; try again in a second`);
     refuseIfOpen(target);
     await replaceLargeFile(target, async (draft) => {
       await fill(draft);
@@ -37,4 +35,9 @@ export async function replaceStore(
     lock.release();
   }
   return setAside;
+}
+
+function freeName(target: string, time: Seconds): string {
+  const name = `${target}.replaced-${formatInstant(time).replace(/[-:]/g, "")}`;
+  return existsSync(name) ? freeName(target, time + 1) : name;
 }

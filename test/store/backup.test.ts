@@ -1,5 +1,6 @@
-import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { replaceStore } from "../../src/store/replace.js";
 import { App } from "../support/app.js";
 import { range, until } from "../support/basics.js";
 import { startAedes } from "../support/brokers.js";
@@ -58,4 +59,15 @@ test("backup replaces only a backup, and restore takes only a sound one", async 
   writeFileSync(app.path("copy.db"), bytes.fill(0xff, bytes.length - 40_960, bytes.length - 4096));
   expect((await app.run("restore", "copy.db")).code).toBe(1);
   expect(await app.values()).toHaveLength(3000);
+});
+
+test("two stores that are set aside in the same second are both kept", async () => {
+  const app = new App();
+  const names = [];
+  app.write("messwerte.db", "");
+  for (const _ of range(2)) names.push(await replaceStore(app.store, 0, false, (draft) => writeFileSync(draft, "")));
+  expect(names.map((name) => existsSync(name) && name.split("-").at(-1))).toEqual([
+    "19700101T000000Z",
+    "19700101T000001Z",
+  ]);
 });
