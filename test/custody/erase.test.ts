@@ -173,6 +173,47 @@ test("retention cuts old records out of a delivery and an import, and leaves the
   await expectConsistent(app);
 });
 
+test.each([
+  ["MaLo", { malos: [CUSTOMER] }],
+  ["meter", { meters: [METERING_POINT] }],
+  ["age", { to: slot(96) }],
+])("erasing by %s removes pulled answers, and repairs with their reasons", async (_, which) => {
+  const mappings = [
+    { device: METERING_POINT, key: "1-1:1.9.0 P.01", malo: CUSTOMER },
+    { device: deviceOf(1), key: "1-1:1.9.0 P.01", malo: NEIGHBOUR },
+  ];
+  const feed = { name: "api", input: "pull", format: "energiedaten-api", url: "http://127.0.0.1:1", mappings };
+  const app = new OfflineApp([feed]);
+  const answer = (metering_point_number, data) => ({
+    input: "pull",
+    feed: "api",
+    topic: "",
+    payload: JSON.stringify({ metering_point_number, fetched_at: iso(slot(200)), data }),
+  });
+  app.send(
+    answer(
+      METERING_POINT,
+      range(3).map((n) => record(n, `${n}${MARK}`)),
+    ),
+    answer(deviceOf(1), [record(96, 7)]),
+  );
+  const progress = Object.fromEntries(mappings.map(({ device }) => [device, { id: "id", cursor: "1" }]));
+  app.opened.write(() => app.opened.meta.set("pull", { api: { requests: [], meters: progress } }));
+  const repair = (command, id, n, reason, ...more) =>
+    app.run(command, "--malo", id, "--at", iso(slot(n)), "--reason", reason, ...more);
+  await repair("set", CUSTOMER, 0, "letter of Mustermann", "--value", `9${MARK}`);
+  await repair("withdraw", CUSTOMER, 1, "call of Mustermann");
+  await repair("set", NEIGHBOUR, 97, "read on site", "--value", "8");
+  expect(app.rows().map((row) => row.value)).toEqual(expect.arrayContaining([`9${MARK}`, `2${MARK}`, "7", "8"]));
+  expect([app.rows().length, everyByte(app).has("call of Mustermann")]).toEqual([4, true]);
+  const before = versionsOf(app, { malo: [NEIGHBOUR] });
+  if (!which.to) app.edit({ ...feed, mappings: mappings.slice(1) });
+  await eraseIn(app, which);
+  const gone = [MARK, "Mustermann", ...(which.to ? [] : [CUSTOMER, METERING_POINT])];
+  expect([gone.filter(everyByte(app).has), versionsOf(app)]).toEqual([[], before]);
+  await expectConsistent(app);
+});
+
 test("a tenant's erasure leaves the next tenant, and readings that no mapping covers yet", async () => {
   const meter = { device: deviceOf(0), key: "e", obis: "1.8.0", derive: true };
   const next = { ...meter, malo: NEIGHBOUR, valid_from: iso(slot(50)), valid_to: iso(slot(90)) };
