@@ -99,3 +99,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Values have not reached PostgreSQL. See journalctl -u messwertd-mirror.
+      # The problems that have no rule of their own.
+      - alert: MesswertdNeedsAttention
+        expr: >-
+          messwertd_problem{code=~"gaps|reset|pull_failed|listener_dropped|restored|rebuilt|erasure_unfinished|qos_0|session_capped|small_window|out_of_order"}
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: messwertd status reports {{ $labels.code }}, and says what to do.

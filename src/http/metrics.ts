@@ -5,7 +5,7 @@ import type { Readings } from "./observer.js";
 type Sample = [labels: Record<string, string>, value: number];
 
 /** The readings in Prometheus' text format. No label names a meter: there may be 100,000, and they are personal data. */
-export async function renderMetrics(readings: Readings): Promise<{ type: string; text: string }> {
+export async function renderMetrics(readings: Readings, problems: string[]): Promise<{ type: string; text: string }> {
   const { state, counters, storeMetrics } = readings;
   const registry = new Registry();
   const gauge = (name: string, help: string, value: number | boolean | undefined): void => {
@@ -57,6 +57,13 @@ export async function renderMetrics(readings: Readings): Promise<{ type: string;
   gauge("wal_bytes", "Size of the store's write-ahead log.", storeMetrics?.walBytes);
   gauge("mirror_lag_seconds", "How long the oldest change that is not mirrored has waited.", storeMetrics?.mirrorLag);
   gauge("resident_memory_bytes", "Resident memory of the daemon.", process.memoryUsage.rss());
+  const problem = new Gauge({
+    name: "messwertd_problem",
+    help: "1 for each problem that status names, as looked up every five minutes.",
+    labelNames: ["code"],
+    registers: [registry],
+  });
+  for (const code of problems) problem.set({ code }, 1);
 
   counter("messages_total", "Messages received.", byInput(counters.received));
   counter(

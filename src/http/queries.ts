@@ -80,15 +80,9 @@ export class Queries {
 
   private start(job: Job): void {
     const { route, query, response } = job;
-    const { serialized: config, files } = this.observer.config();
-    const isEdited = haveChanged(files);
     let child: ChildProcess;
     try {
-      // An empty environment keeps the daemon's secrets out of the process, unless it must read the config.
-      child = spawn(process.execPath, [PROGRAM], {
-        env: isEdited ? process.env : { TMPDIR: process.env.TMPDIR },
-        stdio: ["pipe", "pipe", "ignore"],
-      });
+      child = startQuery(this.observer, route, query);
     } catch (error) {
       this.fail(response, route, error);
       return;
@@ -102,11 +96,7 @@ export class Queries {
       else if (!response.writableEnded) response.end();
       this.startWaiting();
     });
-    if (child.pid === undefined) return;
-    lowerPriority(child.pid);
-    const input: Query = { config, isEdited, state: this.observer.state(), route, query };
-    child.stdin?.on("error", () => {}).end(serialize(input));
-    relay(child.stdout as Readable, response);
+    if (child.pid !== undefined) relay(child.stdout as Readable, response);
   }
 
   private fail(response: ServerResponse, route: Route, cause: unknown): void {
@@ -115,6 +105,22 @@ export class Queries {
     if (response.headersSent) response.destroy();
     else sendJson(response, 500, { error: "the query failed; the command of the same name shows why" });
   }
+}
+
+/** The process writes a line with the head, and then the body. It has no `pid` if it could not be started. */
+export function startQuery(observer: Observer, route: Route, query: string): ChildProcess {
+  const { serialized: config, files } = observer.config();
+  const isEdited = haveChanged(files);
+  // An empty environment keeps the daemon's secrets out of the process, unless it must read the config.
+  const child = spawn(process.execPath, [PROGRAM], {
+    env: isEdited ? process.env : { TMPDIR: process.env.TMPDIR },
+    stdio: ["pipe", "pipe", "ignore"],
+  });
+  if (child.pid === undefined) return child;
+  lowerPriority(child.pid);
+  const input: Query = { config, isEdited, state: observer.state(), route, query };
+  child.stdin?.on("error", () => {}).end(serialize(input));
+  return child;
 }
 
 function relay(output: Readable, response: ServerResponse, earlier: Buffer[] = []): void {

@@ -10,6 +10,7 @@ import { findAsset } from "./assets.js";
 // Not loaded on demand: Node remembers a failed import, so one lack of file descriptors would last until a restart.
 import { renderMetrics } from "./metrics.js";
 import type { Observer } from "./observer.js";
+import { ProblemWatch } from "./problem-watch.js";
 import { Queries } from "./queries.js";
 import { refuse } from "./refusal.js";
 import { isRoute } from "./routes.js";
@@ -26,6 +27,7 @@ const HEADERS = {
 /** Health, metrics, the page and the read API. */
 export class HttpServer extends Service<HttpSettings> {
   private readonly queries: Queries;
+  private readonly problems: ProblemWatch;
 
   constructor(
     { endpoint }: HttpSettings,
@@ -34,6 +36,7 @@ export class HttpServer extends Service<HttpSettings> {
   ) {
     super("http", endpoint, createHttpServer(endpoint), log);
     this.queries = new Queries(observer, log);
+    this.problems = new ProblemWatch(observer, log);
     this.server.on("request", (request: IncomingMessage, response: ServerResponse) => {
       this.handle(request, response).catch((error) => {
         log.throttled("error", "a request failed", { cause: messageOf(error) });
@@ -42,7 +45,9 @@ export class HttpServer extends Service<HttpSettings> {
     });
   }
 
-  protected async finish(): Promise<void> {}
+  protected async finish(): Promise<void> {
+    this.problems.stop();
+  }
 
   private async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { endpoint, credentials, allowedHosts } = this.settings as HttpSettings;
@@ -71,7 +76,7 @@ export class HttpServer extends Service<HttpSettings> {
         : sendJson(response, 503, { ready, reason: problems.map(({ message }) => message).join("; ") });
     }
     if (path === "/metrics") {
-      const { type, text } = await renderMetrics(await this.observer.readings());
+      const { type, text } = await renderMetrics(await this.observer.readings(), this.problems.codes());
       return void response.writeHead(200, { "Content-Type": type }).end(text);
     }
     const route = path.slice("/api/".length);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { App } from "../support/app.js";
-import { freePort, malo, parseLines, range, until } from "../support/basics.js";
+import { freePort, malo, parseLines, range, slot, until } from "../support/basics.js";
 import { startAedes, startScriptedBroker } from "../support/brokers.js";
 import { enerchartFeed, value } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
@@ -93,6 +93,14 @@ test("silence, rejects and values show in status and in the metrics, with no lab
   );
   expect(text).not.toMatch(new RegExp(`${malo(0)}|AT000`));
   expect(await daemon.metric("last_message_timestamp_seconds")).toBeGreaterThan(Date.now() / 1000 - 60);
+});
+
+test("gaps show in the metrics", async () => {
+  const { daemon, wire } = await setUp();
+  const now = Math.floor((Date.now() / 1000 - slot(0)) / 900);
+  await wire.publishAll([value(now - 4, 1), value(now - 1, 1)]);
+  await until(() => daemon.metric('problem{code="gaps"}'));
+  expect(await daemon.metric('problem{code="silent"}')).toBeUndefined();
 });
 
 test("with a clock far in the past the cause is named, and replay brings the values in", async () => {

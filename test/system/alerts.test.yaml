@@ -30,6 +30,8 @@ tests:
       - { series: messwertd_last_backup_timestamp_seconds, values: 1x1900 }
       - { series: messwertd_mirror_lag_seconds, values: 0+60x1900 }
       - { series: 'messwertd_rejects_total{code="no_value"}', values: 0x1850 1x50 }
+      - { series: 'messwertd_problem{code="gaps"}', values: 1x1900 }
+      - { series: 'messwertd_problem{code="silent"}', values: 1x1900 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 31h
@@ -44,3 +46,4 @@ tests:
           - { labels: '{alertname="MesswertdRejects"}', value: 1 }
           - { labels: '{alertname="MesswertdStoreDamaged"}', value: 1 }
           - { labels: '{alertname="MesswertdBackupOld"}', value: 1 }
+          - { labels: '{alertname="MesswertdNeedsAttention"}', value: 1 }

@@ -110,7 +110,9 @@ test("the alert rules name real metrics, and fire when they should", async () =>
     mirror: { url: "postgres://127.0.0.1:1/unused" },
     feeds: [enerchartFeed()],
   });
-  const metrics = await (await (await app.start()).get("/metrics")).text();
+  const daemon = await app.start();
+  await until(() => daemon.metric('problem{code="silent"}'));
+  const metrics = await (await daemon.get("/metrics")).text();
   for (const [name] of readFileSync(`${DEPLOY}/alerts.yaml`, "utf8").matchAll(/messwertd_\w+/g))
     expect(metrics).toMatch(new RegExp(`^${name}[ {]`, "m"));
   expect(await execute("promtool", ["check", "metrics"], { input: metrics })).toMatchObject({ code: 0 });
