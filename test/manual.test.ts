@@ -55,15 +55,19 @@ test("the import page's commands run, and print what it shows", async () => {
   expect(app.rows().map((row) => row.value)).toEqual(["0.31"]);
 });
 
-test.each(readdirSync(join(ROOT, "docs")).filter((name) => name.startsWith("connect-")))(
-  "the config in %s loads",
-  async (page) => {
+test.each([
+  ["energiedaten.md", 3],
+  ["thingsboard.md", 2],
+])("the configs in %s load", async (page, count) => {
+  const configs = blocks(`docs/${page}`, "yaml");
+  expect(configs).toHaveLength(count);
+  for (const config of configs) {
     const app = new App();
-    app.write("config.yaml", blocks(`docs/${page}`, "yaml")[0]);
+    app.write("config.yaml", config);
     Object.assign(app.env, { API_KEY: "c", HOOK_SECRET: "a", HALL_1_TOKEN: "b" });
     expect(await app.run("check")).toMatchObject({ code: 0, stderr: "" });
-  },
-);
+  }
+});
 
 test("the library's example prints what it says", async () => {
   const { stdout } = await execute(process.execPath, ["--input-type=module", "-e", blocks("docs/data.md", "js")[0]], {
@@ -74,9 +78,11 @@ test("the library's example prints what it says", async () => {
 
 test("every link in the manual leads to a page and a heading", () => {
   const broken = [];
-  for (const page of ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)].filter((name) =>
-    name.endsWith(".md"),
-  )) {
+  for (const page of [
+    "README.md",
+    "CHANGELOG.md",
+    ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`),
+  ].filter((name) => name.endsWith(".md"))) {
     for (const [link, file, anchor] of read(page).matchAll(/\]\(([^)#]*)#?([^)]*)\)/g)) {
       const target = file ? join(dirname(page), file) : page;
       const anchors = () =>

@@ -142,7 +142,7 @@ test("a backlog in Mosquitto is not taken for a small window", async () => {
 
 test("the recipe for a gateway answers its first request for session limits", async () => {
   const broker = await startMosquitto();
-  const [recipe] = blocks("docs/connect-thingsboard-broker.md", "sh");
+  const [, recipe] = blocks("docs/thingsboard.md", "sh");
   await shellIn(new App())(`${recipe.trim()} -h 127.0.0.1 -p ${broker.port}`);
   const gateway = await Wire.login(broker.port);
   gateway.send({ cmd: "subscribe", messageId: 1, subscriptions: [{ topic: "v1/devices/me/rpc/response/+", qos: 1 }] });

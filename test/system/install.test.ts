@@ -69,12 +69,13 @@ test("a git URL installs globally with --install-links, and without it is refuse
 }, 900_000);
 
 test.each([
-  ["connect-thingsboard-direct.md", "1884", "0.31"],
-  ["connect-webhook.md", "9584", "0.42"],
+  ["thingsboard.md", "1884", "0.31"],
+  ["energiedaten.md", "9584", "0.42"],
 ])("the example in %s delivers its value", async (page, port, value) => {
   const [app, free] = [new App(), await freePort()];
   Object.assign(app.env, { HOOK_SECRET: "a", HALL_1_TOKEN: "b" });
-  app.write("config.yaml", blocks(`docs/${page}`, "yaml")[0].replace(port, free));
+  const config = blocks(`docs/${page}`, "yaml").find((text) => text.includes(port));
+  app.write("config.yaml", config.replace(port, free));
   await app.start();
   const shell = shellIn(app);
   expect((await shell(blocks(`docs/${page}`, "sh")[0].replace(port, free))).code).toBe(0);
