@@ -26,6 +26,7 @@ import {
   STATED_INTERVAL,
   STATUS,
   shiftOf,
+  VERDICT,
   withShift,
 } from "../mapping/flags.js";
 import { liesUnderRepair } from "./repairs.js";
@@ -140,7 +141,8 @@ function confirm(list: EntryList, stored: Entry, arriving: Entry): "unchanged" {
 /** The tolerance moved two different stamps onto one place. The one that is lost can still show a finer spacing. */
 function keepStamp(list: EntryList, entry: Entry): void {
   const time = entry.time + (shiftOf(entry.flags) * rasterOfEntry(entry)) / SHIFTS_PER_RASTER;
-  const stamp = { ...entry, time, value: NO_VALUE, flags: ROLE.set(withShift(entry.flags, 0), "stamp"), order: 0 };
+  const flags = VERDICT.set(ROLE.set(withShift(entry.flags, 0), "stamp"), "new");
+  const stamp = { ...entry, time, value: NO_VALUE, flags, order: 0 };
   if (contains(list.span, time)) upsert(list, stamp, undefined, "messwert");
 }
 

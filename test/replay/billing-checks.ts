@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { ALL_TIME } from "../../src/common/time.js";
+import { isRepair } from "../../src/mapping/entry.js";
 import { Exact } from "../../src/mapping/values.js";
 import { findEdits } from "../../src/replay/edits.js";
 import { coarseValues } from "../../src/reports/coverage.js";
@@ -103,9 +104,19 @@ export class BillingChecks {
     const rows = [...consumed.keys()].sort().map((key) => consumed.get(key));
     expect(rows.filter(({ status }) => status !== "fehlend")).toEqual(KINDS.flatMap((kind) => fresh.rows({ kind })));
     expect(
-      rows.filter((row) => row.status === "fehlend" && !this.isDue(row)),
+      rows.filter((row) => row.status === "fehlend" && !this.isDue(row) && !this.isWithdrawn(row)),
       "estimated for nobody",
     ).toEqual([]);
+  }
+
+  /** A person can withdraw a value that needed no mapping. */
+  isWithdrawn({ malo, timestamp }) {
+    const time = Date.parse(timestamp) / 1000;
+    return this.app.report(({ store }) =>
+      store.series
+        .list([malo])
+        .some((one) => [...store.blocks.entries(one, { from: time, to: time + 1 })].some(isRepair)),
+    );
   }
 
   isDue({ malo, timestamp }) {

@@ -251,3 +251,11 @@ test("a live stream gets the verdicts of one commit", async () => {
   );
   await fc.assert(property, { seed: 5, numRuns: Number(process.env.RUNS ?? 12) });
 });
+
+test("a correction of a value that the tolerance had moved gives a cursor no line off the raster", () => {
+  const app = new OfflineApp([meter({ tolerance_seconds: 449 })]);
+  app.send(at(slot(1) + 300, 2));
+  const cursor = app.journalled();
+  app.send(value(1, 5), value(2, 6), value(4, 7));
+  expect([app.rows({}, cursor), valuesOf(app)]).toEqual([app.rows(), ["5", "6", "7"]]);
+});
