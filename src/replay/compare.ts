@@ -1,5 +1,5 @@
 import { ALL_TIME, type Seconds, type Span } from "../common/time.js";
-import { counts, type Entry, isRow, showsTheSame } from "../mapping/entry.js";
+import { counts, type Entry, isGoodReading, isRow, showsTheSame } from "../mapping/entry.js";
 import { type SeriesName, seriesKey } from "../mapping/types.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
@@ -108,10 +108,17 @@ export function compareStretch({ stored, wanted }: Stretch): StretchDifference {
 /** With `untilFirst`, it stops counting once there is any difference. */
 export function compareMalo(store: Store, scratch: Store, malo: string, untilFirst = false): Difference {
   const difference = { malo, ...noCounts() };
+  let edges = 0;
   for (const pair of pairSeries(store, scratch, malo))
     for (const stretch of stretches(store, scratch, pair)) {
       addCounts(difference, compareStretch(stretch));
       if (untilFirst && isDifferent(difference)) return difference;
+      if (pair.name.kind === "zaehlerstand" && edgesOf(stretch.stored) !== edgesOf(stretch.wanted)) edges++;
     }
-  return difference;
+  return isDifferent(difference) ? difference : { ...difference, changed: edges };
+}
+
+/** A register's readings just outside the validity are no rows, but its total rests on them. */
+function edgesOf(entries: Entry[]): string {
+  return entries.flatMap((entry) => (isGoodReading(entry) && !isRow(entry) ? [entry.time, entry.value] : [])).join();
 }

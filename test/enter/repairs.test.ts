@@ -269,3 +269,16 @@ test("an imported reading at a move-out still ends the old tenant's total", asyn
   await app.replay();
   expect(app.totals({ from: iso(slot(0)), to: iso(slot(4)) })).toMatchObject([{ kwh: "2", complete: true }]);
 });
+
+test("an edit that changes only the reading at a move-out makes the total stale", async () => {
+  const register = (factor) => tenant({ obis: "1.8.0", valid_to: iso(slot(2)), factor });
+  const app = new OfflineApp([register(1)]);
+  await importText(app, registerLine(0, 10) + registerLine(1, 11));
+  app.send(value(2, 12));
+  const total = () => app.totals({ from: iso(slot(0)), to: iso(slot(2)) })[0].kwh;
+  expect(total()).toBe("2");
+  app.edit(register(2));
+  expect(total).toThrow("stale");
+  await app.replay();
+  expect(total()).toBe("14");
+});

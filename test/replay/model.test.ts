@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { ALL_TIME } from "../../src/common/time.js";
+import { isGoodReading, isRow } from "../../src/mapping/entry.js";
 import { coarseValues } from "../../src/reports/coverage.js";
 import { gaps } from "../../src/reports/gaps.js";
 import { history } from "../../src/reports/history.js";
@@ -25,8 +26,14 @@ function storedOf(app, id) {
       .list([id])
       .flatMap((series) => coarseValues(context, series, ALL_TIME).map((one) => [series.obis, one])),
   );
+  const edges = app.report(({ store }) =>
+    store.series
+      .list([id])
+      .flatMap((series) => [...store.blocks.entries(series, ALL_TIME)])
+      .flatMap((entry) => (isGoodReading(entry) && !isRow(entry) ? [entry.time, entry.value] : [])),
+  );
   // A meter's name is no part of a row, so an edit of it makes nothing stale.
-  return JSON.stringify([rows.map(({ meter: _, ...row }) => row), coarse]);
+  return JSON.stringify([rows.map(({ meter: _, ...row }) => row), coarse, edges]);
 }
 
 /** What each reader gives for one MaLo. */
@@ -138,7 +145,7 @@ class Run {
         .toReversed()
         .some(({ feeds }) => storedOf(this.expected(feeds), other) === storedOf(app, other));
       const awaitsImport = app.opened.mappings.get(other).awaitsImport;
-      expect(isOneConfig || awaitsImport || storedOf(app, other) === "[[],[]]", "the views follow one config").toBe(
+      expect(isOneConfig || awaitsImport || storedOf(app, other) === "[[],[],[]]", "the views follow one config").toBe(
         true,
       );
     } else if (this.random(2)) this.follow(fresh);
