@@ -1,4 +1,4 @@
-import { groupBy } from "../common/collections.js";
+import { groupBy, memoized } from "../common/collections.js";
 import { UsageError } from "../common/errors.js";
 import { compareText } from "../common/text.js";
 import { formatInstant, formatMillis, overlap, QUARTER_HOUR, type Span } from "../common/time.js";
@@ -6,6 +6,7 @@ import { cutByMeter, meterStretches } from "../mapping/meters.js";
 import { seriesKey, type ValueStatus } from "../mapping/types.js";
 import { formatKwh, Sum, toMicroKwh } from "../store/sums.js";
 import { parsePast, type Selected, selectAsOf, selectPast } from "./as-of.js";
+import { refuseUnknown } from "./caveats.js";
 import type { Context } from "./context.js";
 import { knownSeries, type MappedSeries, storedRuns } from "./coverage.js";
 import { Energy } from "./energy.js";
@@ -49,12 +50,15 @@ interface Cut {
   parts: Part[];
 }
 
+const formatEdge = memoized(formatInstant);
+
 /** One row for each series and period, by MaLo, OBIS code and time. It can be gone through more than once. */
 export function totals(present: Context, given: TotalFilters): Iterable<Total> {
   const filters = withMonth(given);
   const since =
     filters.changedSince === undefined ? undefined : parsePast(present, "changed-since", filters.changedSince);
   const now = selectAsOf(present, filters, since);
+  refuseUnknown(present, now.selection);
   const periods = periodsOf(present, now.selection.span, filters.by);
   if (since !== undefined && since > now.context.now)
     throw new UsageError("changed-since must not be later than as-of");
@@ -117,15 +121,15 @@ function totalOf(
   const names = parts.flatMap((part) => cutByMeter(meters, part).map(({ meter }) => meter));
   const change = energy?.lastChange(
     span,
-    parts.flatMap(({ blocks }) => blocks),
+    parts.flatMap(({ newest }) => newest ?? []),
   );
   return {
     malo,
     meter: mappings.length > 0 ? [...new Set(names)].join(", ") : null,
     obis,
     exported,
-    from: formatInstant(span.from),
-    to: formatInstant(span.to),
+    from: formatEdge(span.from),
+    to: formatEdge(span.to),
     ...amountsOf(sum, expected, expected - sum.quarterHours),
     changed_at: change ? formatMillis(change.at) : null,
   };
