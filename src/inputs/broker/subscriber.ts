@@ -14,7 +14,7 @@ import { explain, explainEnd, hungUp, refusesLogin, SESSION_TAKEN_OVER } from ".
 import type { FormerTopics } from "./former-topics.js";
 import type { Link, ProtocolVersion } from "./link.js";
 import { IntakeReceiver, type Subscription, senderLookup } from "./receiver.js";
-import { cappedSession, smallWindow } from "./risks.js";
+import { cappedSession, OUT_OF_ORDER, smallWindow } from "./risks.js";
 import { type SessionHost, Subscriptions } from "./subscriptions.js";
 
 export interface SubscriberHost extends SessionHost {
@@ -107,6 +107,10 @@ export class Subscriber implements Subscription {
 
   sawSmallWindow(messages: number): void {
     this.condition.addRisk(smallWindow(messages));
+  }
+
+  sawLateResend(): void {
+    this.condition.addRisk(OUT_OF_ORDER);
   }
 
   async run(): Promise<void> {
