@@ -7,13 +7,15 @@ import { intake } from "./intake.js";
 import { peers } from "./peers.js";
 import { replay } from "./replay.js";
 import { config, largeStore, queries } from "./scale.js";
+import { upkeep } from "./upkeep.js";
 
-const PARTS = { intake, replay, peers, direct, config, large: largeStore, queries };
+const PARTS = { intake, replay, peers, direct, config, large: largeStore, queries, upkeep };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     peer: { type: "string" },
+    released: { type: "string" },
     scratch: { type: "string", default: join(tmpdir(), "messwertd-bench-node-red") },
     days: { type: "string", default: "365" },
     runs: { type: "string", default: "5" },
@@ -24,6 +26,7 @@ const unknown = positionals.find((name) => !(name in PARTS));
 if (unknown) throw new Error(`${unknown} is not one of ${Object.keys(PARTS).join(", ")}`);
 const options = {
   peer: values.peer,
+  released: values.released && resolve(values.released),
   scratch: resolve(values.scratch),
   days: Number(values.days),
   runs: Number(values.runs),

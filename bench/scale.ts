@@ -51,11 +51,9 @@ export async function largeStore({ seed, runs, days }) {
       const startExport = async () => {
         download = await startDownload(`http://127.0.0.1:${port}/api/export`);
       };
-      const { time } = await drain(
-        messwertd(app, readings),
-        fleet.enerchart(readings),
-        whileExporting ? startExport : undefined,
-      );
+      const { time } = await drain(messwertd(app, readings), fleet.enerchart(readings), {
+        whileHeld: whileExporting ? startExport : undefined,
+      });
       if (whileExporting)
         check("the exit code of curl, whose export must last until the daemon stops", await download.exited, CUT_OFF);
       return readings.length / time;

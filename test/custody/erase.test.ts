@@ -17,7 +17,7 @@ import {
 } from "../support/custody.js";
 import { importText, line } from "../support/entering.js";
 import { delivery, enerchartFeed, METERING_POINT, record, topicOf, value, webhookFeed } from "../support/feeds.js";
-import { OfflineApp } from "../support/offline-app.js";
+import { OfflineApp, readMessage } from "../support/offline-app.js";
 
 const [CUSTOMER, NEIGHBOUR] = [malo(7_654_321), malo(1)];
 const OF_NEIGHBOUR = { device: deviceOf(1), key: "e", malo: NEIGHBOUR };
@@ -168,7 +168,7 @@ test("retention cuts old records out of a delivery and an import, and leaves the
   await importText(app, line(94, `3${MARK}`) + line(97, 4));
   const before = versionsOf(app, { from: iso(slot(96)) });
   expect((await eraseIn(app, { to: slot(96) })).messages).toEqual({ removed: 0, cut: 2 });
-  expect([versionsOf(app), app.opened.journal.message(1).payload]).toEqual([before, delivery([recent])]);
+  expect([versionsOf(app), readMessage(app.opened.journal, 1).payload]).toEqual([before, delivery([recent])]);
   expect(everyByte(app).has(MARK)).toBe(false);
   await expectConsistent(app);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { App } from "../support/app.js";
 import { iso, malo, range, slot, T0, until } from "../support/basics.js";
-import { withStore } from "../support/offline-app.js";
+import { readMessage, withStore } from "../support/offline-app.js";
 import { API_KEY, CUSTOMER, pointOf, startApi } from "../support/rest-api.js";
 
 /** The tests' values are of a recent day, as a first poll goes back only so far. */
@@ -46,7 +46,7 @@ test("it pages through the meters, reads a window past the cap, then follows cha
     feed: "api",
   });
   const kept = await withStore(app, ({ journal, meta }) =>
-    JSON.stringify([meta.get("pull"), range(journal.head()).map((n) => journal.message(n + 1))]),
+    JSON.stringify([meta.get("pull"), range(journal.head()).map((n) => readMessage(journal, n + 1))]),
   );
   expect([kept.includes(pointOf(120)), kept.includes(API_KEY), kept.includes(CUSTOMER)]).toEqual([true, false, false]);
   expect((await app.run("replay", "--all")).stderr).toContain("No row differs");

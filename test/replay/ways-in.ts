@@ -4,7 +4,7 @@ import { Targets, targetAt } from "../../src/enter/targets.js";
 import { iso, malo, range, slot } from "../support/basics.js";
 import { importText, line, registerLine, undo } from "../support/entering.js";
 import { topicOf } from "../support/feeds.js";
-import { withStore } from "../support/offline-app.js";
+import { readMessage, withStore } from "../support/offline-app.js";
 import { MALOS } from "./scenarios.js";
 
 // Random imports, repairs and answers of the REST API, as steps of the model test.
@@ -25,7 +25,7 @@ export function journalOf(app) {
   const undone = app.sql("SELECT id FROM imports WHERE state != 'done'").map(({ id }) => String(id));
   return app.report(({ store: { journal } }) =>
     range(journal.head())
-      .map((n) => ({ ...journal.message(n + 1) }))
+      .map((n) => readMessage(journal, n + 1))
       .filter(({ input }) => input !== "replay")
       .map((one) => (one.input === "import" && undone.includes(one.topic) ? { ...one, payload: '{"runs":[]}' } : one)),
   );

@@ -9,7 +9,7 @@ import { Store } from "../../src/store/store.js";
 import { App } from "../support/app.js";
 import { iso, malo, range, T0 } from "../support/basics.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
-import { OfflineApp } from "../support/offline-app.js";
+import { OfflineApp, readMessage } from "../support/offline-app.js";
 
 test("any entries survive packing, also when they are packed in two parts", () => {
   const entry = fc.record(
@@ -55,7 +55,7 @@ test("a trickle of small commits is packed like a burst, and each message can be
     "SELECT sum(length(chunk)) AS bytes, max(first + count) AS messages FROM journal WHERE packed",
   );
   expect([messages > 30_000, bytes / messages < 10]).toEqual([true, true]);
-  expect(sent.filter(({ payload }, i) => app.opened.journal.message(i + 1).payload !== payload)).toEqual([]);
+  expect(sent.filter(({ payload }, i) => readMessage(app.opened.journal, i + 1).payload !== payload)).toEqual([]);
 });
 
 test.each(["journal", "series", "channels", "mappings", "blocks", "rejects", "unmapped"])(

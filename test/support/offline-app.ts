@@ -1,4 +1,4 @@
-import { sliceOf } from "../../src/common/slice.js";
+import { sliceOf, textOf } from "../../src/common/slice.js";
 import { loadConfig } from "../../src/config/load.js";
 import { Export } from "../../src/export/export.js";
 import { PLAIN_ENVELOPE } from "../../src/formats/message.js";
@@ -151,4 +151,10 @@ export class OfflineApp extends App {
     this.report((context) => status(context, undefined, dismissals));
     dismissals.dismiss(this.opened.meta, codes, this.now ?? Date.now());
   }
+}
+
+/** A message of the journal, with its payload as text. */
+export function readMessage(journal, sequence) {
+  const message = journal.message(sequence);
+  return { ...message, payload: textOf(message.payload) };
 }
