@@ -19,7 +19,8 @@ import type { ExportSelection, Owner, RowWriter } from "./portions.js";
 
 /** The contract's, whatever the config's is. It only says how the instants are shown. */
 const ZONE = "Europe/Berlin";
-const GROUP_ROWS = 65_536;
+/** Each group has dictionaries of its own, and a year of quarter hours is 35,040 entries. */
+const GROUP_ROWS = 2 ** 18;
 /** A group ends with a whole strip, which has at most an hour of register readings. */
 const MOST_GROUP_ROWS = GROUP_ROWS + HOUR;
 /** With ten integer digits and six decimals, a double no longer tells all values apart. */

@@ -40,11 +40,7 @@ export class CopyLines {
   private readonly spell: (time: Seconds) => [instant: string, unixTime: string, date: string];
 
   constructor(calendar: Calendar) {
-    this.spell = memoized((time) => [
-      formatInstant(time),
-      `${time}\t`,
-      `${calendar.format(time).slice(0, 10)}\n`,
-    ]);
+    this.spell = memoized((time) => [formatInstant(time), `${time}\t`, `${calendar.format(time).slice(0, 10)}\n`]);
   }
 
   of({ malo, obis, kind, meters }: MirroredSeries, strips: Strip[]): string {

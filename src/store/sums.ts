@@ -71,17 +71,23 @@ export class Sums {
 
 /** Of values that are separated by commas. */
 export function sumOf(vals: string): MicroKwh {
-  let [sum, size] = [0, 0];
-  for (const amount of millionthsOf(vals)) {
-    sum += amount;
-    size += Math.abs(amount);
+  const amounts = millionthsOf(vals);
+  let sum = 0;
+  let size = 0;
+  for (let i = 0; i < amounts.length; i++) {
+    sum += amounts[i] as number;
+    size += Math.abs(amounts[i] as number);
   }
   return size < EXACT_BELOW ? BigInt(sum) : vals.split(",").reduce((all, value) => all + toMicroKwh(value), 0n);
 }
 
-/** Of values that are separated by commas, without making a string for any. They are exact below a billion kWh. */
-export function millionthsOf(vals: string): number[] {
-  const amounts: number[] = [];
+let workspace = new Float64Array(0);
+
+/** Of values that are separated by commas. They are exact below a billion kWh, and valid only until the next call. */
+export function millionthsOf(vals: string): Float64Array {
+  if (workspace.length < vals.length) workspace = new Float64Array(2 * vals.length);
+  const amounts = workspace;
+  let count = 0;
   for (let at = 0; at < vals.length; at++) {
     const sign = vals.charCodeAt(at) === MINUS ? -1 : 1;
     let digits = 0;
@@ -92,7 +98,7 @@ export function millionthsOf(vals: string): number[] {
       else if (code === POINT) point = at;
       else if (code === COMMA) break;
     }
-    amounts.push(sign * digits * (WEIGHTS[point < 0 ? 0 : at - point - 1] as number));
+    amounts[count++] = sign * digits * (WEIGHTS[point < 0 ? 0 : at - point - 1] as number);
   }
-  return amounts;
+  return amounts.subarray(0, count);
 }

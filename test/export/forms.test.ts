@@ -47,14 +47,16 @@ describe("Parquet", () => {
   test("a long export has several row groups", async () => {
     const app = new OfflineApp([enerchartFeed(2)]);
     app.sendAll(range(70_000).map((n) => value(-(n >> 1), n, n % 2)));
-    expect(await parquetRows(app)).toEqual(asTable(app.rows()));
+    const from = iso(slot(-140_000));
+    const [flags, filters] = [["--fill", "--from", from, "--to", iso(slot(1))], { fill: true, from, to: iso(slot(1)) }];
+    expect(JSON.stringify(await parquetRows(app, ...flags)) === JSON.stringify(asTable(app.rows(filters)))).toBe(true);
     const { row_groups } = parquetMetadata(new Uint8Array(readFileSync(app.path("out"))).buffer);
     const rangeOf = ({ meta_data: { statistics } }) => [statistics.min_value, statistics.max_value];
     expect(row_groups.map(({ columns }) => rangeOf(columns[0]))).toEqual([
       [malo(0), malo(1)],
       [malo(1), malo(1)],
     ]);
-    expect(rangeOf(row_groups[0].columns[1])).toEqual([slot(-34_999), slot(0)].map((time) => new Date(time * 1000)));
+    expect(rangeOf(row_groups[0].columns[1])).toEqual([slot(-140_000), slot(0)].map((time) => new Date(time * 1000)));
   });
 
   test("a value that a double could round is refused before the first byte", async () => {
