@@ -41,24 +41,6 @@ interface Place {
   series: StagedSeries | undefined;
 }
 
-/** A map that is asked for the same key many times in a row. */
-class Recent<Value> {
-  private readonly all = new Map<number, Value>();
-  private key = -1;
-  private value: Value | undefined;
-
-  get(key: number): Value | undefined {
-    if (key !== this.key) this.value = this.all.get(key);
-    this.key = key;
-    return this.value;
-  }
-
-  set(key: number, value: Value): void {
-    this.all.set(key, value);
-    this.key = -1;
-  }
-}
-
 /**
  * The strict parser sees every line that is spelt in an unusual way, or has a MaLo, a date or fields that no line before
  * it had. The others need only their time and value cut out.
@@ -66,9 +48,9 @@ class Recent<Value> {
 class LineReader {
   line = 0;
   private readonly rows: CanonicalRows;
-  private readonly midnights = new Recent<Seconds>();
-  private readonly flagsByFields = new Recent<ValueFlags>();
-  private readonly places = new Recent<Place>();
+  private readonly midnights = new Map<number, Seconds>();
+  private readonly flagsByFields = new Map<number, ValueFlags>();
+  private readonly places = new Map<number, Place>();
 
   constructor(private readonly reading: FileReading) {
     this.rows = new CanonicalRows(reading);

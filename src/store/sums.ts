@@ -81,19 +81,22 @@ export function sumOf(vals: string): MicroKwh {
   return size < EXACT_BELOW ? BigInt(sum) : vals.split(",").reduce((all, value) => all + toMicroKwh(value), 0n);
 }
 
-let workspace = new Float64Array(0);
+/** Reused, as an array for each block shows in a year's totals. Bytes are also quicker to read than characters. */
+let workspace = { bytes: Buffer.alloc(0), amounts: new Float64Array(0) };
 
 /** Of values that are separated by commas. They are exact below a billion kWh, and valid only until the next call. */
 export function millionthsOf(vals: string): Float64Array {
-  if (workspace.length < vals.length) workspace = new Float64Array(2 * vals.length);
-  const amounts = workspace;
+  if (workspace.bytes.length < vals.length)
+    workspace = { bytes: Buffer.alloc(2 * vals.length), amounts: new Float64Array(2 * vals.length) };
+  const { bytes, amounts } = workspace;
+  const length = bytes.write(vals, "latin1");
   let count = 0;
-  for (let at = 0; at < vals.length; at++) {
-    const sign = vals.charCodeAt(at) === MINUS ? -1 : 1;
+  for (let at = 0; at < length; at++) {
+    const sign = bytes[at] === MINUS ? -1 : 1;
     let digits = 0;
     let point = -1;
-    for (; at < vals.length; at++) {
-      const code = vals.charCodeAt(at);
+    for (; at < length; at++) {
+      const code = bytes[at] as number;
       if (code >= ZERO) digits = digits * 10 + (code - ZERO);
       else if (code === POINT) point = at;
       else if (code === COMMA) break;
