@@ -13,7 +13,8 @@ import {
 import { counts, type Entry, heldFor, rasterOfEntry } from "../mapping/entry.js";
 import { type HeldVerdict, isExported } from "../mapping/flags.js";
 import { DEFAULT_MAX_KW, HOUSEHOLD_MAX_KW, HOUSEHOLD_SUSTAINED_KW, SPIKE_FACTOR } from "../rows/plausibility.js";
-import { MARK, type MarkedBlock } from "../store/blocks.js";
+import type { MarkedBlock } from "../store/block-index.js";
+import { MARK } from "../store/blocks.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import { refuseStale, refuseUnknown } from "./caveats.js";

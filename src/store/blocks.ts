@@ -1,6 +1,7 @@
 import { ALL_TIME, appendSpan, contains, type Seconds, type Span } from "../common/time.js";
 import { bears, type Entry, heldFor, isCoarse, isRow } from "../mapping/entry.js";
 import { EXPORTED } from "../mapping/flags.js";
+import { BlockIndex } from "./block-index.js";
 import { checkStored, LINES, type Lines, linesOf, STORED, type Stored } from "./block-rows.js";
 import { seedOf } from "./checksums.js";
 import type { Database } from "./database.js";
@@ -29,11 +30,6 @@ export interface Block {
   marks: number;
 }
 
-export interface MarkedBlock extends Span {
-  marks: number;
-  held: number;
-}
-
 /** A block's span, and a sequence number that none of its entries is newer than. */
 export interface BlockChange extends Span {
   change: number;
@@ -49,15 +45,16 @@ export function roundOf(changeSequence: number): number {
 }
 
 /** The current entries of every series, a block of them to a row. */
-export class Blocks {
+export class Blocks extends BlockIndex {
   readonly extents: Extents;
   /** Whether to make sure that a stretch without a block is a gap, and no damage. It needs one snapshot. */
   checksGaps = false;
 
   constructor(
-    protected readonly db: Database,
+    db: Database,
     private readonly series: SeriesTable,
   ) {
+    super(db);
     this.extents = new Extents(db);
   }
 
@@ -101,20 +98,6 @@ export class Blocks {
     return checkStored(series, this.db.tuples<Stored>(`${SELECT} AND start = ?`, series.edition, start)[0] as Stored);
   }
 
-  /** Where the last block ends; 0 if there is none. */
-  end({ edition }: Series): Seconds {
-    return (
-      this.db.value("SELECT start + seconds FROM blocks WHERE edition = ? ORDER BY start DESC LIMIT 1", edition) ?? 0
-    );
-  }
-
-  /** The span of the first block that ends after a time. */
-  nextSpan(series: Series, time: Seconds): Span | undefined {
-    const sql = `SELECT start AS "from", start + seconds AS "to" FROM blocks
-      WHERE edition = ? AND start > ? AND start + seconds > ? ORDER BY start LIMIT 1`;
-    return this.db.get(sql, series.edition, time - LONGEST_BLOCK, time);
-  }
-
   /** Those of the blocks that touch a span, in order. */
   spans(series: Series, span: Span): Span[] {
     const seed = seedOf(series);
@@ -122,12 +105,6 @@ export class Blocks {
       const { start } = linesOf(series, seed, row);
       return { from: start, to: start + row[1] };
     });
-  }
-
-  /** How many blocks start within a span. It reads only the index. */
-  countWithin(series: Series, { from, to }: Span): number {
-    const sql = "SELECT count(*) FROM blocks WHERE edition = ? AND start >= ? AND start < ?";
-    return this.db.value<number>(sql, series.edition, from, to) as number;
   }
 
   /** It may also say so for a series that has none. */
@@ -169,20 +146,6 @@ export class Blocks {
     }
   }
 
-  /** The blocks with any of these marks, in order. */
-  marked(series: Series, marks: number): MarkedBlock[] {
-    const sql = `SELECT start AS "from", start + seconds AS "to", marks, held FROM blocks INDEXED BY blocks_with_marks
-      WHERE edition = ? AND marks > 0 AND marks & ? ORDER BY start`;
-    return this.db.all(sql, series.edition, marks);
-  }
-
-  /** The MaLos that have a block with any of these marks. It reads only the index. */
-  malosMarked(marks: number): string[] {
-    const sql = `SELECT DISTINCT malo FROM series WHERE edition IN
-      (SELECT edition FROM blocks INDEXED BY blocks_with_marks WHERE marks > 0 AND marks & ?)`;
-    return this.db.tuples<[string]>(sql, marks).flat();
-  }
-
   /** The time of a series' newest row, or of its newest value of any kind in a block that has marks. */
   lastTime(series: Series): Seconds | undefined {
     const sql = "SELECT start, count, slots, marks FROM blocks WHERE edition = ? ORDER BY start DESC LIMIT 1";
@@ -194,12 +157,6 @@ export class Blocks {
       (entry) => isRow(entry) || isCoarse(entry) || heldFor(entry),
     );
     return values?.at(-1)?.time ?? this.before(series, start, true)?.entries.findLast(isRow)?.time;
-  }
-
-  /** The spans of an edition's blocks that intake has changed after a sequence number. */
-  changedSpans(series: Series, after: number): Span[] {
-    const sql = `SELECT start AS "from", start + seconds AS "to" FROM blocks WHERE edition = ? AND change_sequence > ?`;
-    return this.db.all(sql, series.edition, after);
   }
 
   /** Checks the blocks that touch a span, without unpacking them. */
