@@ -6,6 +6,7 @@ import { Recorder } from "../record/recorder.js";
 import type { ReplayHost } from "../replay/replay.js";
 import { messageAt } from "../store/journal.js";
 import { type Located, unpackChunk } from "../store/located.js";
+import { MessageReader } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import { newestReferenced } from "../store/upkeep.js";
 import type { Remains, Wreck } from "../store/wreck.js";
@@ -90,10 +91,11 @@ function messagesOf({ chunks }: Remains): Located[] {
 
 /** Gives messages their buckets, and lists their rejects and unmapped sources. Returns their latest stamp. */
 function index(store: Store, recorder: Recorder, messages: Located[]): number {
-  let [latest, message]: [number, Message | undefined] = [0, undefined];
+  const reader = new MessageReader();
+  let latest = 0;
   recorder.record((take) => {
     for (const located of messages) {
-      message = messageAt(located, message);
+      const message = messageAt(located, reader);
       take(message, located.sequence, message.receivedAt, (contents) => {
         latest = Math.max(latest, contents.latestStamp);
         located.bucket = store.channels.add(contents);

@@ -1,6 +1,15 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import { copySlice, lengthOf } from "../common/slice.js";
-import { ARRIVAL_BYTES, PAYLOAD_LENGTH_BYTES, RecordReader } from "./records.js";
+import {
+  ARRIVAL_BYTES,
+  arrivalAt,
+  endOfAddress,
+  endOfRecord,
+  hasSameAddress,
+  PAYLOAD_LENGTH_BYTES,
+  viewOf,
+  write48,
+} from "./records.js";
 
 /*
  * A chunk of the journal: four lengths of 32 bits, which give the number of its records, their size once unpacked,
@@ -35,8 +44,7 @@ export interface Chunk extends Records {
 
 export function offsetsIn(records: Buffer, count: number): Uint32Array {
   const offsets = new Uint32Array(count + 1);
-  for (let place = 1, reader = new RecordReader(records); place <= count; offsets[place++] = reader.offset)
-    reader.skip();
+  for (let place = 0; place < count; place++) offsets[place + 1] = endOfRecord(records, offsets[place] as number);
   return offsets;
 }
 
@@ -75,15 +83,15 @@ export function encodeChunk(
   const bytes = needed <= USUAL_WORKSPACE.length ? USUAL_WORKSPACE : Buffer.allocUnsafe(needed);
   let [numbers, addresses, payloads] = [HEAD_BYTES, addressesFrom, addressesFrom + size];
   let [bucket, place, arrival] = [0, 0, 0];
-  const reader = new RecordReader(records);
+  const view = viewOf(records);
   for (let i = 0; i < places.length; i++) {
     const next = places[i] as number;
     const [start, end] = [offsets[next] as number, offsets[next + 1] as number];
     const address = start + ARRIVAL_BYTES;
-    const length = reader.endOfAddress(start) - address;
+    const length = endOfAddress(records, start) - address;
     const payload = address + length + PAYLOAD_LENGTH_BYTES;
-    const isRepeat = i > 0 && reader.hasSameAddress(start, offsets[place] as number);
-    const nextArrival = reader.arrivalAt(start);
+    const isRepeat = i > 0 && hasSameAddress(view, start, address + length, offsets[place] as number);
+    const nextArrival = arrivalAt(records, start);
     numbers = writeNumber(bytes, numbers, (buckets[next] as number) - bucket);
     numbers = writeNumber(bytes, numbers, next - place);
     numbers = writeNumber(bytes, numbers, nextArrival - arrival);
@@ -143,7 +151,7 @@ export function decodeChunk(
     for (let zeros = number(); zeros >= 0; zeros--) payloads = bytes.indexOf(0, payloads) + 1;
     payload.to = payloads - 1;
     if (!isWanted(bucket, place)) continue;
-    at = chunk.records.writeUIntLE(arrival, at, ARRIVAL_BYTES);
+    at = write48(chunk.records, at, arrival);
     at = copySlice({ bytes, from: addresses - addressLength, to: addresses }, chunk.records, at);
     at = copySlice(payload, chunk.records, chunk.records.writeUInt32LE(lengthOf(payload), at));
     chunk.offsets.push(at);

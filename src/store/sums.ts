@@ -71,28 +71,37 @@ export class Sums {
 
 /** Of values that are separated by commas. */
 export function sumOf(vals: string): MicroKwh {
-  let [sum, size] = [0, 0];
-  for (const amount of millionthsOf(vals)) {
-    sum += amount;
-    size += Math.abs(amount);
+  const amounts = millionthsOf(vals);
+  let sum = 0;
+  let size = 0;
+  for (let i = 0; i < amounts.length; i++) {
+    sum += amounts[i] as number;
+    size += Math.abs(amounts[i] as number);
   }
   return size < EXACT_BELOW ? BigInt(sum) : vals.split(",").reduce((all, value) => all + toMicroKwh(value), 0n);
 }
 
-/** Of values that are separated by commas, without making a string for any. They are exact below a billion kWh. */
-export function millionthsOf(vals: string): number[] {
-  const amounts: number[] = [];
-  for (let at = 0; at < vals.length; at++) {
-    const sign = vals.charCodeAt(at) === MINUS ? -1 : 1;
+/** Reused, as an array for each block shows in a year's totals. Bytes are also quicker to read than characters. */
+let workspace = { bytes: Buffer.alloc(0), amounts: new Float64Array(0) };
+
+/** Of values that are separated by commas. They are exact below a billion kWh, and valid only until the next call. */
+export function millionthsOf(vals: string): Float64Array {
+  if (workspace.bytes.length < vals.length)
+    workspace = { bytes: Buffer.alloc(2 * vals.length), amounts: new Float64Array(2 * vals.length) };
+  const { bytes, amounts } = workspace;
+  const length = bytes.write(vals, "latin1");
+  let count = 0;
+  for (let at = 0; at < length; at++) {
+    const sign = bytes[at] === MINUS ? -1 : 1;
     let digits = 0;
     let point = -1;
-    for (; at < vals.length; at++) {
-      const code = vals.charCodeAt(at);
+    for (; at < length; at++) {
+      const code = bytes[at] as number;
       if (code >= ZERO) digits = digits * 10 + (code - ZERO);
       else if (code === POINT) point = at;
       else if (code === COMMA) break;
     }
-    amounts.push(sign * digits * (WEIGHTS[point < 0 ? 0 : at - point - 1] as number));
+    amounts[count++] = sign * digits * (WEIGHTS[point < 0 ? 0 : at - point - 1] as number);
   }
-  return amounts;
+  return amounts.subarray(0, count);
 }

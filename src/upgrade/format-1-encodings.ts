@@ -28,9 +28,9 @@ export function convertRecords(stored: Buffer, packed: boolean, onReplay: (place
   // A record grows by 7 bytes, and had at least 13.
   const records = Buffer.allocUnsafe(2 * old.length);
   let [at, length] = [0, 0];
-  const field = (lengthBytes: number): Slice => {
+  const field = (lengthBytes: 2 | 4): Slice => {
     const from = at + lengthBytes;
-    at = from + old.readUIntLE(at, lengthBytes);
+    at = from + (lengthBytes === 2 ? old.readUInt16LE(at) : old.readUInt32LE(at));
     return { bytes: old, from, to: at };
   };
   for (let place = 0; at < old.length; place++) {

@@ -1,5 +1,5 @@
 import { groupBy } from "../common/collections.js";
-import type { Seconds, Span } from "../common/time.js";
+import { contains, type Seconds, type Span } from "../common/time.js";
 import type { Config } from "../config/types.js";
 import type { Entry } from "../mapping/entry.js";
 import { MappingTable } from "../mapping/mapping-table.js";
@@ -11,7 +11,7 @@ import { mappingsByMalo } from "../replay/edits.js";
 import type { Database } from "../store/database.js";
 import type { MetaValues } from "../store/meta.js";
 import { blockSpan, STEP } from "../store/packing.js";
-import { RecordReader } from "../store/records.js";
+import { arrivalAt, endOfRecord } from "../store/records.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import { convertRecords, convertValues, type OldValues } from "./format-1-encodings.js";
@@ -104,10 +104,10 @@ function convertJournal(
 
 /** Format 1 did not keep when a message was committed, which was mostly a few milliseconds after it arrived. */
 function addArrivalsAsCommits(store: Store, records: Buffer): void {
-  for (let sequence = store.journal.head() + 1, reader = new RecordReader(records); !reader.done; sequence++) {
-    const at = reader.arrivalAt(reader.offset);
-    reader.skip();
-    if (reader.done || reader.arrivalAt(reader.offset) !== at) store.commits.add({ sequence, at });
+  for (let sequence = store.journal.head() + 1, offset = 0; offset < records.length; sequence++) {
+    const at = arrivalAt(records, offset);
+    offset = endOfRecord(records, offset);
+    if (offset === records.length || arrivalAt(records, offset) !== at) store.commits.add({ sequence, at });
   }
 }
 
@@ -115,12 +115,16 @@ function addArrivalsAsCommits(store: Store, records: Buffer): void {
 function convertSeries({ db, prefix }: OldTables, oldId: number, store: Store, series: Series, timezone: string): void {
   const select = `SELECT * FROM ${prefix}blocks WHERE series = ? AND start > ? ORDER BY start LIMIT ${PAGE_SIZE}`;
   const selectRevisions = `SELECT * FROM ${prefix}revisions WHERE block = ? ORDER BY changed, id`;
-  const spanOf = (time: Seconds): Span => blockSpan(series.kind, timezone, time);
+  let [last, rows] = [{ from: 0, to: 0 }, 0];
+  const spanOf = (time: Seconds): Span => {
+    if (!contains(last, time)) last = blockSpan(series.kind, timezone, time);
+    return last;
+  };
   const byBlock = (entries: Entry[]): Entry[][] => [...groupBy(entries, ({ time }) => spanOf(time).from).values()];
   const save = (entries: Entry[]): void => {
     const block = { id: undefined, span: spanOf((entries[0] as Entry).time), entries, marks: 0 };
     store.blocks.save(series, block, Math.max(...entries.map(({ changeSequence }) => changeSequence)));
-    store.meta.add("rows", entries.length);
+    rows += entries.length;
   };
   let open: Entry[] = [];
   for (let after = 0, more = true; more; ) {
@@ -137,4 +141,5 @@ function convertSeries({ db, prefix }: OldTables, oldId: number, store: Store, s
     more = page.length === PAGE_SIZE;
   }
   if (open.length > 0) save(open);
+  store.meta.add("rows", rows);
 }
