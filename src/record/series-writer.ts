@@ -4,7 +4,7 @@ import type { Entry } from "../mapping/entry.js";
 import { STAMPED_AT_END, VERDICT } from "../mapping/flags.js";
 import { flagsOf } from "../mapping/mapping-table.js";
 import { onlyRises } from "../mapping/obis.js";
-import type { FeedMapping, Mapping } from "../mapping/types.js";
+import { type FeedMapping, type Mapping, mappingsOfSeries } from "../mapping/types.js";
 import { asDayTotal } from "../rows/day-total.js";
 import { deriveQuarterHours, isOwnReading, RegisterCurve } from "../rows/derive.js";
 import { sizeOf } from "../rows/plausibility.js";
@@ -42,9 +42,8 @@ export class SeriesWriter implements Chain {
     readonly name: Mapping,
     private readonly siblings: FeedMapping[],
   ) {
-    this.mappings = siblings
-      .map(({ mapping }) => mapping)
-      .filter(({ obis, kind }) => obis === name.obis && kind === name.kind);
+    // The copy drops the spare room that `filter` leaves, which adds up over all series.
+    this.mappings = mappingsOfSeries(siblings, name).slice();
     this.timezone = (siblings[0] as FeedMapping).feed.timezone;
   }
 
