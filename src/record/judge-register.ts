@@ -1,10 +1,12 @@
 import { firstIndex } from "../common/collections.js";
+import { HOUR } from "../common/time.js";
 import { type Entry, isRow } from "../mapping/entry.js";
 import { VERDICT, type Verdict } from "../mapping/flags.js";
 import {
   type Course,
   follows,
   isOutlier,
+  isOverHousehold,
   isUptime,
   judgeRegister,
   LOOKAHEAD,
@@ -27,13 +29,30 @@ export function judgeWindow(window: SeriesWindow, rules: RegisterRules): void {
       if (verdict) window.setVerdict(block, entry, verdict);
     }
   }
+  markPauses(window);
+}
+
+/** A longer pause leaves an hour without a block. With these marks, the index alone shows that a register has none. */
+function markPauses({ blocks }: SeriesWindow): void {
+  for (const [i, block] of blocks.entries()) {
+    const before = blocks[i - 1];
+    const last = before?.span.to === block.span.from ? before.entries.findLast(isRow) : undefined;
+    const first = block.entries.find(isRow);
+    if (!before && first) continue;
+    const isPause = !first || (last !== undefined && first.time - last.time > HOUR);
+    const marks = isPause ? block.marks | MARK.pause : block.marks & ~MARK.pause;
+    block.isDirty ||= marks !== block.marks;
+    block.marks = marks;
+  }
 }
 
 /** If no reading of the series is in doubt, and these fit in, all are rows. */
 function isCalm({ blocks, commit, series }: SeriesWindow, rules: RegisterRules): boolean {
   const readings = blocks.flatMap(({ entries }) => standingReadings(entries));
   const fits = (reading: Entry, i: number): boolean =>
-    !isUptime(reading) && (i === 0 || follows(reading, readings[i - 1] as Entry, rules));
+    !isUptime(reading) &&
+    !isOverHousehold(reading, rules) &&
+    (i === 0 || follows(reading, readings[i - 1] as Entry, rules));
   if (isOutlier(readings, "first", rules) || isOutlier(readings, "last", rules)) return false;
   return readings.every(fits) && commit.store.blocks.marked(series, MARK.held | MARK.reset).length === 0;
 }

@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import { type Slice, textOf } from "../../common/slice.js";
 import type { BrokerSettings } from "../../config/types.js";
 import type { Retain } from "../../formats/message.js";
 import { TopicPattern } from "../../formats/topic-pattern.js";
@@ -10,23 +11,24 @@ import type { ProtocolVersion, Receiver } from "./link.js";
 import { WindowGauge } from "./window-gauge.js";
 
 /** Names the sender of a topic that belongs to a feed with `device`, so that the journal can keep the name. */
-export function senderLookup(topics: BrokerSettings["topics"]): (topic: Uint8Array) => string {
+export function senderLookup(topics: BrokerSettings["topics"]): (topic: Slice) => string {
   const named = topics
     .filter(({ device }) => device !== "")
     .map(({ pattern, device }) => ({ pattern: new TopicPattern(pattern), device }));
   if (named.length === 0) return () => "";
   return (bytes) => {
-    const topic = Buffer.from(bytes).toString();
+    const topic = textOf(bytes);
     return named.find(({ pattern }) => pattern.match(topic))?.device ?? "";
   };
 }
 
 export interface Subscription {
-  senderOf(topic: Uint8Array): string;
+  senderOf(topic: Slice): string;
   /** Whether a clear retain flag under MQTT 5 proves that the sender did not retain the message. */
   readonly showsRetain: boolean;
-  sawQos0(topic: Uint8Array, at: number): void;
+  sawQos0(topic: Slice, at: number): void;
   sawSmallWindow(messages: number): void;
+  sawLateResend(): void;
 }
 
 /** Passes one connection's messages to the intake, and reads on while they wait, for as long as there is room. */
@@ -37,6 +39,8 @@ export class IntakeReceiver implements Receiver {
   private receivedAt: number | undefined;
   /** The messages of this read that need an ack. */
   private toAcknowledge = 0;
+  /** A broker that keeps the order has resent all before the first new message. */
+  private hasSeenNew = false;
 
   constructor(
     private readonly socket: Duplex,
@@ -69,6 +73,8 @@ export class IntakeReceiver implements Receiver {
     this.acks.acknowledge(qos, id);
     if (qos === 0) this.subscription.sawQos0(topic, this.receivedAt);
     else this.toAcknowledge++;
+    if (duplicate && this.hasSeenNew) this.subscription.sawLateResend();
+    this.hasSeenNew ||= qos > 0 && !duplicate && !retained;
   }
 
   endOfRead(): void {
