@@ -1,5 +1,4 @@
 import { textOf } from "../common/slice.js";
-import type { Message } from "../formats/message.js";
 import { noteOutdatedLists } from "../replay/adopt.js";
 import { Locator } from "../replay/locator.js";
 import type { ReplayHost } from "../replay/replay.js";
@@ -7,7 +6,7 @@ import { inTurns } from "../replay/turns.js";
 import { messageAt } from "../store/journal.js";
 import type { Head } from "../store/journal-heads.js";
 import type { Located } from "../store/located.js";
-import { withPayload } from "../store/records.js";
+import { MessageReader, withPayload } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import { Cutter } from "./cutter.js";
 import type { Scope } from "./scope.js";
@@ -65,13 +64,13 @@ export class JournalCut {
     // The index knows nothing of a name in a message that no feed could read.
     const mayName = this.scope.isEveryone || this.names.some((name) => all[0]?.records.includes(name));
     const left: Located[] = [];
-    let [message, isChanged]: [Message | undefined, boolean] = [undefined, false];
+    const reader = new MessageReader();
+    let isChanged = false;
     for (const located of all) {
       const { bucket, records, offset } = located;
-      const isSuspect = mayName || this.locatedBuckets.has(bucket);
-      if (isSuspect) message = messageAt(located, message);
-      const whole = isSuspect ? textOf((message as Message).payload) : "";
-      const payload = isSuspect ? this.cutter.cut(message as Message, whole) : whole;
+      const suspect = mayName || this.locatedBuckets.has(bucket) ? messageAt(located, reader) : undefined;
+      const whole = suspect ? textOf(suspect.payload) : "";
+      const payload = suspect ? this.cutter.cut(suspect, whole) : whole;
       if (payload !== undefined) this.liveBuckets.add(bucket);
       if (payload === whole) {
         left.push(located);

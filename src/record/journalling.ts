@@ -1,7 +1,6 @@
 import type { Millis } from "../common/time.js";
-import type { Message } from "../formats/message.js";
 import type { Contents } from "../mapping/interpreter.js";
-import { RecordReader } from "../store/records.js";
+import { MessageReader } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import type { Recorder } from "./recorder.js";
 import type { Tally } from "./tally.js";
@@ -22,9 +21,10 @@ export function recordAndJournal(
     return bucket;
   };
   const tally = recorder.record((take) => {
-    let message: Message | undefined;
-    for (let sequence = first, reader = new RecordReader(records); !reader.done; sequence++) {
-      message = reader.next(message);
+    const reader = new MessageReader();
+    for (let sequence = first, offset = 0; offset < records.length; sequence++) {
+      const message = reader.read(records, offset);
+      offset = message.payload.to;
       take(message, sequence, message.receivedAt, enter);
     }
   });

@@ -1,13 +1,13 @@
 import { memoized } from "../common/collections.js";
 import { lengthOf } from "../common/slice.js";
 import type { Millis } from "../common/time.js";
-import type { Message } from "../formats/message.js";
 import type { MappingTable } from "../mapping/mapping-table.js";
 import { Recorder } from "../record/recorder.js";
 import { latestArrivals } from "../store/clock-gaps.js";
 import { type JournalFilter, messageAt } from "../store/journal.js";
 import type { Located } from "../store/located.js";
 import type { ClockReview } from "../store/meta.js";
+import { MessageReader } from "../store/records.js";
 import { Store } from "../store/store.js";
 
 /** An import's message can hold thousands of values. If many were kept, the garbage collector would copy them all. */
@@ -41,13 +41,13 @@ export class Rebuild {
     if (found.length === 0) return;
     const isInert = memoized((topic: string) => this.store.imports.isInert({ input: "import", topic }));
     this.scratch.write(() => {
-      let message: Message | undefined;
+      const reader = new MessageReader();
       for (let next = 0; next < found.length; )
         this.recorder.record((take) => {
           for (let imported = 0; next < found.length && imported < IMPORTED_BYTES_AT_ONCE; ) {
             const located = found[next++] as Located;
             const { sequence, bucket } = located;
-            message = messageAt(located, message);
+            const message = messageAt(located, reader);
             if (message.input === "import" && isInert(message.topic)) continue;
             take(message, sequence, this.latestArrival(sequence, message.receivedAt), () => bucket);
             if (message.input === "import") imported += lengthOf(message.payload);

@@ -8,6 +8,7 @@ import { type FeedMapping, feedKey, seriesKey } from "../mapping/types.js";
 import { Exact, toCanonical } from "../mapping/values.js";
 import { latestArrivals } from "../store/clock-gaps.js";
 import { messageAt } from "../store/journal.js";
+import { MessageReader } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import { type Edit, sourceName } from "./edits.js";
 import type { Locator } from "./locator.js";
@@ -101,6 +102,7 @@ export function changesRules({ before, after }: Edit): boolean {
 class ReadingLog {
   private readonly interpreter: Interpreter;
   private readonly latestArrival: ReturnType<typeof latestArrivals>;
+  private readonly reader = new MessageReader();
   private readings = new Map<string, string>();
 
   /** The first mapping of an `unmapped` MaLo may give its entered values a code and a `profiltyp`. */
@@ -117,7 +119,7 @@ class ReadingLog {
 
   /** Each reading as a text that is equal for two that count alike, with its MaLo. */
   read(located: Parameters<typeof messageAt>[0]): Map<string, string> {
-    const message = messageAt(located);
+    const message = messageAt(located, this.reader);
     this.readings = new Map();
     this.interpreter.interpret(
       message,

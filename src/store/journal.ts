@@ -5,7 +5,7 @@ import type { Database } from "./database.js";
 import { HEADS, type Head, type HeadRow, linkedHeads, missingFrom, readHead } from "./journal-heads.js";
 import { checkedChunk, type Located, unpackChunk } from "./located.js";
 import type { Meta } from "./meta.js";
-import { RecordReader, recordOf } from "./records.js";
+import { MessageReader, recordOf } from "./records.js";
 
 /** Some 20 chunks, so one meter's replay unpacks a 20th of the journal, however the meters' messages are mixed. */
 export const SEGMENT_BYTES = 2 * 1024 * 1024;
@@ -21,9 +21,9 @@ export interface JournalFilter {
   allAfter?: number;
 }
 
-/** Fills the same object again, if one is given. */
-export function messageAt({ records, offset }: Located, reused?: Message): Message {
-  return new RecordReader(records, offset).next(reused);
+/** With a reader that is given, the message is valid until its next one. */
+export function messageAt({ records, offset }: Located, reader = new MessageReader()): Message {
+  return reader.read(records, offset);
 }
 
 /** Every message ever taken, numbered from 1 in the order of arrival, and kept by source. */

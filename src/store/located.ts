@@ -2,7 +2,7 @@ import { crc32 } from "node:zlib";
 import { Damage } from "../common/errors.js";
 import { decodeChunk, type Records } from "./chunks.js";
 import type { Head } from "./journal-heads.js";
-import { RecordReader } from "./records.js";
+import { endOfRecord } from "./records.js";
 
 /** A record where it lies. */
 export interface Located {
@@ -38,11 +38,10 @@ export function unpackChunk(
 export function sparse({ first, count }: SegmentHead, messages: Located[]): Records {
   const [offsets, buckets] = [new Uint32Array(count + 1), new Float64Array(count)];
   const parts = messages.map(({ sequence, bucket, records, offset }) => {
-    const reader = new RecordReader(records, offset);
-    reader.skip();
+    const end = endOfRecord(records, offset);
     buckets[sequence - first] = bucket;
-    offsets[sequence - first + 1] = reader.offset - offset;
-    return records.subarray(offset, reader.offset);
+    offsets[sequence - first + 1] = end - offset;
+    return records.subarray(offset, end);
   });
   for (let place = 1; place <= count; place++) (offsets[place] as number) += offsets[place - 1] as number;
   return { records: Buffer.concat(parts), offsets, buckets };

@@ -71,7 +71,7 @@ export function recordOf(input: Envelope["input"], receivedAt: Millis, text = ""
 
 /** A copy of the record at an offset, with another payload. */
 export function withPayload(records: Buffer, offset: number, text: string): Buffer {
-  const address = records.subarray(offset, new RecordReader(records).endOfAddress(offset));
+  const address = records.subarray(offset, endOfAddress(records, offset));
   const record = Buffer.concat([address, Buffer.alloc(PAYLOAD_LENGTH_BYTES), Buffer.from(text)]);
   record.writeUInt32LE(record.length - address.length - PAYLOAD_LENGTH_BYTES, address.length);
   return record;
@@ -86,7 +86,7 @@ function read24(bytes: Buffer, at: number): number {
   return (bytes[at] as number) | ((bytes[at + 1] as number) << 8) | ((bytes[at + 2] as number) << 16);
 }
 
-function write48(bytes: Buffer, at: number, value: number): number {
+export function write48(bytes: Buffer, at: number, value: number): number {
   const [low, high] = [value & 0xff_ffff, (value / 2 ** 24) | 0];
   for (let i = 0; i < 3; i++) {
     bytes[at + i] = low >> (8 * i);
@@ -100,9 +100,39 @@ function writeName(target: Buffer, offset: number, name: string): number {
   return target.writeUInt16LE(length, offset) + length;
 }
 
-/** Written out, because V8 gives each object that is spread and then extended a shape of its own, which is slow to use. */
-function blankMessage(): Message {
-  return {
+export function arrivalAt(records: Buffer, offset: number): Millis {
+  return read48(records, offset);
+}
+
+/** Where the payload's length stands, in the record that starts at an offset. */
+export function endOfAddress(records: Buffer, offset: number): number {
+  let at = offset + HEAD_BYTES;
+  for (let fields = (records[offset + 7] as number) & NAMED ? 3 : 1; fields > 0; fields--)
+    at += 2 + ((records[at] as number) | ((records[at + 1] as number) << 8));
+  return at;
+}
+
+export function endOfRecord(records: Buffer, offset: number): number {
+  const at = endOfAddress(records, offset);
+  return at + PAYLOAD_LENGTH_BYTES + records.readUInt32LE(at);
+}
+
+export function viewOf({ buffer, byteOffset, length }: Buffer): DataView {
+  return new DataView(buffer, byteOffset, length);
+}
+
+/** Whether the record at `other` starts like the one whose address ends at `end`, as when one meter sends its day. */
+export function hasSameAddress(records: DataView, offset: number, end: number, other: number): boolean {
+  if (other + end - offset > records.byteLength) return false;
+  // From the end, where topics differ. The lengths are among these bytes.
+  for (let at = end - offset - 4; at > ARRIVAL_BYTES; at -= 4)
+    if (records.getInt32(offset + at) !== records.getInt32(other + at)) return false;
+  return records.getInt32(offset + ARRIVAL_BYTES) === records.getInt32(other + ARRIVAL_BYTES);
+}
+
+/** Reads records into one object, which is valid until the next call. The payload stays where it is. */
+export class MessageReader {
+  private readonly message: Message = {
     input: "replay",
     qos: 0,
     retain: "no",
@@ -116,53 +146,29 @@ function blankMessage(): Message {
     payload: { bytes: NO_BYTES, from: 0, to: 0 },
     pathHash: 0,
   };
-}
+  private view = viewOf(NO_BYTES);
+  private lastOffset = 0;
 
-export class RecordReader {
-  /** The message that was filled last, and where its record starts. */
-  private filled: Message | undefined;
-  private filledFrom = 0;
-  private dataView: DataView | undefined;
-
-  constructor(
-    private readonly records: Buffer,
-    public offset = 0,
-  ) {}
-
-  get done(): boolean {
-    return this.offset >= this.records.length;
-  }
-
-  /** Fills the same object again, if one is given. Its payload stays where it is, among the records. */
-  next(message = blankMessage()): Message {
-    const { offset } = this;
-    message.receivedAt = this.arrivalAt(offset);
-    if (message === this.filled && this.hasSameAddress(offset, this.filledFrom))
-      this.offset = this.endOfAddress(offset);
-    else this.readAddress(message);
+  read(records: Buffer, offset: number): Message {
+    const { message } = this;
     const { payload } = message;
-    payload.bytes = this.records;
-    payload.from = this.offset + PAYLOAD_LENGTH_BYTES;
-    payload.to = payload.from + this.records.readUInt32LE(this.offset);
-    this.offset = payload.to;
-    this.filled = message;
-    this.filledFrom = offset;
+    const end = endOfAddress(records, offset);
+    const isSameBuffer = records === payload.bytes;
+    if (!isSameBuffer) {
+      payload.bytes = records;
+      this.view = viewOf(records);
+    }
+    if (!isSameBuffer || !hasSameAddress(this.view, offset, end, this.lastOffset))
+      this.readAddress(records, offset, end);
+    this.lastOffset = offset;
+    message.receivedAt = arrivalAt(records, offset);
+    payload.from = end + PAYLOAD_LENGTH_BYTES;
+    payload.to = payload.from + this.view.getUint32(end, true);
     return message;
   }
 
-  /** Whether two records differ only in arrival and payload, as when one meter sends its day. */
-  hasSameAddress(offset: number, other: number): boolean {
-    const length = this.endOfAddress(offset) - offset;
-    if (length !== this.endOfAddress(other) - other) return false;
-    const { view } = this;
-    // From the end, where topics differ.
-    for (let at = length - 4; at > ARRIVAL_BYTES; at -= 4)
-      if (view.getInt32(offset + at) !== view.getInt32(other + at)) return false;
-    return view.getInt32(offset + ARRIVAL_BYTES) === view.getInt32(other + ARRIVAL_BYTES);
-  }
-
-  private readAddress(message: Message): void {
-    const { records, offset } = this;
+  private readAddress(records: Buffer, offset: number, end: number): void {
+    const { message, view } = this;
     const flags = records[offset + 7] as number;
     message.input = INPUT.names[records[offset + 6] as number] as Envelope["input"];
     message.qos = flags & 3;
@@ -170,42 +176,18 @@ export class RecordReader {
     message.duplicate = (flags & DUPLICATE) !== 0;
     message.truncated = (flags & TRUNCATED) !== 0;
     message.connection = read48(records, offset + 8);
-    this.offset += HEAD_BYTES;
-    message.topic = this.name();
-    message.feed = flags & NAMED ? this.name() : "";
-    message.sender = flags & NAMED ? this.name() : "";
+    const topic = nameAt(records, offset + HEAD_BYTES);
+    const feed = flags & NAMED ? nameAt(records, topic.to) : undefined;
+    message.topic = textOf(topic);
+    message.feed = feed ? textOf(feed) : "";
+    message.sender = feed ? textOf(nameAt(records, feed.to)) : "";
     let hash = 0;
-    for (let at = this.offset - 4, { view } = this; at >= offset + HEAD_BYTES - 1; at -= 4)
+    for (let at = end - 4; at >= offset + HEAD_BYTES - 1; at -= 4)
       hash = Math.imul(hash ^ (hash >>> 15) ^ view.getInt32(at, true), 0x9e3779b1);
     message.pathHash = hash;
   }
+}
 
-  private get view(): DataView {
-    this.dataView ??= new DataView(this.records.buffer, this.records.byteOffset, this.records.length);
-    return this.dataView;
-  }
-
-  skip(): void {
-    const at = this.endOfAddress(this.offset);
-    this.offset = at + PAYLOAD_LENGTH_BYTES + this.records.readUInt32LE(at);
-  }
-
-  arrivalAt(offset: number): Millis {
-    return read48(this.records, offset);
-  }
-
-  /** Where the payload's length stands, in the record that starts at an offset. */
-  endOfAddress(offset: number): number {
-    const { records } = this;
-    let at = offset + HEAD_BYTES;
-    for (let fields = (records[offset + 7] as number) & NAMED ? 3 : 1; fields > 0; fields--)
-      at += 2 + ((records[at] as number) | ((records[at + 1] as number) << 8));
-    return at;
-  }
-
-  private name(): string {
-    const from = this.offset + 2;
-    this.offset = from + this.records.readUInt16LE(this.offset);
-    return textOf({ bytes: this.records, from, to: this.offset });
-  }
+function nameAt(bytes: Buffer, at: number): Slice {
+  return { bytes, from: at + 2, to: at + 2 + bytes.readUInt16LE(at) };
 }
