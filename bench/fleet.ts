@@ -4,6 +4,8 @@ import { OfflineApp } from "../test/support/offline-app.js";
 import { check } from "./measure.js";
 
 export const QUARTERS_A_DAY = 96;
+/** The messages of a commit while the daemon takes a backlog. */
+const COMMIT = 2 ** 15;
 
 /** Meters with random numbers and values: nine in ten draw up to 2.5 kWh a quarter hour, the rest up to 250. */
 export class Fleet {
@@ -80,7 +82,8 @@ export class Fleet {
         { topic: this.topic(day % this.size), payload: "{" },
         { topic: `energiedaten/unknown/${day}`, payload: "1" },
       ];
-      app.sendAll([...this.enerchart([...readings, ...corrections]), ...oddities]);
+      const messages = [...this.enerchart([...readings, ...corrections]), ...oddities];
+      for (let at = 0; at < messages.length; at += COMMIT) app.sendAll(messages.slice(at, at + COMMIT));
     }
     app.opened.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
     return app;

@@ -10,6 +10,7 @@ import { timeCommand } from "./process.js";
 export async function timeQueries(fleet, app, runs) {
   const ago = (days) => iso(fleet.today - days * 86_400);
   const meter = malo(fleet.size >> 1);
+  const month = ["--from", ago(30), "--to", ago(0)];
   const command =
     (...args) =>
     () =>
@@ -32,10 +33,14 @@ export async function timeQueries(fleet, app, runs) {
   app.write("restored.yaml", "store: restored.db");
   await app.run("export", "--malo", meter, "--output", "meter.jsonl");
 
+  const [before, yesterday] = [
+    iso(Math.ceil(Date.now() / 1000)),
+    ["--malo", meter, "--at", ago(1), "--reason", "test"],
+  ];
   const commands = await alternate(runs, {
     "--version": command("--version"),
     "check (loads the config)": command("check"),
-    "export: one MaLo's month": command("export", "--malo", meter, "--from", ago(30), "--to", ago(0)),
+    "export: one MaLo's month": command("export", "--malo", meter, ...month),
     "export: 1,000 changes by cursor": () => {
       copyFileSync(app.path("start"), app.path("cursor"));
       return command("export", "--cursor-file", "cursor")();
@@ -44,7 +49,12 @@ export async function timeQueries(fleet, app, runs) {
     status: command("status"),
     "history: one MaLo's month": command("history", "--malo", meter, "--from", ago(30)),
     "validate: all of one MaLo": command("validate", "meter.jsonl"),
-    "totals: the last 30 days": command("totals", "--from", ago(30), "--to", ago(0)),
+    "totals: the last 30 days": command("totals", ...month),
+    "totals: the same, --as-of": command("totals", ...month, "--as-of", before),
+    "totals: the same, --changed-since": command("totals", ...month, "--changed-since", before),
+    "export: one MaLo's month, --as-of": command("export", "--malo", meter, ...month, "--as-of", before),
+    "set: one value": command("set", ...yesterday, "--value", "1"),
+    "withdraw: one value": command("withdraw", ...yesterday),
     held: command("held"),
     rejects: command("rejects"),
     unmapped: command("unmapped"),
@@ -54,7 +64,10 @@ export async function timeQueries(fleet, app, runs) {
     "export: everything": command("export", "--output", "/dev/null"),
     "export: everything, with --fill": command("export", "--fill", "--output", "/dev/null"),
     "export: everything, by a new cursor": command("export", "--cursor-file", "new-cursor", "--output", "/dev/null"),
-    "replay --all: a dry run": command("replay", "--all"),
+    "totals: everything, by month": command("totals", "--from", ago(quarters / 96), "--to", ago(0), "--by", "month"),
+    "import: all of one MaLo again": command("import", "meter.jsonl"),
+    imports: command("imports"),
+    "replay --all: one MaLo": command("replay", "--all", "--malo", meter),
     verify: command("verify"),
     backup: command("backup", "backup.db"),
     restore: command("restore", "backup.db", "--config", "restored.yaml"),
@@ -73,12 +86,20 @@ export async function timeQueries(fleet, app, runs) {
     "/api/curve: a year": curve(365),
     "/api/history: one MaLo's corrections": route(`/api/history?malo=${meter}&changed=true`),
     "/api/gaps: yesterday": route("/api/gaps?from=yesterday&to=today"),
+    "/api/totals: the last 30 days": route(`/api/totals?from=${ago(30)}&to=${ago(0)}`),
+    "/api/held": route("/api/held"),
     "/api/rejects": route("/api/rejects?limit=100"),
     "/api/unmapped": route("/api/unmapped?limit=100"),
     "/api/export: all of one MaLo": route(`/api/export?malo=${meter}`),
   });
   await daemon.stop();
-  return { ...commands, ...whole, ...routes };
+  const feed = fleet.feed();
+  app.configure({ feeds: [{ ...feed, mappings: feed.mappings.filter((mapping) => mapping.malo !== meter) }] });
+  const last = await alternate(1, {
+    rebuild: command("rebuild"),
+    "erase: one MaLo": command("erase", "--malo", meter, "--apply"),
+  });
+  return { ...commands, ...whole, ...routes, ...last };
 }
 
 async function download(daemon, path) {

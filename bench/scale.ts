@@ -15,13 +15,14 @@ export async function queries({ seed, runs, days }) {
     [100, days],
     [1000, days],
     [10_000, Math.ceil(days / 10)],
+    [100, days * 10],
   ];
   const columns = [];
   for (const [meters, length] of sizes) {
     const fleet = new Fleet(meters, seed);
     columns.push(await cleanUp(() => timeQueries(fleet, fleet.history(length), runs)));
   }
-  heading("Command or route", ...sizes.map(([meters, length]) => `${figure(meters)} meters, ${length} days`));
+  heading("Command or route", ...sizes.map(([meters, length]) => `${figure(meters)} meters, ${figure(length)} days`));
   for (const name of Object.keys(columns[0])) row(name, ...columns.map((column) => millis(column[name])));
 }
 

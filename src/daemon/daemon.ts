@@ -43,6 +43,8 @@ export class Daemon {
     const systemd = new Systemd(log);
     writer.onProgress = conversionReporter(log, systemd);
     const opened = await writer.call("open");
+    // The first transaction takes the config, while this thread loads the inputs. If it fails, the next one does.
+    writer.call("note", {}, undefined).catch(() => {});
     log.info("starting", { config: file, store: opened.path, mappings: loaded.mappingCount });
     const daemon = new Daemon(writer, file, log, systemd, loaded, opened);
     await daemon.begin();

@@ -7,6 +7,8 @@ import { type Batch, BatchBuilder } from "./batch.js";
 
 /** Bounds the memory of one transaction, and how long the first message in it waits for its ack. */
 const BATCH_BYTES = 4 * 1024 * 1024;
+/** Half of the largest MQTT 5 window, so that a broker fills one batch while the other is being committed. */
+const BATCH_MESSAGES = 2 ** 15;
 /** Holds a full MQTT 5 window of single values twice over, so a slow commit does not stop us from reading. */
 const MAX_WAITING_BYTES = 16 * 1024 * 1024;
 const LONGEST_PAUSE_MS = 1000;
@@ -58,6 +60,7 @@ export class Intake {
 
   /** Copies the message. It is never refused: an input that sees no room stops reading instead. */
   add(envelope: Envelope, receivedAt: Millis, topic: Slice, payload: Slice): void {
+    if (this.open?.builder.batch.count === BATCH_MESSAGES) this.open = undefined;
     const before = this.open?.builder.batch.length ?? 0;
     if (this.open?.builder.add(envelope, receivedAt, topic, payload)) {
       this.waitingBytes += this.open.builder.batch.length - before;

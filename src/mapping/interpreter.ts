@@ -46,10 +46,6 @@ export interface Path extends Address {
 interface Reader {
   table: FeedTable;
   match: Match | typeof NOT_TELEMETRY;
-  /** The source that it last looked up, as most paths have only one. */
-  device: string | undefined;
-  key: string;
-  first: ResolvedMapping | undefined;
 }
 
 /** What the journal's index keeps of a message. It is valid until the next one is read. */
@@ -145,7 +141,7 @@ export class Interpreter implements ReadingSink, Delivery {
     const { reader, message, contents } = this;
     const { device, key } = reading;
     const stamp = readStamp(reading.ts);
-    const first = this.find(device, key);
+    const first = reader.table.byKey.get(key)?.get(device);
     let isCovered = false;
     for (let by = first; by; by = by.next) {
       const result = this.normaliser.normalise(by, reading, stamp, this);
@@ -162,17 +158,6 @@ export class Interpreter implements ReadingSink, Delivery {
     this.outcomes.unmapped(sourceOf(reader.table.feed, device, key), details);
   }
 
-  /** A batch names one source many times in a row, and comparing is cheaper than hashing. */
-  private find(device: string, key: string): ResolvedMapping | undefined {
-    const { reader } = this;
-    if (reader.device !== device || reader.key !== key) {
-      reader.first = reader.table.byKey.get(key)?.get(device);
-      reader.device = device;
-      reader.key = key;
-    }
-    return reader.first;
-  }
-
   private pathOf({ input, feed, sender, topic, pathHash }: Message): Path {
     if (this.version !== this.mappings.version || this.remembered > REMEMBERED_PATHS + 2 * this.mappings.size)
       this.forget();
@@ -182,7 +167,7 @@ export class Interpreter implements ReadingSink, Delivery {
     const path: Path = { input, feed, sender, topic, format: "", generalTopic: topic, channel: 0, readers: [] };
     for (const table of this.mappings.feeds) {
       const match = table.match(path);
-      if (match) path.readers = path.readers.concat({ table, match, device: undefined, key: "", first: undefined });
+      if (match) path.readers = path.readers.concat({ table, match });
     }
     const [first] = path.readers;
     if (first && first.match !== NOT_TELEMETRY) {

@@ -118,7 +118,9 @@ export function seriesKey({ malo, obis, kind }: SeriesName): string {
 }
 
 export function mappingsOfSeries(all: FeedMapping[], name: SeriesName): Mapping[] {
-  return all.map(({ mapping }) => mapping).filter(({ malo, kind, obis }) => malo === name.malo && kind === name.kind && obis === name.obis);
+  return all
+    .map(({ mapping }) => mapping)
+    .filter(({ malo, kind, obis }) => malo === name.malo && kind === name.kind && obis === name.obis);
 }
 
 /** A source as its user would name it: by topic if that names the meter, else by device and key. */

@@ -26,7 +26,7 @@ const MOST_NUMBER_BYTES = 5 * 8;
 /** Of records. Smaller chunks compress worse. Larger ones make one meter's replay unpack more of the others'. */
 const CHUNK_BYTES = 96 * 1024;
 /** A large segment gets larger chunks rather than more, as each leaves a part of a page empty. */
-const MOST_CHUNKS = 20;
+const MOST_CHUNKS = 16;
 /** Measured on meter messages: smaller than any level of deflate, at the speed of its fastest. */
 const BROTLI_QUALITY = 2;
 
@@ -67,7 +67,7 @@ export function* sortIntoChunks({ offsets, buckets }: Records): Generator<ArrayL
 }
 
 /** Reused, as Node collects buffers only once they add up to 32 MB. */
-const USUAL_WORKSPACE = Buffer.allocUnsafeSlow(6 * CHUNK_BYTES);
+const USUAL_WORKSPACE = Buffer.allocUnsafeSlow(8 * CHUNK_BYTES);
 
 /** Encodes the records at some places. Unless it is packed, the result is valid only until the next call. */
 export function encodeChunk(

@@ -34,7 +34,8 @@ export class JournalWriter extends Journal {
     if (this.looseBytes + appended.records.length < SEGMENT_BYTES) {
       const segment = indexed(appended);
       const places = Float64Array.from(appended.buckets.keys());
-      this.looseBytes += this.insert(first, first + places.length, first, segment, places, false);
+      this.insert(first, first + places.length, first, segment, places, false);
+      this.looseBytes += appended.records.length;
     } else this.pack(appended, first);
   }
 
@@ -129,7 +130,7 @@ export class JournalWriter extends Journal {
       );
   }
 
-  /** Writes the records at some places of a segment as one chunk, and returns its size. */
+  /** Writes the records at some places of a segment as one chunk. */
   private insert(
     id: number,
     next: number,
@@ -137,7 +138,7 @@ export class JournalWriter extends Journal {
     segment: Segment,
     places: ArrayLike<number>,
     packed: boolean,
-  ): number {
+  ): void {
     let [lowest, highest] = [Number.POSITIVE_INFINITY, 0];
     for (let i = 0; i < places.length; i++) {
       lowest = Math.min(lowest, segment.buckets[places[i] as number] as number);
@@ -160,7 +161,6 @@ export class JournalWriter extends Journal {
       },
       chunk,
     );
-    return chunk.length;
   }
 
   put(head: Omit<Head, "chunkSum">, chunk: Buffer): void {

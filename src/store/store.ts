@@ -23,6 +23,8 @@ import { Sums } from "./sums.js";
 import { Unmapped } from "./unmapped.js";
 
 const WAL_LIMIT_BYTES = 16 * 1024 * 1024;
+/** A larger one makes nothing faster, as the system keeps the file's pages too. */
+const CACHE = "PRAGMA cache_size = -4000";
 /** For every writer, as an erasure could not find what was freed before it. */
 const SECURE_DELETE = "PRAGMA secure_delete = ON";
 
@@ -96,7 +98,7 @@ export class Store {
     try {
       if (version < FORMAT_VERSION && !convert)
         throw new Failure(`${path} has format ${version}; messwertd run converts it to format ${FORMAT_VERSION}`);
-      if (access === "read") db.exec("PRAGMA cache_size = -4000");
+      if (access === "read") db.exec(CACHE);
       else attempt(path, () => store.prepareForWriting());
       if (version < FORMAT_VERSION) store.write(() => convert?.(store, () => store.setUp()));
       return store;
@@ -185,8 +187,8 @@ export class Store {
       throw new Failure(`${this.path} must be on a local file system`);
     // better-sqlite3 builds SQLite with NORMAL as the default under WAL, which can lose a commit to a power cut.
     this.db.exec(`PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}`);
-    // Room for a day of 10,000 meters, which every commit touches when they send quarter hour by quarter hour.
-    this.db.exec("PRAGMA cache_size = -14000; PRAGMA wal_autocheckpoint = 3500");
+    // A commit can touch a day of all meters, so the usual 1,000 pages would mean a checkpoint after each.
+    this.db.exec(`${CACHE}; PRAGMA wal_autocheckpoint = 3500`);
     this.db.exec(SECURE_DELETE);
   }
 
