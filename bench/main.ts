@@ -6,10 +6,10 @@ import { direct } from "./direct.js";
 import { intake } from "./intake.js";
 import { peers } from "./peers.js";
 import { replay } from "./replay.js";
-import { config, largeStore, queries } from "./scale.js";
+import { config, largeStore, pull, queries } from "./scale.js";
 import { upkeep } from "./upkeep.js";
 
-const PARTS = { intake, replay, peers, direct, config, large: largeStore, queries, upkeep };
+const PARTS = { intake, replay, peers, direct, pull, config, large: largeStore, queries, upkeep };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

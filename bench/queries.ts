@@ -95,6 +95,7 @@ export async function timeQueries(fleet, app, runs) {
   await daemon.stop();
   const feed = fleet.feed();
   app.configure({ feeds: [{ ...feed, mappings: feed.mappings.filter((mapping) => mapping.malo !== meter) }] });
+  app.opened.close();
   const last = await alternate(1, {
     rebuild: command("rebuild"),
     "erase: one MaLo": command("erase", "--malo", meter, "--apply"),

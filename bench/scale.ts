@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { App, launch } from "../test/support/app.js";
-import { freePort, malo, range, until } from "../test/support/basics.js";
+import { freePort, malo, range, seeded, T0, until } from "../test/support/basics.js";
 import { cleanUp } from "../test/support/cleanup.js";
+import { API_KEY, pointOf, startApi } from "../test/support/rest-api.js";
 import { drain, messwertd } from "./consumers.js";
 import { Fleet, QUARTERS_A_DAY, storeBytes } from "./fleet.js";
 import { alternate, check, figure, heading, millis, row, times } from "./measure.js";
@@ -99,5 +100,27 @@ export async function config({ seed, runs }) {
     const load = (app) => () => timeCommand(app, "check");
     const { csv, yaml } = await alternate(runs, { csv: load(apps.csv), yaml: load(apps.yaml) });
     row(`${figure(meters)} mappings`, millis(csv), millis(yaml));
+  }
+}
+
+/** The first `pull` of a month, from a mock of the API in this process. */
+export async function pull({ seed }) {
+  const random = seeded(seed);
+  const firstSlot = Math.floor((Date.now() / 1000 - T0) / 900) - 31 * QUARTERS_A_DAY;
+  heading("`pull` of 30 days", "Takes", "Values/s");
+  for (const meters of [20, 200]) {
+    const api = await startApi({ meters });
+    for (const meter of range(meters))
+      for (const n of range(30 * QUARTERS_A_DAY)) api.put(meter, firstSlot + n, random(2500) / 1000);
+    const mappings = range(meters).map((meter) => ({
+      device: pointOf(meter),
+      key: "1-1:1.9.0 P.01",
+      malo: malo(meter),
+    }));
+    const access = { url: api.url, api_key: API_KEY, requests_per_hour: 10_000 };
+    const app = new App({ feeds: [{ name: "api", input: "pull", format: "energiedaten-api", ...access, mappings }] });
+    const time = await timeCommand(app, "pull");
+    check("the pulled values", (await app.status()).totals.values, api.changes.length);
+    row(`${meters} meters`, millis(time), figure(api.changes.length / time));
   }
 }
