@@ -77,6 +77,8 @@ export async function restore(storePath: string, file: string, now: Millis): Pro
     copyVerified(file, draft, (meta) => {
       meta.set("last_backup", meta.get("backup")?.madeAt ?? now);
       meta.remove("backup");
+      // The listener was open when the backup was made, which is no sign of a crash.
+      meta.remove("listening_since");
       meta.set("restored_earlier", timesLostToRestores(meta));
       meta.set("restored", { from: completeUntil, to: now });
     }),

@@ -1,5 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Json, ROOT } from "../../src/common/json.js";
+import { sentNumber } from "../../src/formats/reading.js";
 import { parseObis } from "../../src/mapping/obis.js";
 import { Converters } from "../../src/mapping/values.js";
 import { unmapped } from "../../src/reports/unmapped.js";
@@ -11,17 +13,18 @@ const mapped = (...mappings) =>
   enerchartFeed(0, { mappings: mappings.map((mapping) => ({ topic: topicOf(0), malo: malo(0), ...mapping })) });
 
 test("unit and factor are applied exactly, and rounded once, half to even", () => {
-  const converters = new Converters();
+  const [converters, json] = [new Converters(), new Json()];
   const FRACTIONS = { Wh: [1n, 1000n], kWh: [1n, 1n], MWh: [1000n, 1n], W: [1n, 4000n], kW: [1n, 4n], MW: [250n, 1n] };
   const digits = fc.oneof(
     fc.bigInt(-(10n ** 9n), 10n ** 9n),
+    fc.tuple(fc.bigInt(0n, 10n ** 17n), fc.nat(8)).map(([n, shorter]) => n / 10n ** BigInt(shorter)),
     fc.bigInt(-20n, 20n).map((n) => n * 5n),
   );
   const property = fc.property(
     digits,
     fc.nat(12),
     fc.constantFrom(...Object.keys(FRACTIONS)),
-    fc.integer({ min: 1, max: 30 }),
+    fc.oneof(fc.integer({ min: 1, max: 30 }), fc.constantFrom(10, 4000, 123_457)),
     (n, places, unit, tenths) => {
       const numerator = (n < 0n ? -n : n) * FRACTIONS[unit][0] * BigInt(tenths) * 10n ** 6n;
       const denominator = 10n ** BigInt(places) * FRACTIONS[unit][1] * 10n;
@@ -40,11 +43,13 @@ test("unit and factor are applied exactly, and rounded once, half to even", () =
       const plain = String(n < 0n ? -n : n)
         .padStart(places + 1, "0")
         .replace(new RegExp(`(?=\\d{${places || 99}}$)`), ".");
-      for (const sent of [`${n}e-${places}`, n < 0n ? `-${plain}` : plain])
+      const written = n < 0n ? `-${plain}` : plain;
+      json.parse(written);
+      for (const sent of [`${n}e-${places}`, written, sentNumber(json, ROOT)])
         expect(converters.for(unit, String(tenths / 10))(sent)).toEqual(expected);
     },
   );
-  fc.assert(property, { seed: 4, numRuns: 3000 });
+  fc.assert(property, { seed: 4, numRuns: 10_000 });
 });
 
 test.each([

@@ -2,7 +2,7 @@ import { copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFil
 import { expect, test } from "vitest";
 import { replaceStore } from "../../src/store/replace.js";
 import { App } from "../support/app.js";
-import { range, until } from "../support/basics.js";
+import { malo, range, until } from "../support/basics.js";
 import { startAedes } from "../support/brokers.js";
 import { enerchartFeed, value } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
@@ -46,6 +46,26 @@ test("a backup made beside the daemon is refused by run until restore adopts it"
   expect(await app.values()).toEqual(["1", "2"]);
   expect((await laptop.run("restore", "messwerte.db")).code).toBe(0);
   expect(laptop.sql("SELECT key FROM meta WHERE key = 'backup'")).toEqual([]);
+});
+
+test("a restore does not pass for a crash of the listener", async () => {
+  const mappings = [{ device: "m", key: "e", malo: malo(0) }];
+  const feed = {
+    name: "d",
+    input: "listen",
+    format: "thingsboard",
+    unit: "kWh",
+    tokens: { m: "a-token-of-some-length" },
+    mappings,
+  };
+  const app = new App({ listen: { address: "127.0.0.1:0" }, feeds: [feed] });
+  const daemon = await app.start();
+  await until(() => app.sql("SELECT 1 FROM meta WHERE key = 'listening_since' AND value != 'null'").length > 0);
+  await app.run("backup", "copy.db");
+  await daemon.stop();
+  await app.run("restore", "copy.db");
+  await app.start();
+  expect((await app.status()).problems.map(({ code }) => code)).toEqual(["restored"]);
 });
 
 test("backup replaces only a backup, and restore takes only a sound one", async () => {

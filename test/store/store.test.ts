@@ -58,6 +58,21 @@ test("a trickle of small commits is packed like a burst, and each message can be
   expect(sent.filter(({ payload }, i) => readMessage(app.opened.journal, i + 1).payload !== payload)).toEqual([]);
 });
 
+test("the journal gives back any payloads, zero bytes too, loose and packed", () => {
+  const app = new OfflineApp([enerchartFeed(2)]);
+  const payload = fc.string({ unit: fc.constantFrom("\0", "\0", "{", "ä"), maxLength: 200 });
+  const sent = fc.sample(fc.record({ topic: fc.constantFrom(topicOf(0), topicOf(1), "t"), payload }), {
+    seed: 3,
+    numRuns: 300,
+  });
+  const readBack = () => sent.map((_, i) => readMessage(app.opened.journal, i + 1));
+  app.sendAll(sent);
+  expect(readBack()).toMatchObject(sent);
+  app.opened.write(() => app.opened.journal.packLoose());
+  app.restart();
+  expect(readBack()).toMatchObject(sent);
+});
+
 test.each(["journal", "series", "channels", "mappings", "blocks", "rejects", "unmapped"])(
   "a failed write to %s fails the whole commit, and the next one starts clean",
   (table) => {
