@@ -8,7 +8,8 @@ type Chunk = ParquetWriter["row_groups"][number]["columns"][number];
 
 /**
  * One column of a row group, as a dictionary and an index for each row. The library would find these by looking at
- * every cell several times; most of ours are the same for a whole strip.
+ * every cell several times; most of ours are the same for a whole strip. It uses inner modules of the library,
+ * which is why package.json pins that to one version.
  */
 export class ParquetColumn {
   private readonly dictionary = new Map<Key, number>();

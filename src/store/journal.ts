@@ -7,7 +7,7 @@ import { checkedChunk, type Located, unpackChunk } from "./located.js";
 import type { Meta } from "./meta.js";
 import { MessageReader, recordOf } from "./records.js";
 
-/** Some 20 chunks, so one meter's replay unpacks a 20th of the journal, however the meters' messages are mixed. */
+/** 16 chunks, so one meter's replay unpacks a 16th of the journal, however the meters' messages are mixed. */
 export const SEGMENT_BYTES = 2 * 1024 * 1024;
 const CACHED_BYTES = 4 * SEGMENT_BYTES;
 const SEGMENT_OF = "(SELECT first FROM journal WHERE id <= ? ORDER BY id DESC LIMIT 1)";

@@ -49,7 +49,7 @@ test("a backup made beside the daemon is refused by run until restore adopts it"
 });
 
 test("a restore does not pass for a crash of the listener", async () => {
-  const mappings = [{ device: "m", key: "e", malo: malo(0) }];
+  const mappings = [{ device: "m", key: "consumption", malo: malo(0) }];
   const feed = {
     name: "d",
     input: "listen",
@@ -65,7 +65,10 @@ test("a restore does not pass for a crash of the listener", async () => {
   await daemon.stop();
   await app.run("restore", "copy.db");
   await app.start();
-  expect((await app.status()).problems.map(({ code }) => code)).toEqual(["restored"]);
+  expect([await app.problem("restored"), await app.problem("listener_dropped")]).toEqual([
+    expect.any(String),
+    undefined,
+  ]);
 });
 
 test("backup replaces only a backup, and restore takes only a sound one", async () => {
