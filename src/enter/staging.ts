@@ -8,8 +8,9 @@ import { compareEntries } from "../mapping/entry.js";
 import { INTERVAL, type ValueFlags } from "../mapping/flags.js";
 import { INTERVAL_SECONDS } from "../mapping/intervals.js";
 import { seriesKey } from "../mapping/types.js";
+import { Exact, toCanonical } from "../mapping/values.js";
 import { Database } from "../store/database.js";
-import { formatKwh, type MicroKwh, sumOf } from "../store/sums.js";
+import { formatKwh, sumOf } from "../store/sums.js";
 import type { Target } from "./targets.js";
 
 /** About one chunk of the journal. */
@@ -23,7 +24,7 @@ const FINISHED_VALUES = 256;
 export class StagedSeries {
   readonly span: Span = { from: Number.POSITIVE_INFINITY, to: Number.NEGATIVE_INFINITY };
   count = 0;
-  sum: MicroKwh = 0n;
+  sum = new Exact(0);
   /** No time has come twice, as each was later than the one before. */
   isOrdered = true;
   last = Number.NEGATIVE_INFINITY;
@@ -38,7 +39,7 @@ export class StagedSeries {
   ) {}
 
   get kwh(): string {
-    return formatKwh(this.sum);
+    return toCanonical(this.sum);
   }
 }
 
@@ -122,7 +123,7 @@ export class Staging {
     const runs = toRuns(times, flags, values);
     const lineBytes = Buffer.from(new Uint32Array(lines).buffer);
     this.db.run("INSERT INTO portions VALUES (?, ?, ?)", series.id, JSON.stringify(runs), lineBytes);
-    for (const [, , , vals] of runs) series.sum += sumOf(vals);
+    for (const [, , , vals] of runs) series.sum = series.sum.plus(kwhOf(vals));
     series.count += times.length;
     const interval = INTERVAL.of(flags.at(-1) as ValueFlags);
     span.from = Math.min(span.from, times[0] as Seconds);
@@ -141,7 +142,7 @@ export class Staging {
         return rowsOf(JSON.parse(runs)).map((row, i) => ({ row, line: lines[i] as number }));
       })
       .sort((a, b) => compareEntries(a.row, b.row));
-    Object.assign(series, { id: -series.id, count: 0, sum: 0n });
+    Object.assign(series, { id: -series.id, count: 0, sum: new Exact(0) });
     for (const [index, { row, line }] of rows.entries()) {
       const before = rows[index - 1];
       if (!before || compareEntries(before.row, row) !== 0) this.add(series, row.time, row.value, row.flags, line);
@@ -174,4 +175,13 @@ export function atLine<T>(line: number, work: () => T): T {
     const isRefusal = error instanceof Failure || error instanceof ValidationError || error instanceof Invalid;
     throw isRefusal && !(error instanceof LineFailure) ? new LineFailure(line, error.message) : error;
   }
+}
+
+/** Parts of a quarter hour can have more decimals than the six that `sumOf` counts in. */
+function kwhOf(vals: string): string {
+  if (!/\.\d{7}/.test(vals)) return formatKwh(sumOf(vals));
+  return vals
+    .split(",")
+    .reduce((sum, value) => sum.plus(value || 0), new Exact(0))
+    .toFixed();
 }

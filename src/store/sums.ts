@@ -69,7 +69,7 @@ export class Sums {
   }
 }
 
-/** Of values that are separated by commas. */
+/** Of canonical values that are separated by commas. */
 export function sumOf(vals: string): MicroKwh {
   const amounts = millionthsOf(vals);
   let sum = 0;

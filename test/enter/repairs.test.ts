@@ -189,6 +189,13 @@ test("a file of five-minute values fills only empty quarter hours, unless it rep
   await survivesReplay(app);
 });
 
+test("the summary of an import adds up parts that have more than six decimals", async () => {
+  const app = new OfflineApp([enerchartFeed(1)]);
+  app.write("power.csv", `Von;kW\n${[0, 1, 2].map((n) => `${iso(slot(n / 3))};1\n`).join("")}`);
+  const [summary] = await app.lines("import", "power.csv", "--malo", malo(0), "--json");
+  expect([JSON.stringify(summary), valuesOf(app)]).toEqual([expect.stringContaining('"kwh":"0.25"'), ["0.25"]]);
+});
+
 test("imports under two exported codes count no time twice once their mappings are gone", async () => {
   const under = (obis, n = 0) => enerchartFeed(0, { mappings: [{ topic: topicOf(n), malo: malo(n), obis }] });
   const app = new OfflineApp([under("1-1:1.9.0")]);
