@@ -274,7 +274,8 @@ test("a replay of one meter unpacks a small part of the journal, also where mess
     }),
   );
   expect((await app.replay()).differences).toEqual([{ malo: malo(7), added: 0, changed: 200, withdrawn: 0 }]);
-  expect(unpacked.mock.calls.length).toBeLessThan(app.sql("SELECT count(*) AS n FROM journal")[0].n / 20);
+  // One chunk of each commit's 16.
+  expect(unpacked.mock.calls.length).toBeLessThanOrEqual(app.sql("SELECT count(*) AS n FROM journal")[0].n / 16);
   unpacked.mockRestore();
 });
 
