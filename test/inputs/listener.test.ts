@@ -4,19 +4,12 @@ import { expect, test } from "vitest";
 import { App } from "../support/app.js";
 import { malo, range, until } from "../support/basics.js";
 import { onCleanup } from "../support/cleanup.js";
-import { telemetry, webhookFeed } from "../support/feeds.js";
+import { listenFeed, telemetry, webhookFeed } from "../support/feeds.js";
 import { Wire } from "../support/wire.js";
 
 const TOPIC = "v1/devices/me/telemetry";
 const mapping = (device, n) => ({ device, key: "consumption", malo: malo(n) });
-const devices = (tokens) => ({
-  name: "direct",
-  input: "listen",
-  format: "thingsboard",
-  unit: "kWh",
-  tokens,
-  mappings: [mapping("a", 0), mapping("b", 1)],
-});
+const devices = (tokens) => listenFeed(tokens, [mapping("a", 0), mapping("b", 1)]);
 const gateways = {
   name: "gw",
   input: "listen",

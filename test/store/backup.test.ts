@@ -4,7 +4,7 @@ import { replaceStore } from "../../src/store/replace.js";
 import { App } from "../support/app.js";
 import { malo, range, until } from "../support/basics.js";
 import { startAedes } from "../support/brokers.js";
-import { enerchartFeed, value } from "../support/feeds.js";
+import { enerchartFeed, listenFeed, value } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
 
 test("a backup made beside the daemon is refused by run until restore adopts it", async () => {
@@ -49,15 +49,7 @@ test("a backup made beside the daemon is refused by run until restore adopts it"
 });
 
 test("a restore does not pass for a crash of the listener", async () => {
-  const mappings = [{ device: "m", key: "consumption", malo: malo(0) }];
-  const feed = {
-    name: "d",
-    input: "listen",
-    format: "thingsboard",
-    unit: "kWh",
-    tokens: { m: "a-token-of-some-length" },
-    mappings,
-  };
+  const feed = listenFeed({ m: "a-token-of-some-length" }, [{ device: "m", key: "consumption", malo: malo(0) }]);
   const app = new App({ listen: { address: "127.0.0.1:0" }, feeds: [feed] });
   const daemon = await app.start();
   await until(() => app.sql("SELECT 1 FROM meta WHERE key = 'listening_since' AND value != 'null'").length > 0);

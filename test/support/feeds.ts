@@ -78,3 +78,8 @@ export function gatewayFeed(mappings) {
 }
 
 export const gatewayMessage = (byDevice) => ({ topic: "v1/gateway/telemetry", payload: JSON.stringify(byDevice) });
+
+/** ThingsBoard devices that connect to the listener. */
+export function listenFeed(tokens, mappings) {
+  return { name: "direct", input: "listen", format: "thingsboard", unit: "kWh", tokens, mappings };
+}

@@ -17,8 +17,8 @@ async function untilDelivered(app, broker, n) {
   return (await app.values()).slice(0, n);
 }
 
-test("NATS: what a stop left unacknowledged comes again behind the corrections, and undoes none", async () => {
-  const broker = await startNats(['ack_wait: "5s"']);
+/** An app whose daemon was killed with 500 messages read and none acknowledged. */
+async function killedBeforeAcks(broker) {
   const app = appOn(broker);
   const daemon = await app.start();
   const unlock = app.lock();
@@ -26,6 +26,12 @@ test("NATS: what a stop left unacknowledged comes again behind the corrections, 
   await daemon.logged("the store cannot be written");
   await daemon.kill();
   unlock();
+  return app;
+}
+
+test("NATS: what a stop left unacknowledged comes again behind the corrections, and undoes none", async () => {
+  const broker = await startNats(['ack_wait: "5s"']);
+  const app = await killedBeforeAcks(broker);
   await app.start();
   await broker.publish(range(500).map((n) => value(n, 2)));
   await app.untilJournalled(1000);
@@ -37,13 +43,7 @@ test("NATS: what a stop left unacknowledged comes again behind the corrections, 
 
 test("Mosquitto's resends after a crash are not taken for being out of order", async () => {
   const broker = await startMosquitto(QUEUEING);
-  const app = appOn(broker);
-  const daemon = await app.start();
-  const unlock = app.lock();
-  await broker.publish(range(500).map((n) => value(n, 1)));
-  await daemon.logged("the store cannot be written");
-  await daemon.kill();
-  unlock();
+  const app = await killedBeforeAcks(broker);
   await broker.publish(range(500).map((n) => value(n, 2)));
   const next = await app.start();
   await app.untilJournalled(1000);

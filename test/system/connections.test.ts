@@ -4,7 +4,7 @@ import { App, execute } from "../support/app.js";
 import { malo, range } from "../support/basics.js";
 import { startMosquitto } from "../support/brokers.js";
 import { makeAuthority } from "../support/certificates.js";
-import { delivery, enerchartFeed, record, telemetry, value, webhookFeed } from "../support/feeds.js";
+import { delivery, enerchartFeed, listenFeed, record, telemetry, value, webhookFeed } from "../support/feeds.js";
 
 const tlsLines = ({ ca_file }, { cert_file, key_file }) => [
   `cafile ${ca_file}`,
@@ -90,14 +90,7 @@ test("WebSocket, plain and with TLS", async () => {
 test.each([false, true])("mosquitto_pub and curl deliver to the direct inputs; TLS: %s", async (withTls) => {
   const authority = makeAuthority();
   const endpoint = { address: "127.0.0.1:0", tls: withTls ? authority.issue("server") : undefined };
-  const direct = {
-    name: "d",
-    input: "listen",
-    format: "thingsboard",
-    unit: "kWh",
-    tokens: { a: "t" },
-    mappings: [{ device: "a", key: "consumption", malo: malo(1) }],
-  };
+  const direct = listenFeed({ a: "t" }, [{ device: "a", key: "consumption", malo: malo(1) }]);
   const app = new App({ listen: endpoint, webhook: endpoint, feeds: [direct, webhookFeed()] });
   const daemon = await app.start();
   const post = (ca) => {
