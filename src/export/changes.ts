@@ -6,6 +6,7 @@ import { isExported, STATUS } from "../mapping/flags.js";
 import { type Mapping, mappingsOfSeries } from "../mapping/types.js";
 import type { Context } from "../reports/context.js";
 import { matcher, storedSeries } from "../reports/selection.js";
+import { requireSound } from "../store/integrity.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import { type Strip, stripOfRow } from "../store/strips.js";
@@ -35,6 +36,7 @@ export function* changedRows(
   since: Since,
   onDeletion: (deletion: Deletion) => void,
 ): Generator<OwnedRows> {
+  requireSound(context.store.db, "editions");
   const { kind, allObis } = selection;
   const onlyExported = wantsOnlyExported(selection);
   const wanted = selection.malos && new Set(selection.malos);

@@ -75,6 +75,7 @@ export class Mirror {
     const [head, labelsVersion] = [source.newestCommit(), source.labelsVersion()];
     const isLabelled = labelsVersion === this.labelsVersion;
     if (isLabelled && position?.sequence === head.sequence && this.contested.length === 0) return 0;
+    if (!isLabelled) source.check();
     const changed = source.changedAfter(position?.sequence ?? head.sequence);
     const malos = isLabelled && position ? [...changed.keys(), ...this.contested.map(({ malo }) => malo)] : undefined;
     const wanted = source.series(malos);

@@ -5,6 +5,7 @@ import { changedWithin } from "../export/changes.js";
 import type { Row } from "../mapping/entry.js";
 import type { SeriesName } from "../mapping/types.js";
 import type { Committed } from "../store/commits.js";
+import { requireLookups, requireSound } from "../store/integrity.js";
 import type { Series } from "../store/series.js";
 import type { Store } from "../store/store.js";
 import type { Strip } from "../store/strips.js";
@@ -21,6 +22,13 @@ export class Source {
 
   constructor(private readonly store: Store) {
     this.calendar = Calendar.of(store.meta.get("offsets")?.zone ?? "UTC");
+    store.blocks.checksGaps = true;
+  }
+
+  /** Checks the tables by which series and their changes are found. */
+  check(): void {
+    requireLookups(this.store.db);
+    requireSound(this.store.db, "editions");
   }
 
   newestCommit(): Committed {

@@ -4,7 +4,7 @@ import type { Millis } from "../common/time.js";
 import type { Config } from "../config/types.js";
 import { findEdits } from "../replay/edits.js";
 import { openStoreFile } from "../store/file.js";
-import { requireSchema, requireStructure } from "../store/integrity.js";
+import { requireLookups } from "../store/integrity.js";
 import { isDaemonRunning } from "../store/lock.js";
 import { FORMAT_VERSION } from "../store/schema.js";
 import { Store } from "../store/store.js";
@@ -22,9 +22,7 @@ const POLL_MS = 25;
 
 export function contextOf(store: Store, config: Config, now: Millis): Context {
   store.holdSnapshot();
-  // A row's checksum cannot tell that a lookup has missed it.
-  requireSchema(store.db);
-  for (const table of ["meta", "series"]) requireStructure(store.db, table);
+  requireLookups(store.db);
   return { store, config, calendar: Calendar.of(config.timezone), now };
 }
 

@@ -43,7 +43,7 @@ export class BlockIndex {
   malosMarked(marks: number): string[] {
     const sql = `SELECT DISTINCT malo FROM series WHERE edition IN
       (SELECT edition FROM blocks INDEXED BY blocks_with_marks WHERE marks > 0 AND marks & ?)`;
-    return this.db.tuples<[string]>(sql, marks).flat();
+    return this.db.values<string>(sql, marks);
   }
 
   /** The spans of an edition's blocks that intake has changed after a sequence number. */

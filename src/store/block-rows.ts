@@ -38,6 +38,7 @@ export function checkStored(series: Series, row: Stored): Stored {
   const { start } = linesOf(series, seedOf(series), row);
   const [, , , , , , , , change, marks, held, otherVals, details, sum] = row;
   const isSound =
+    typeof change === "number" &&
     typeof details === "string" &&
     typeof otherVals === "string" &&
     entriesSum(crc32(details, crc32(otherVals)), change, marks, held) === sum;

@@ -1,4 +1,4 @@
-import { ALL_TIME, appendSpan, contains, type Seconds, type Span } from "../common/time.js";
+import { appendSpan, contains, type Seconds, type Span } from "../common/time.js";
 import { bears, type Entry, heldFor, isCoarse, isRow } from "../mapping/entry.js";
 import { EXPORTED } from "../mapping/flags.js";
 import { BlockIndex } from "./block-index.js";
@@ -6,7 +6,7 @@ import { checkStored, LINES, type Lines, linesOf, STORED, type Stored } from "./
 import { seedOf } from "./checksums.js";
 import type { Database } from "./database.js";
 import { readDetails } from "./details.js";
-import { Extents } from "./extents.js";
+import { damagedList, Extents } from "./extents.js";
 import { flagsAt, LONGEST_BLOCK, type PackedRows, STEP, slotAt, unpackEntries } from "./packing.js";
 import { CHANGE, type Series, type SeriesTable } from "./series.js";
 import { cutStrips, type Strip, stripsOf } from "./strips.js";
@@ -49,7 +49,7 @@ export function roundOf(changeSequence: number): number {
 /** The current entries of every series, a block of them to a row. */
 export class Blocks extends BlockIndex {
   readonly extents: Extents;
-  /** Whether to make sure that a stretch without a block is a gap, and no damage. It needs one snapshot. */
+  /** Whether to make sure that a stretch without a block is a gap, and no damage. Only for a store that is not written to. */
   checksGaps = false;
 
   constructor(
@@ -97,7 +97,9 @@ export class Blocks extends BlockIndex {
 
   /** The block that starts at a time, checked but not unpacked. It must be there. */
   stored(series: Series, start: Seconds): Stored {
-    return checkStored(series, this.db.tuples<Stored>(`${SELECT} AND start = ?`, series.edition, start)[0] as Stored);
+    const [row] = this.db.tuples<Stored>(`${SELECT} AND start = ?`, series.edition, start);
+    if (!row) throw damagedList(series);
+    return checkStored(series, row);
   }
 
   /** Those of the blocks that touch a span, in order. */
@@ -173,24 +175,28 @@ export class Blocks extends BlockIndex {
     pageSize = PAGE_SIZE,
   ): Generator<Row> {
     const sql = `${select} AND start > ? AND start + seconds > ? AND start < ? ORDER BY start LIMIT ${pageSize}`;
-    let [covered, hasGap] = [span.from, false];
+    let [covered, hasGap, count, starts] = [span.from, false, 0, 0];
     for (let after = span.from - LONGEST_BLOCK, more = true; more; ) {
       const page = this.db.tuples<Row>(sql, series.edition, after, span.from, span.to);
       for (const row of page) {
         hasGap ||= row[0] > covered;
         covered = row[0] + row[1];
+        count++;
+        starts += row[0];
         yield row;
       }
       more = page.length === pageSize;
       after = page.at(-1)?.[0] as Seconds;
     }
-    if (!this.checksGaps || !(hasGap || (covered < span.to && covered < this.extents.end(series)))) return;
-    this.extents.requireComplete(series);
-    if (span.from === ALL_TIME.from) return;
-    // A damaged length can have kept a block out.
-    const skipped = `${SELECT_LINES} AND start > ? AND start + seconds <= ? AND start < ?`;
-    for (const row of this.db.tuples<Lines>(skipped, series.edition, span.from - LONGEST_BLOCK, span.from, span.to))
-      linesOf(series, seedOf(series), row);
+    if (!this.checksGaps || (!hasGap && covered >= span.to)) return;
+    const extent = this.extents.of(series);
+    if (starts !== extent.starts && (hasGap || covered < extent.until)) this.requireNoneMissed(series, span, count);
+  }
+
+  /** If `count` blocks are all that touch a span, the one before as many ends before it. */
+  private requireNoneMissed(series: Series, span: Span, count: number): void {
+    const before = this.extents.startsWithin(series, { from: span.from - LONGEST_BLOCK, to: span.to }).at(-1 - count);
+    if (before !== undefined && before + this.stored(series, before)[1] > span.from) throw damagedList(series);
   }
 
   private resolved(change: number): number {

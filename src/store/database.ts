@@ -50,6 +50,10 @@ export class Database {
     return this.prepared(sql, "pluck").get(...parameters) as Value | undefined;
   }
 
+  values<Value>(sql: string, ...parameters: unknown[]): Value[] {
+    return this.prepared(sql, "pluck").all(...parameters) as Value[];
+  }
+
   exec(sql: string): void {
     this.connection.exec(sql);
   }

@@ -1,16 +1,27 @@
-import { getOrAdd } from "../common/collections.js";
+import { firstIndex, getOrAdd } from "../common/collections.js";
+import type { Damage } from "../common/errors.js";
 import type { Seconds, Span } from "../common/time.js";
 import { damagedValues } from "./checksums.js";
 import type { Database } from "./database.js";
 import type { Series } from "./series.js";
 
+interface Extent {
+  /** The sum of the blocks' starts. */
+  starts: number;
+  /** No block ends later. */
+  until: Seconds;
+}
+
+const NO_BLOCKS: Extent = { starts: 0, until: Number.POSITIVE_INFINITY };
+/** Readers go from one MaLo to the next, and a MaLo has few series. */
+const MOST_LISTS = 16;
 const ADD = `INSERT INTO extents VALUES (?, ?, ?)
   ON CONFLICT DO UPDATE SET starts = starts + excluded.starts, until = max(until, excluded.until)`;
 
 /** Which blocks each edition should have. A checksum cannot tell a block that has gone missing from a gap; this can. */
 export class Extents {
-  private readonly ends = new Map<number, Seconds>();
-  private readonly complete = new Set<number>();
+  private readonly known = new Map<number, Extent>();
+  private readonly lists = new Map<number, Seconds[]>();
 
   constructor(private readonly db: Database) {}
 
@@ -26,17 +37,32 @@ export class Extents {
     this.db.run("DELETE FROM extents WHERE edition = ?", edition);
   }
 
-  /** No block ends later. The store must hold one snapshot, as for `requireComplete`. */
-  end({ edition }: Series): Seconds {
-    const sql = "SELECT until FROM extents WHERE edition = ?";
-    return getOrAdd(this.ends, edition, () => this.db.value<Seconds>(sql, edition) ?? Number.POSITIVE_INFINITY);
+  forget(): void {
+    this.known.clear();
+    this.lists.clear();
   }
 
-  requireComplete(series: Series): void {
-    if (this.complete.has(series.edition)) return;
-    const sql = `SELECT (SELECT total(start) FROM blocks INDEXED BY blocks_by_time WHERE edition = @edition)
-      = (SELECT total(starts) FROM extents WHERE edition = @edition)`;
-    if (!this.db.value(sql, series)) throw damagedValues(series, "the list of blocks");
-    this.complete.add(series.edition);
+  of({ edition }: Series): Extent {
+    const sql = "SELECT starts, until FROM extents WHERE edition = ?";
+    return getOrAdd(this.known, edition, () => this.db.get<Extent>(sql, edition) ?? NO_BLOCKS);
   }
+
+  /** Where the blocks start. It checks the edition's whole index, as one damaged entry can mislead any search in it. */
+  startsWithin(series: Series, { from, to }: Span): Seconds[] {
+    if (this.lists.size > MOST_LISTS) this.lists.clear();
+    const starts = getOrAdd(this.lists, series.edition, () => {
+      const sql = "SELECT start FROM blocks INDEXED BY blocks_by_time WHERE edition = ?";
+      const listed = this.db.values<Seconds>(sql, series.edition);
+      if (listed.reduce((sum, start) => sum + start, 0) !== this.of(series).starts) throw damagedList(series);
+      return listed;
+    });
+    return starts.slice(
+      firstIndex(starts, (start) => start >= from),
+      firstIndex(starts, (start) => start >= to),
+    );
+  }
+}
+
+export function damagedList(series: Series): Damage {
+  return damagedValues(series, "the list of blocks");
 }

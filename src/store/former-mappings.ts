@@ -58,7 +58,7 @@ export class FormerMappings {
     for (const table of ["former_mappings", "mappings", "meters"]) requireSound(this.db, table);
     const sql = "SELECT malo, min(id) FROM former_mappings WHERE until > ? GROUP BY malo";
     const replaced = new Map(this.db.tuples<[string, number]>(sql, time));
-    return (malos ?? this.db.tuples<[string]>("SELECT malo FROM mappings").flat()).map((malo) => {
+    return (malos ?? this.db.values<string>("SELECT malo FROM mappings")).map((malo) => {
       const id = replaced.get(malo);
       const [[list, meters]] = (
         id === undefined

@@ -11,7 +11,7 @@ export const TABLES = STATEMENTS.flatMap((statement) => /^CREATE TABLE (\w+)/.ex
 
 /** A damaged view would still give rows. What a user has added does not matter. */
 export function requireSchema(db: Database): void {
-  const stored = new Set(db.tuples<[string]>("SELECT sql FROM sqlite_schema").flat());
+  const stored = new Set(db.values<string>("SELECT sql FROM sqlite_schema"));
   const changed = STATEMENTS.find((statement) => !stored.has(statement));
   if (changed) throw new Damage(`the definition of ${/(?:TABLE|INDEX|VIEW) (\w+)/.exec(changed)?.[1]}`);
 }
@@ -31,10 +31,10 @@ const CHECKED_COLUMNS = new Map(
   ]),
 );
 
-/** Inserts a row that `SELECT *` gave in another store. SQLite works out its checksum anew. */
-export function copyRow(db: Database, table: string, row: unknown[]): void {
+/** Inserts a row that `SELECT *` gave in another store. SQLite works out its checksum anew. False if it does not fit. */
+export function copyRow(db: Database, table: string, row: unknown[]): boolean {
   const columns = CHECKED_COLUMNS.get(table) ? row.slice(0, -1) : row;
-  db.run(`INSERT OR IGNORE INTO ${table} VALUES (${columns.map(() => "?")})`, ...columns);
+  return db.run(`INSERT OR IGNORE INTO ${table} VALUES (${columns.map(() => "?")})`, ...columns).changes > 0;
 }
 
 /** Checks a whole table: every row's checksum, and its structure unless that is known to be sound. */
@@ -43,4 +43,10 @@ export function requireSound(db: Database, table: string, hasSoundPages = false)
   const columns = CHECKED_COLUMNS.get(table);
   if (columns && db.value(`SELECT 1 FROM ${table} WHERE checksum IS NOT checksum_of(${columns})`))
     throw new Damage(`a row of the table ${table}`);
+}
+
+/** What every reader starts from. A row's checksum cannot tell that a lookup has missed it. */
+export function requireLookups(db: Database): void {
+  requireSchema(db);
+  for (const table of ["meta", "series"]) requireStructure(db, table);
 }

@@ -61,7 +61,7 @@ export class MappingsInForce {
 
   /** Those that have mappings in force, or had. */
   malos(): string[] {
-    return this.db.tuples<[string]>("SELECT malo FROM mappings WHERE malo != ''").flat();
+    return this.db.values<string>("SELECT malo FROM mappings WHERE malo != ''");
   }
 
   get(malo: string): InForce {
@@ -92,7 +92,7 @@ export class MappingsInForce {
     const sql = `SELECT settings FROM feeds WHERE settings ->> 'input' = 'broker'
       AND settings ->> 'topic' NOT IN (SELECT value FROM json_each(?))
       AND EXISTS (SELECT 1 FROM mappings, json_each(list) one WHERE one.value ->> 0 = feeds.id)`;
-    return this.db.tuples<[string]>(sql, JSON.stringify(topics)).map(([settings]) => JSON.parse(settings));
+    return this.db.values<string>(sql, JSON.stringify(topics)).map((settings) => JSON.parse(settings));
   }
 
   set(malo: string, mappings: FeedMapping[], verified = true): void {

@@ -1,4 +1,5 @@
 import { groupBy } from "../common/collections.js";
+import { Damage } from "../common/errors.js";
 import { disjoint, overlap, type Span } from "../common/time.js";
 import { compareEntries, type Entry, layerOf } from "../mapping/entry.js";
 import { copyRow, requireSound } from "./integrity.js";
@@ -22,7 +23,7 @@ export function pastStore(store: Store, { sequence, series, span, timezone }: Pa
   const past = Store.scratch(store.path);
   const copy = (table: string, where: string, parameters = {}): void => {
     for (const row of store.db.iterateTuples<unknown[]>(`SELECT * FROM ${table} WHERE ${where}`, parameters))
-      copyRow(past.db, table, row);
+      if (!copyRow(past.db, table, row)) throw new Damage(`a row of the table ${table}`);
   };
   for (const table of ["editions", "commits"]) requireSound(store.db, table);
   past.write(() => {
@@ -31,7 +32,7 @@ export function pastStore(store: Store, { sequence, series, span, timezone }: Pa
     const rebuilt: [Series, Span[]][] = [];
     for (const one of series) {
       const parameters = { ...span, id: one.id, edition: one.edition, sequence };
-      store.blocks.check(one, span);
+      for (const table of [store.blocks, store.revisions]) table.check(one, span);
       copy("series", "id = @id", parameters);
       copy("blocks", `edition = @edition AND ${TOUCHES_SPAN} AND ${CHANGE} <= @sequence`, parameters);
       copy("revisions", `series = @id AND ${TOUCHES_SPAN} AND ${CHANGE} <= @sequence`, parameters);

@@ -91,7 +91,7 @@ export class Rejects {
   /** The MaLos with a reading that was refused for lying in the future, and whose stamp is before a time. */
   malosRefusedAhead(before: Seconds): string[] {
     const sql = "SELECT DISTINCT malo FROM rejects WHERE code = 'bad_timestamp' AND stamp IS NOT NULL AND stamp < ?";
-    return this.db.tuples<[string]>(sql, before).map(([malo]) => malo);
+    return this.db.values<string>(sql, before);
   }
 
   /** The rejects of a bucket that belong to one of some MaLos, or to none. */

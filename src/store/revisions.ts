@@ -1,12 +1,12 @@
 import type { Kind } from "../canonical/types.js";
-import { contains, disjoint, type Millis, type Seconds, type Span } from "../common/time.js";
+import { contains, disjoint, HOUR, type Millis, type Seconds, type Span } from "../common/time.js";
 import { type Entry, isRow, isWithdrawal, NO_VALUE } from "../mapping/entry.js";
 import { LINE_FLAGS, VERDICT } from "../mapping/flags.js";
 import { roundOf } from "./blocks.js";
 import { damagedValues, isSound } from "./checksums.js";
 import type { Database } from "./database.js";
 import { expectationAt } from "./details.js";
-import { LONGEST_BLOCK, packEntries, unpackEntries } from "./packing.js";
+import { LONGEST_BLOCK, packEntries, TOUCHES_SPAN, unpackEntries } from "./packing.js";
 import type { Series, SeriesTable } from "./series.js";
 
 /** The versions that one commit took out of a block. */
@@ -30,7 +30,6 @@ type Row = [
   checksum: number,
 ];
 
-const TOUCHING = `series = ? AND start > ? - ${LONGEST_BLOCK} AND start + seconds > ? AND start < ?`;
 const NO_ORIGIN = { value: NO_VALUE, sequence: 1, changeSequence: 1, order: 0 };
 const SWITCHES = "(SELECT -id FROM editions WHERE switched_at > 0 AND switched_at > @after)";
 
@@ -62,9 +61,10 @@ export class Revisions {
   }
 
   /** The blocks within a span from which anything was ever taken out, in order. */
-  spans(series: Series, span: Span): Span[] {
-    const sql = `SELECT DISTINCT start AS "from", start + seconds AS "to" FROM revisions WHERE ${TOUCHING} ORDER BY start`;
-    return this.db.all(sql, series.id, span.from, span.from, span.to);
+  spans({ id }: Series, { from, to }: Span): Span[] {
+    const sql = `SELECT DISTINCT start AS "from", start + seconds AS "to" FROM revisions
+      WHERE series = @id AND ${TOUCHES_SPAN} ORDER BY start`;
+    return this.db.all(sql, { id, from, to });
   }
 
   /** Where anything changed after a sequence number, by MaLo and time. The cost follows the number of changes. */
@@ -132,15 +132,16 @@ export class Revisions {
     return this.db.run(sql, -edition).changes > 0;
   }
 
+  /** Checks those that touch a span, without unpacking them. */
+  check(series: Series, span: Span): void {
+    this.touching(series, span);
+  }
+
+  /** Their length is trusted only once they are checked. */
   private touching(series: Series, { from, to }: Span): Row[] {
-    const rows = this.db.tuples<Row>(
-      `SELECT * FROM revisions WHERE ${TOUCHING} ORDER BY id`,
-      series.id,
-      from,
-      from,
-      to,
-    );
+    const sql = "SELECT * FROM revisions WHERE series = ? AND start > ? AND start < ? ORDER BY id";
+    const rows = this.db.tuples<Row>(sql, series.id, from - (series.kind === "messwert" ? LONGEST_BLOCK : HOUR), to);
     for (const row of rows) if (!isSound(row)) throw damagedValues(series, "the history", row[2]);
-    return rows;
+    return rows.filter(([, , start, seconds]) => start + seconds > from);
   }
 }

@@ -171,7 +171,7 @@ export class Store {
   /** Drops what another process can have changed. */
   forget(): void {
     this.generation++;
-    for (const table of [this.journal, this.channels, this.mappings]) table.forget();
+    for (const table of [this.journal, this.channels, this.mappings, this.blocks.extents]) table.forget();
   }
 
   private refreshed<T>(work: () => T): T {

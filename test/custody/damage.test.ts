@@ -7,7 +7,7 @@ import { mixedStore, pagesOf, rebuildStore, spoil, versionsOf } from "../support
 import { importText, line, undo } from "../support/entering.js";
 import { delivery, enerchartFeed, record, value, webhookFeed } from "../support/feeds.js";
 import { OfflineApp } from "../support/offline-app.js";
-import { expectFlipsHandled } from "./flips.js";
+import { expectFlipsHandled, wrongAfterFlips } from "./flips.js";
 
 const refusal = (text) => ({ code: 1, stderr: expect.stringContaining(text) });
 const zeroPage = (app, offset) => spoil(app, (bytes) => bytes.fill(0, offset, offset + 4096));
@@ -15,6 +15,27 @@ const replaceText = (app, text, by) => spoil(app, (bytes) => bytes.write(by, byt
 
 test("no flipped bit is exported, verify and backup notice each that matters, and rebuild mends it", () =>
   expectFlipsHandled(60, 1));
+
+test("no flipped bit in the head of a block or of an edition makes a reader leave values out", async () => {
+  const app = new OfflineApp([enerchartFeed(3)]);
+  app.now = slot(400) * 1000;
+  app.sendAll(range(3).flatMap((meter) => range(8).map((n) => value(88 + n, n, meter))));
+  const [sequence, asOf] = [app.journalled(), iso(slot(400) + 1)];
+  app.now += 2000;
+  app.send(value(90, 9, 1));
+  app.opened.close();
+  const span = { from: iso(slot(89)), to: iso(slot(95)) };
+  const readers = {
+    all: () => app.text(),
+    part: () => app.text(span),
+    totals: () => app.totals(span).map(({ kwh }) => kwh),
+    past: () => app.text({ asOf }),
+  };
+  expect([
+    ...wrongAfterFlips(app, "blocks", 10, readers),
+    ...wrongAfterFlips(app, "editions", 7, { changes: () => app.text({}, sequence - 9) }),
+  ]).toEqual([]);
+});
 
 test("a changed value is refused by all that would show it, and no backup replaces a good one", async () => {
   const app = new OfflineApp([enerchartFeed(2)]);

@@ -1,5 +1,5 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { unmapped } from "../../src/reports/unmapped.js";
 import { backUp, verify } from "../../src/store/backup.js";
 import { iso, range, seeded, slot } from "../support/basics.js";
@@ -35,9 +35,39 @@ function attempt(action) {
 const outputs = (app, readers) =>
   Object.fromEntries(Object.entries(readers).map(([name, read]) => [name, attempt(() => read(app))]));
 const differing = (got, right) => Object.keys(got).filter((name) => got[name] !== right[name]);
+const wrong = (got, right) => differing(got, right).filter((name) => got[name] !== undefined);
+
+/** Makes the store the original with one bit flipped, and says which. */
+function flip(app, original, at, bit) {
+  const bytes = Buffer.from(original);
+  bytes[at] ^= 1 << bit;
+  for (const suffix of ["-wal", "-shm"]) rmSync(app.store + suffix, { force: true });
+  writeFileSync(app.store, bytes);
+  return `byte ${at} (page ${1 + (at >> 12)}), bit ${bit}`;
+}
+
+/** Flips every bit in the first `length` bytes of each cell of a table or index, and lists the readers that are then wrong. */
+export function wrongAfterFlips(app, name, length, readers = EXPORTS) {
+  const [original, right] = [readFileSync(app.store), outputs(app, readers)];
+  expect(Object.values(right)).not.toContain(undefined);
+  const cells = pagesOf(app, name).flatMap((page) =>
+    range(original.readUInt16BE(page + 3)).map((n) => page + original.readUInt16BE(page + 8 + 2 * n)),
+  );
+  expect(cells).not.toEqual([]);
+  const faults = cells.flatMap((cell) =>
+    range(8 * length).flatMap((n) => {
+      const place = flip(app, original, cell + (n >> 3), n & 7);
+      return wrong(outputs(app, readers), right).map((reader) => `${place}: ${reader}`);
+    }),
+  );
+  writeFileSync(app.store, original);
+  return faults;
+}
 
 /** Flips one bit of a store at a time, and looks at what readers, verify, backup and rebuild make of it. */
 export async function expectFlipsHandled(flips, seed) {
+  // The store's id is all that is random in it, and would move the flips.
+  vi.spyOn(crypto, "randomUUID").mockReturnValueOnce("00000000-0000-4000-8000-000000000000");
   const app = await mixedStore();
   const schemaPages = ["leaf", "internal"].flatMap((type) => pagesOf(app, "sqlite_schema", type));
   const original = readFileSync(app.store);
@@ -50,13 +80,10 @@ export async function expectFlipsHandled(flips, seed) {
   let noticed = 0;
   for (const n of range(flips)) {
     const at = n % 5 === 0 ? random(original.length) : Math.max(0, used[random(used.length)] - random(2));
-    const [bytes, bit] = [Buffer.from(original), random(8)];
-    bytes[at] ^= 1 << bit;
-    for (const suffix of ["-wal", "-shm"]) rmSync(app.store + suffix, { force: true });
-    writeFileSync(app.store, bytes);
-    const fault = (what) => faults.push(`byte ${at} (page ${1 + (at >> 12)}), bit ${bit}: ${what}`);
+    const place = flip(app, original, at, random(8));
+    const fault = (what) => faults.push(`${place}: ${what}`);
     const exported = outputs(app, EXPORTS);
-    for (const name of differing(exported, right)) if (exported[name] !== undefined) fault(`${name} is wrong`);
+    for (const name of wrong(exported, right)) fault(`${name} is wrong`);
     if (attempt(() => verify(app.store)) === "[]") {
       for (const name of differing({ ...exported, ...outputs(app, OTHERS) }, right)) fault(`${name} changed unnoticed`);
       continue;

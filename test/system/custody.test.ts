@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { expectFlipsHandled } from "../custody/flips.js";
+import { expectFlipsHandled, wrongAfterFlips } from "../custody/flips.js";
 import { malo, range, seeded, until } from "../support/basics.js";
 import { QUEUEING, startMosquitto } from "../support/brokers.js";
-import { deviceOf, everyByte, gateway, gatewayFeed, versionsOf } from "../support/custody.js";
+import { deviceOf, everyByte, gateway, gatewayFeed, mixedStore, versionsOf } from "../support/custody.js";
 import { OfflineApp } from "../support/offline-app.js";
 
 test(
@@ -11,6 +11,9 @@ test(
   { timeout: 1_200_000 },
   () => expectFlipsHandled(1000, 15),
 );
+
+test("no flipped bit in an entry of the blocks' index leads an export past its neighbours", async () =>
+  expect(wrongAfterFlips(await mixedStore(), "blocks_by_time", 6)).toEqual([]));
 
 test("an erasure beside a busy daemon is killed again and again, and ends with no trace and no other loss", async () => {
   const [MARK, DEVICES, DAYS] = [".98765", 20, 30];
