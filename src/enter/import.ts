@@ -113,7 +113,7 @@ async function settle(store: Store, feeds: Feed[], id: number, state: ImportStat
 
 /** Journals messages without reading them. */
 function append(store: Store, messages: Written[], latestStamp: Seconds, host: ReplayHost): void {
-  const buckets = messages.map(({ envelope, topic }) => {
+  const buckets = Uint32Array.from(messages, ({ envelope, topic }) => {
     const path = { ...envelope, topic, format: "", generalTopic: topic, channel: 0, readers: [] };
     return store.channels.add({ path, devices: [], latestStamp });
   });

@@ -1,6 +1,6 @@
 import type { Millis } from "../common/time.js";
 import type { Contents } from "../mapping/interpreter.js";
-import { MessageReader } from "../store/records.js";
+import { MessageReader, mostRecordsIn } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import type { Recorder } from "./recorder.js";
 import type { Tally } from "./tally.js";
@@ -13,11 +13,12 @@ export function recordAndJournal(
   lastReceived: Millis | null,
 ): Tally {
   const first = store.journal.head() + 1;
-  const appended = { records, buckets: [] as number[], lastReceived, latestStamp: 0 };
+  const buckets = new Uint32Array(mostRecordsIn(records));
+  let [count, latestStamp] = [0, 0];
   const enter = (contents: Contents): number => {
     const bucket = store.channels.add(contents);
-    appended.buckets.push(bucket);
-    if (contents.latestStamp > appended.latestStamp) appended.latestStamp = contents.latestStamp;
+    buckets[count++] = bucket;
+    if (contents.latestStamp > latestStamp) latestStamp = contents.latestStamp;
     return bucket;
   };
   const tally = recorder.record((take) => {
@@ -28,13 +29,13 @@ export function recordAndJournal(
       take(message, sequence, message.receivedAt, enter);
     }
   });
-  store.journal.append(appended, first);
+  store.journal.append({ records, buckets: buckets.subarray(0, count), lastReceived, latestStamp }, first);
   return tally;
 }
 
 /** For a store that is too damaged for more. `rebuild` reads these messages, and makes the index anew. */
 export function journalOnly(store: Store, records: Buffer, count: number, lastReceived: Millis): Tally {
-  const buckets = new Array<number>(count).fill(0);
+  const buckets = new Uint32Array(count);
   store.journal.append({ records, buckets, lastReceived, latestStamp: 0 }, store.journal.head() + 1);
   return { feeds: new Map(), rejects: [] };
 }

@@ -5,7 +5,7 @@ import { VERDICT } from "../mapping/flags.js";
 import { checkStored, type Stored } from "./block-rows.js";
 import { type Block, Blocks, MARK, roundOf } from "./blocks.js";
 import { entriesSum, linesSum, seedOf } from "./checksums.js";
-import { type Expectation, expectationAt, readDetails, writeDetails } from "./details.js";
+import { type Expectation, expectationAt, readDetails, settledPart, writeDetails } from "./details.js";
 import { appendSlots, joinValues, type PackedRows, packEntries, packRows, STEP } from "./packing.js";
 import type { Series } from "./series.js";
 
@@ -18,7 +18,9 @@ export interface BlockEnd extends Omit<PackedRows, "vals"> {
   marks: number;
   held: number;
   valsCrc: number;
+  /** Of the other values, and of the details as far as they are settled. */
   detailsCrc: number;
+  detailsLength: number;
 }
 
 const MARKS_OF_CONTEXT = MARK.needsNeighbours | MARK.trial | MARK.pause;
@@ -27,7 +29,7 @@ const INSERT = `INSERT INTO blocks (change_round, change_sequence, marks, held, 
 const UPDATE = `UPDATE blocks SET change_round = ?, change_sequence = ?, marks = ?, held = ?, lines_sum = ?, entries_sum = ?,
   count = ?, slots = ?, flags = ?, vals = ?, other_vals = ?, details = ? WHERE id = ?`;
 const APPEND = `UPDATE blocks SET change_sequence = ?, lines_sum = ?, entries_sum = ?, count = ?, slots = ?, vals = vals || ?,
-  details = details || ? WHERE id = ?`;
+  details = substr(details, 1, ?) || ? WHERE id = ?`;
 
 /** Adds the writing, with the checksums and extents that go with it. */
 export class BlockWriter extends Blocks {
@@ -49,15 +51,31 @@ export class BlockWriter extends Blocks {
     if (series.kind === "zaehlerstand" && rows.some((row) => VERDICT.of(row.flags) === "reset")) marks |= MARK.reset;
     const round = roundOf(changeSequence);
     const valsCrc = crc32(vals, seedOf(series));
-    const detailsCrc = crc32(details, crc32(otherVals));
+    const settled = settledPart(details, expected);
+    const detailsCrc = crc32(otherVals + settled);
     const lines = linesSum(valsCrc, packed, span.to - start);
-    const rest = entriesSum(detailsCrc, changeSequence, marks, held);
+    const rest = entriesSum(crc32(details.slice(settled.length), detailsCrc), changeSequence, marks, held);
     const columns = [round, changeSequence, marks, held, lines, rest, count, slots, flags, vals, otherVals, details];
     if (block.id !== undefined) this.db.run(UPDATE, ...columns, block.id);
     else this.extents.add(series.edition, span);
     const id = block.id ?? this.db.insert(INSERT, ...columns, series.edition, span.from, span.to - span.from);
     if (flags.length > 1) return undefined;
-    return { id, start, to: span.to, count, slots, flags, expected, round, marks, held, valsCrc, detailsCrc };
+    const detailsLength = settled.length;
+    return {
+      id,
+      start,
+      to: span.to,
+      count,
+      slots,
+      flags,
+      expected,
+      round,
+      marks,
+      held,
+      valsCrc,
+      detailsCrc,
+      detailsLength,
+    };
   }
 
   /** Adds rows that have the flags of those that are there, and moves the end on. */
@@ -67,10 +85,12 @@ export class BlockWriter extends Blocks {
     const details = writeDetails(rows, end.expected);
     const vals = `,${joinValues(rows)}`;
     end.valsCrc = crc32(vals, end.valsCrc);
-    end.detailsCrc = crc32(details, end.detailsCrc);
     const lines = linesSum(end.valsCrc, end, end.to - end.start);
-    const rest = entriesSum(end.detailsCrc, changeSequence, end.marks, end.held);
-    this.db.run(APPEND, changeSequence, lines, rest, end.count, end.slots, vals, details, end.id);
+    const rest = entriesSum(crc32(details, end.detailsCrc), changeSequence, end.marks, end.held);
+    this.db.run(APPEND, changeSequence, lines, rest, end.count, end.slots, vals, end.detailsLength, details, end.id);
+    const settled = settledPart(details, end.expected);
+    if (settled !== "") end.detailsCrc = crc32(settled, end.detailsCrc);
+    end.detailsLength += settled.length;
     if (end.round === roundOf(changeSequence)) return;
     end.round = roundOf(changeSequence);
     this.db.run("UPDATE blocks SET change_round = ? WHERE id = ?", end.round, end.id);

@@ -33,13 +33,16 @@ const BROTLI_QUALITY = 2;
 /** Records, and where each starts. The last offset is where the last record ends. */
 export interface Records {
   records: Buffer;
-  offsets: ArrayLike<number>;
-  buckets: ArrayLike<number>;
+  offsets: Uint32Array;
+  buckets: Uint32Array;
 }
 
 /** Some of a segment's records, each with its place in the segment. */
-export interface Chunk extends Records {
-  places: ArrayLike<number>;
+export interface Chunk {
+  records: Buffer;
+  offsets: number[];
+  buckets: number[];
+  places: number[];
 }
 
 export function offsetsIn(records: Buffer, count: number): Uint32Array {
@@ -49,19 +52,20 @@ export function offsetsIn(records: Buffer, count: number): Uint32Array {
 }
 
 /** Sorts a segment's records by bucket, and gives the places of those that go into each chunk. */
-export function* sortIntoChunks({ offsets, buckets }: Records): Generator<ArrayLike<number>> {
+export function* sortIntoChunks({ offsets, buckets }: Records): Generator<Uint32Array> {
   const count = buckets.length;
   const order = new Float64Array(count);
   for (let place = 0; place < count; place++) order[place] = (buckets[place] as number) * count + place;
   order.sort();
+  const places = new Uint32Array(count);
   const chunkBytes = Math.max(CHUNK_BYTES, (offsets[count] as number) / MOST_CHUNKS);
   for (let [first, next, bytes] = [0, 0, 0]; next < count; ) {
     const key = order[next] as number;
     const place = key - Math.floor(key / count) * count;
-    order[next++] = place;
+    places[next++] = place;
     bytes += (offsets[place + 1] as number) - (offsets[place] as number);
     if (bytes < chunkBytes && next < count) continue;
-    yield order.subarray(first, next);
+    yield places.subarray(first, next);
     [first, bytes] = [next, 0];
   }
 }
@@ -70,11 +74,7 @@ export function* sortIntoChunks({ offsets, buckets }: Records): Generator<ArrayL
 const USUAL_WORKSPACE = Buffer.allocUnsafeSlow(8 * CHUNK_BYTES);
 
 /** Encodes the records at some places. Unless it is packed, the result is valid only until the next call. */
-export function encodeChunk(
-  { records, offsets, buckets }: Records,
-  places: ArrayLike<number>,
-  packed: boolean,
-): Buffer {
+export function encodeChunk({ records, offsets, buckets }: Records, places: Uint32Array, packed: boolean): Buffer {
   let size = 0;
   for (let i = 0; i < places.length; i++)
     size += (offsets[(places[i] as number) + 1] as number) - (offsets[places[i] as number] as number);

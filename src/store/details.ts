@@ -25,16 +25,18 @@ export interface Expectation {
   /** 0 for an entry that took effect with its own message. */
   change: number;
   order: number;
+  /** How many of the last entries did not surprise. */
+  run: number;
 }
 
 export function expectationAt(start: Seconds): Expectation {
-  return { time: start, step: 0, flags: 0, sequence: 0, pace: 0, change: 0, order: 0 };
+  return { time: start, step: 0, flags: 0, sequence: 0, pace: 0, change: 0, order: 0, run: 0 };
 }
 
-/** Moves the expectation on, so that more entries can be written behind these. */
+/** Moves the expectation on, so that more entries can be written behind the `settledPart` of these. */
 export function writeDetails(entries: Entry[], expected: Expectation): string {
   const codes: number[] = [];
-  let run = 0;
+  let { run } = expected;
   for (const { time, flags, sequence, changeSequence, order } of entries) {
     const change = changeSequence === sequence ? 0 : changeSequence;
     const step = time - expected.time;
@@ -59,7 +61,15 @@ export function writeDetails(entries: Entry[], expected: Expectation): string {
     advance(expected, step, flags, pace, change, order);
   }
   if (run > 0) pushNumber(codes, run * BASE);
+  expected.run = run;
   return codes.length < 4096 ? String.fromCharCode(...codes) : Buffer.from(codes).toString("latin1");
+}
+
+/** What was just written, without the run at its end, which more entries may make longer. */
+export function settledPart(details: string, { run }: Expectation): string {
+  let length = details.length;
+  for (let rest = run * BASE; rest > 0; rest = Math.floor(rest / BASE)) length--;
+  return details.slice(0, length);
 }
 
 /** The entries' values are left empty. */

@@ -12,13 +12,13 @@ const LOOSE = "id > coalesce((SELECT id FROM journal WHERE packed ORDER BY id DE
 /** Consecutive messages as journal records, with what the index keeps of them. */
 export interface Appended {
   records: Buffer;
-  buckets: number[];
+  buckets: Uint32Array;
   lastReceived: Millis | null;
   /** No reading in them has a later stamp. */
   latestStamp: Seconds;
 }
 
-type Segment = Omit<Appended, "buckets"> & Records;
+type Segment = Appended & Records;
 
 /** Adds the writing: messages wait in loose chunks, and are packed a segment at a time. */
 export class JournalWriter extends Journal {
@@ -33,7 +33,7 @@ export class JournalWriter extends Journal {
     this.looseBytes ??= this.db.value<number>(`SELECT total(length(chunk)) FROM journal WHERE ${LOOSE}`) as number;
     if (this.looseBytes + appended.records.length < SEGMENT_BYTES) {
       const segment = indexed(appended);
-      const places = Float64Array.from(appended.buckets.keys());
+      const places = appended.buckets.map((_, place) => place);
       this.insert(first, first + places.length, first, segment, places, false);
       this.looseBytes += appended.records.length;
     } else this.pack(appended, first);
@@ -41,7 +41,12 @@ export class JournalWriter extends Journal {
 
   /** Packs the loose chunks now, so that no other process rewrites what is there. */
   packLoose(): void {
-    const none = { records: Buffer.alloc(0), buckets: [], lastReceived: this.lastReceived(), latestStamp: 0 };
+    const none = {
+      records: Buffer.alloc(0),
+      buckets: Uint32Array.of(),
+      lastReceived: this.lastReceived(),
+      latestStamp: 0,
+    };
     if (this.newest()?.packed === 0) this.pack(none, this.head() + 1);
   }
 
@@ -49,7 +54,7 @@ export class JournalWriter extends Journal {
   appendSegment(segment: SegmentHead, messages: Located[]): void {
     const records = sparse(segment, messages);
     const isThere = (place: number): boolean => records.offsets[place] !== records.offsets[place + 1];
-    const chunks = Array.from(sortIntoChunks(records), (places) => Array.from(places).filter(isThere));
+    const chunks = Array.from(sortIntoChunks(records), (places) => places.filter(isThere));
     this.insertSegment(segment.first, { ...segment, ...records }, chunks);
   }
 
@@ -61,7 +66,7 @@ export class JournalWriter extends Journal {
     );
     const chunk = encodeChunk(
       records,
-      messages.map(({ sequence }) => sequence - head.first),
+      Uint32Array.from(messages, ({ sequence }) => sequence - head.first),
       true,
     );
     const buckets = messages.length > 0 ? {} : { lowest: 0, highest: 0 };
@@ -75,14 +80,15 @@ export class JournalWriter extends Journal {
   /** Makes one segment of the loose chunks and these messages. */
   private pack(appended: Appended, first: number): void {
     const loose = this.soundLoose(first);
+    const earlier = loose.flatMap(({ chunk }) => chunk.buckets);
+    const buckets = new Uint32Array(earlier.length + appended.buckets.length);
+    buckets.set(earlier);
+    buckets.set(appended.buckets, earlier.length);
     const parts = [...loose.map(({ chunk }) => chunk), appended];
     const start = loose[0]?.head.id ?? first;
     const segment = indexed({
       records: loose.length > 0 ? Buffer.concat(parts.map(({ records }) => records)) : appended.records,
-      buckets: ([] as number[]).concat(
-        parts.slice(0, -1).flatMap((part) => Array.from(part.buckets)),
-        appended.buckets,
-      ),
+      buckets,
       lastReceived: appended.lastReceived,
       latestStamp: loose.reduce((latest, { head }) => Math.max(latest, head.latestStamp), appended.latestStamp),
     });
@@ -114,11 +120,11 @@ export class JournalWriter extends Journal {
     const records = recordOf("replay", now);
     const sequence = this.head() + 1;
     this.meta.add("replay_marks", 1);
-    this.append({ records, buckets: [0], lastReceived: this.lastReceived(), latestStamp: 0 }, sequence);
+    this.append({ records, buckets: Uint32Array.of(0), lastReceived: this.lastReceived(), latestStamp: 0 }, sequence);
     return sequence;
   }
 
-  private insertSegment(first: number, segment: Segment, chunks: ArrayLike<number>[]): void {
+  private insertSegment(first: number, segment: Segment, chunks: Uint32Array[]): void {
     for (const [i, places] of chunks.entries())
       this.insert(
         first + i,
@@ -136,7 +142,7 @@ export class JournalWriter extends Journal {
     next: number,
     first: number,
     segment: Segment,
-    places: ArrayLike<number>,
+    places: Uint32Array,
     packed: boolean,
   ): void {
     let [lowest, highest] = [Number.POSITIVE_INFINITY, 0];

@@ -36,7 +36,7 @@ export function unpackChunk(
 
 /** Some of a segment's messages, given in order, as its records. The others have no bytes. */
 export function sparse({ first, count }: SegmentHead, messages: Located[]): Records {
-  const [offsets, buckets] = [new Uint32Array(count + 1), new Float64Array(count)];
+  const [offsets, buckets] = [new Uint32Array(count + 1), new Uint32Array(count)];
   const parts = messages.map(({ sequence, bucket, records, offset }) => {
     const end = endOfRecord(records, offset);
     buckets[sequence - first] = bucket;

@@ -42,6 +42,10 @@ export function recordSize({ feed, sender }: Envelope, topic: Slice, payload: Sl
   return FIXED_BYTES + lengthOf(topic) + lengthOf(payload) + 4 + 3 * (feed.length + sender.length);
 }
 
+export function mostRecordsIn(records: Buffer): number {
+  return Math.floor(records.length / FIXED_BYTES);
+}
+
 /** Returns the offset after the record. */
 export function writeRecord(
   target: Buffer,

@@ -3,7 +3,7 @@ import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { VERDICT } from "../../src/mapping/flags.js";
-import { expectationAt, writeDetails } from "../../src/store/details.js";
+import { expectationAt, settledPart, writeDetails } from "../../src/store/details.js";
 import { packEntries, unpackEntries } from "../../src/store/packing.js";
 import { Store } from "../../src/store/store.js";
 import { App } from "../support/app.js";
@@ -29,9 +29,9 @@ test("any entries survive packing, also when they are packed in two parts", () =
   const property = fc.property(fc.array(entry, { size: "medium" }), fc.nat(9), (entries, cut) => {
     const packed = packEntries(entries, expectationAt(T0));
     const expected = expectationAt(T0);
-    const inParts = writeDetails(entries.slice(0, cut), expected) + writeDetails(entries.slice(cut), expected);
-    for (const details of [packed.details, inParts])
-      expect(unpackEntries({ ...packed, details }, T0, (change) => change)).toEqual(entries);
+    const first = settledPart(writeDetails(entries.slice(0, cut), expected), expected);
+    expect(first + writeDetails(entries.slice(cut), expected)).toBe(packed.details);
+    expect(unpackEntries(packed, T0, (change) => change)).toEqual(entries);
   });
   fc.assert(property, { seed: 7, numRuns: 1000 });
 });
