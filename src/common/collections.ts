@@ -38,13 +38,11 @@ export function firstIndex<Item>(items: readonly Item[], test: (item: Item) => b
   return low;
 }
 
-const MOST_REMEMBERED = 100_000;
-
 /** For a slow function that is mostly asked the same few things. */
-export function memoized<K, V>(make: (key: K) => V): (key: K) => V {
+export function memoized<K, V>(make: (key: K) => V, most = 100_000): (key: K) => V {
   const known = new Map<K, V>();
   return (key) => {
-    if (known.size > MOST_REMEMBERED) known.clear();
+    if (known.size > most) known.clear();
     return getOrAdd(known, key, () => make(key));
   };
 }

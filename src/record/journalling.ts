@@ -5,6 +5,9 @@ import type { Store } from "../store/store.js";
 import type { Recorder } from "./recorder.js";
 import type { Tally } from "./tally.js";
 
+/** Reused, as one for each commit would live long enough to wait for a full garbage collection. */
+const USUAL_BUCKETS = new Uint32Array(2 ** 18);
+
 /** Records new messages, and appends them to the journal and its index. Call it inside a write transaction. */
 export function recordAndJournal(
   store: Store,
@@ -13,7 +16,8 @@ export function recordAndJournal(
   lastReceived: Millis | null,
 ): Tally {
   const first = store.journal.head() + 1;
-  const buckets = new Uint32Array(mostRecordsIn(records));
+  const most = mostRecordsIn(records);
+  const buckets = most <= USUAL_BUCKETS.length ? USUAL_BUCKETS : new Uint32Array(most);
   let [count, latestStamp] = [0, 0];
   const enter = (contents: Contents): number => {
     const bucket = store.channels.add(contents);

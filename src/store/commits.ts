@@ -1,3 +1,4 @@
+import { memoized } from "../common/collections.js";
 import { DAY, type Millis } from "../common/time.js";
 import { checked, isSound } from "./checksums.js";
 import type { Database } from "./database.js";
@@ -10,12 +11,19 @@ export interface Committed {
 
 /** A row for each commit would double the disk that a trickle of messages takes. */
 const RUN_CHARACTERS = 400;
+const MOST_RUNS = 1000;
 const SELECT = "SELECT * FROM commits";
 
 type Run = [last: number, firstAt: Millis, lastAt: Millis, steps: string];
 
 /** When each sequence number became visible. A message's arrival does not tell: it may wait for its commit. */
 export class Commits {
+  /** A run that grows gets another end, so what is known of one stays true. */
+  private readonly runEndingAt = memoized(
+    (last: number) => unpack(this.db.tuples<Run>(`${SELECT} WHERE last = ?`, last)),
+    MOST_RUNS,
+  );
+
   constructor(private readonly db: Database) {}
 
   /** It does nothing unless the sequence number is new. */
@@ -45,8 +53,8 @@ export class Commits {
 
   /** The commit that stored a sequence number; undefined if there has been none yet. */
   of(sequence: number): Committed | undefined {
-    const runs = this.db.tuples<Run>(`${SELECT} WHERE last >= ? ORDER BY last LIMIT 1`, sequence);
-    return unpack(runs).findLast((commit) => commit.sequence >= sequence);
+    const last = this.db.value<number>("SELECT min(last) FROM commits WHERE last >= ?", sequence) ?? 0;
+    return this.runEndingAt(last).findLast((commit) => commit.sequence >= sequence);
   }
 }
 

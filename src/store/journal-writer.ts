@@ -30,6 +30,12 @@ export class JournalWriter extends Journal {
 
   /** A few records neither sort nor compress, so they wait loose for their successors: a trickle ends up like a burst. */
   append(appended: Appended, first: number): void {
+    // Enough for a segment by themselves, and joining them to others would take several times their memory.
+    if (appended.records.length >= SEGMENT_BYTES / 2) {
+      this.packLoose();
+      this.insertSegment(first, indexed(appended));
+      return;
+    }
     this.looseBytes ??= this.db.value<number>(`SELECT total(length(chunk)) FROM journal WHERE ${LOOSE}`) as number;
     if (this.looseBytes + appended.records.length < SEGMENT_BYTES) {
       const segment = indexed(appended);
@@ -84,16 +90,15 @@ export class JournalWriter extends Journal {
     const buckets = new Uint32Array(earlier.length + appended.buckets.length);
     buckets.set(earlier);
     buckets.set(appended.buckets, earlier.length);
-    const parts = [...loose.map(({ chunk }) => chunk), appended];
     const start = loose[0]?.head.id ?? first;
     const segment = indexed({
-      records: loose.length > 0 ? Buffer.concat(parts.map(({ records }) => records)) : appended.records,
+      records: Buffer.concat([...loose.map(({ chunk }) => chunk.records), appended.records]),
       buckets,
       lastReceived: appended.lastReceived,
       latestStamp: loose.reduce((latest, { head }) => Math.max(latest, head.latestStamp), appended.latestStamp),
     });
     this.db.run("DELETE FROM journal WHERE id >= ?", start);
-    this.insertSegment(start, segment, [...sortIntoChunks(segment)]);
+    this.insertSegment(start, segment);
     this.looseBytes = 0;
   }
 
@@ -124,7 +129,7 @@ export class JournalWriter extends Journal {
     return sequence;
   }
 
-  private insertSegment(first: number, segment: Segment, chunks: Uint32Array[]): void {
+  private insertSegment(first: number, segment: Segment, chunks = [...sortIntoChunks(segment)]): void {
     for (const [i, places] of chunks.entries())
       this.insert(
         first + i,

@@ -24,7 +24,7 @@ import { Unmapped } from "./unmapped.js";
 
 const WAL_LIMIT_BYTES = 16 * 1024 * 1024;
 /** A larger one makes nothing faster, as the system keeps the file's pages too. */
-const CACHE = "PRAGMA cache_size = -4000";
+const CACHE = "PRAGMA cache_size = -2000";
 /** For every writer, as an erasure could not find what was freed before it. */
 const SECURE_DELETE = "PRAGMA secure_delete = ON";
 
