@@ -1,11 +1,10 @@
 import { createInterface } from "node:readline";
+import { BATCH_MESSAGES } from "../src/intake/intake.js";
 import { malo, range, seeded } from "../test/support/basics.js";
 import { OfflineApp } from "../test/support/offline-app.js";
 import { check } from "./measure.js";
 
 export const QUARTERS_A_DAY = 96;
-/** The messages of a commit while the daemon takes a backlog. */
-const COMMIT = 2 ** 15;
 
 /** Meters with random numbers and values: nine in ten draw up to 2.5 kWh a quarter hour, the rest up to 250. */
 export class Fleet {
@@ -83,7 +82,7 @@ export class Fleet {
         { topic: `energiedaten/unknown/${day}`, payload: "1" },
       ];
       const messages = [...this.enerchart([...readings, ...corrections]), ...oddities];
-      for (let at = 0; at < messages.length; at += COMMIT) app.sendAll(messages.slice(at, at + COMMIT));
+      for (let at = 0; at < messages.length; at += BATCH_MESSAGES) app.sendAll(messages.slice(at, at + BATCH_MESSAGES));
     }
     app.opened.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
     return app;

@@ -33,6 +33,8 @@ const options = {
   seed: Number(values.seed),
 };
 
+// With this set, every Node process starts by reading all certificates, which takes 30 ms.
+delete process.env.NODE_EXTRA_CA_CERTS;
 process.once("SIGINT", () => void cleanUp().then(() => process.exit(130)));
 console.log(
   `${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}; seed ${options.seed}, medians of ${options.runs}`,

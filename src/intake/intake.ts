@@ -8,7 +8,7 @@ import { type Batch, BatchBuilder } from "./batch.js";
 /** Bounds the memory of one transaction, and how long the first message in it waits for its ack. */
 const BATCH_BYTES = 4 * 1024 * 1024;
 /** Half of the largest MQTT 5 window, so that a broker fills one batch while the other is being committed. */
-const BATCH_MESSAGES = 2 ** 15;
+export const BATCH_MESSAGES = 2 ** 15;
 /** Holds a full MQTT 5 window of single values twice over, so a slow commit does not stop us from reading. */
 const MAX_WAITING_BYTES = 16 * 1024 * 1024;
 const LONGEST_PAUSE_MS = 1000;

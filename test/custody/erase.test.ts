@@ -230,6 +230,7 @@ test("a tenant's erasure leaves the next tenant, and readings that no mapping co
 test("the command shows first, and a cursor passes the erasure on although the store has lost the name", async () => {
   const app = await appWithCustomer(1);
   const changes = async (...args) => {
+    app.write("gone.jsonl", "");
     const rows = await app.lines("export", "--cursor-file", `cursor${args}`, "--deletions", "gone.jsonl", ...args);
     return [rows, parseLines(app.read("gone.jsonl"))];
   };

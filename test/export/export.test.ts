@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { iso, malo, parseLines, range, slot, T0, until } from "../support/basics.js";
 import { enerchartFeed, topicOf, value } from "../support/feeds.js";
@@ -127,6 +127,25 @@ test("a cursor gives new, corrected and withdrawn rows, and nothing else", async
   app.remap(enerchartFeed(0, { mappings: [{ topic: topicOf(0), malo: malo(0), valid_to: iso(slot(2)) }] }));
   await app.replay();
   expect(await next()).toEqual([[iso(slot(2)), null]]);
+});
+
+test("a cursor does not replace changes that may be unread, and gives the next ones once those are removed", async () => {
+  const app = new OfflineApp([enerchartFeed()]);
+  const follow = () => app.run("export", "--cursor-file", "cursor", "--output", "changes", "--deletions", "gone");
+  const written = () => parseLines(app.read("changes")).map(({ value }) => value);
+  app.write("changes", "from before the cursor");
+  app.send(value(0, 1));
+  await follow();
+  app.send(value(1, 2));
+  expect([await follow(), written()]).toMatchObject([
+    { code: 1, stderr: expect.stringMatching(/^changes may hold/) },
+    ["1"],
+  ]);
+  rmSync(app.path("changes"));
+  app.write("gone", "unread");
+  expect([(await follow()).code, app.read("gone")]).toEqual([1, "unread"]);
+  app.write("gone", "");
+  expect([(await follow()).code, written()]).toEqual([0, ["2"]]);
 });
 
 test("a cursor misses nothing when the export is killed, its reader leaves, or values arrive meanwhile", async () => {

@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, fsyncSync, openSync, statSync } from "node:fs";
+import { closeSync, existsSync, fstatSync, fsyncSync, openSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { isatty } from "node:tty";
 import { codeOf, Failure, UsageError } from "../../common/errors.js";
@@ -32,6 +32,8 @@ export async function run(options: Options): Promise<void> {
   if (/parquet|proto/.test(checked.format) && output === "-" && isatty(STDOUT))
     throw new UsageError(`${checked.format} is no text for a terminal; add --output FILE`);
   if (cursorFile === undefined) return deliver(await checked.chunks(), output);
+  // A first run gives everything, so it may replace anything.
+  if (existsSync(cursorFile)) for (const file of [output, deletions ?? "-"]) refuseUnreadChanges(file);
   await followCursor(cursorFile, context.store, checked.selection, async (since) => {
     try {
       await withDeletions(deletions, remark, async (onDeletion) =>
@@ -72,4 +74,12 @@ function refuseToOverwrite({ config }: Context, flag: string, file: string, othe
       `${flag}: ${file} is the store, a backup, the config or another flag's file; name another file`,
     );
   }
+}
+
+function refuseUnreadChanges(file: string): void {
+  const found = file === "-" ? undefined : statSync(file, { throwIfNoEntry: false });
+  if (found?.isFile() && found.size > 0)
+    throw new Failure(
+      `${file} may hold changes that the cursor will not give again; remove it once it has been read, or name a new file`,
+    );
 }
