@@ -23,7 +23,8 @@ test("the how-to page's commands run, and do what it says", async () => {
   let printed = "";
   for (const script of blocks("docs/how-to.md", "sh")) {
     const { code, stdout, stderr } = await shell(script);
-    expect(code, script + stderr).toBe(0);
+    // The month to bill has one value.
+    expect(code, script + stderr).toBe(/totals.*--fail/.test(script) ? 1 : 0);
     printed += stdout;
   }
   expect(printed).toMatch(/,0\.31,vorlaeufig.*MISSING.*RECEIVED.*off_raster.*no mapping.*2 mappings/s);

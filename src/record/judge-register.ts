@@ -5,6 +5,7 @@ import { VERDICT, type Verdict } from "../mapping/flags.js";
 import {
   type Course,
   follows,
+  isLeap,
   isOutlier,
   isOverHousehold,
   isUptime,
@@ -49,17 +50,18 @@ function markPauses({ blocks }: SeriesWindow): void {
 /** If no reading of the series is in doubt, and these fit in, all are rows. */
 function isCalm({ blocks, commit, series }: SeriesWindow, rules: RegisterRules): boolean {
   const readings = blocks.flatMap(({ entries }) => standingReadings(entries));
-  const fits = (reading: Entry, i: number): boolean =>
-    !isUptime(reading) &&
-    !isOverHousehold(reading, rules) &&
-    (i === 0 || follows(reading, readings[i - 1] as Entry, rules));
+  const fits = (reading: Entry, i: number): boolean => {
+    const earlier = readings[i - 1];
+    if (isUptime(reading) || isOverHousehold(reading, rules)) return false;
+    return !earlier || (follows(reading, earlier, rules) && !isLeap(readings, i, earlier, rules));
+  };
   if (isOutlier(readings, "first", rules) || isOutlier(readings, "last", rules)) return false;
   return readings.every(fits) && commit.store.blocks.marked(series, MARK.held | MARK.reset).length === 0;
 }
 
 /** Starts as far back as a verdict looks ahead, and goes on until a reading is a row both before and now. */
 function judgeWidely(window: SeriesWindow, rules: RegisterRules): Map<Entry, Verdict> {
-  window.extendBack(LOOKAHEAD + 1);
+  window.extendBack(LOOKAHEAD + 2);
   for (let reach = 2 * LOOKAHEAD; ; reach *= 2) {
     const hasMore = window.extendForward(reach);
     const readings = window.blocks.flatMap(({ entries }) => standingReadings(entries));
@@ -69,7 +71,8 @@ function judgeWidely(window: SeriesWindow, rules: RegisterRules): Map<Entry, Ver
       if (hasMore && index + LOOKAHEAD >= readings.length) break;
       const reading = readings[index++] as Entry;
       verdicts.set(reading, verdict);
-      if (hasMore && reading.time >= window.span.to && verdict === "row" && isRow(reading)) return verdicts;
+      const isPast = (readings[index - 2]?.time ?? window.span.from) >= window.span.to;
+      if (hasMore && isPast && verdict === "row" && isRow(reading)) return verdicts;
     }
     if (!hasMore) return verdicts;
   }

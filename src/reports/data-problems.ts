@@ -60,7 +60,7 @@ export function* dataProblems(
   if (reset.length > 0) {
     yield {
       code: "reset",
-      message: `a register was reset or its meter replaced: ${listSome(reset, 20)}; do not subtract readings across that time`,
+      message: `a register was reset or its meter replaced: ${listSome(reset, 20)}; do not subtract readings across that time, or if it was a true rise, set max_kw above it`,
     };
   }
   const recent = store.rejects

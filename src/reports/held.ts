@@ -54,7 +54,7 @@ const REASONS: Record<HeldVerdict, Pick<HeldRange, "cause" | "message">> = {
   interval_misfit: {
     cause: "interval_unknown",
     message:
-      "the day's stamps fit neither the mapping's interval nor quarter hours throughout; correct interval or timezone, or if they are quarter hours, set interval to 15m",
+      "the day's stamps fit neither the mapping's interval nor quarter hours throughout; unless it is a stray message, correct interval or timezone, or if they are quarter hours, set interval to 15m",
   },
   interval_finer: {
     cause: "interval_finer",
@@ -80,7 +80,7 @@ const REASONS: Record<HeldVerdict, Pick<HeldRange, "cause" | "message">> = {
   like_day_total: {
     cause: "implausible",
     message:
-      "the value for midnight looks like a total for the whole day; give the true quarter hour with messwertd set, or if the value is true, set plausibility: false",
+      "the value for midnight looks like a total for the whole day; give the true quarter hour with messwertd set, or if it is one quarter hour's, set plausibility: false",
   },
   uptime: {
     cause: "implausible",
@@ -90,9 +90,12 @@ const REASONS: Record<HeldVerdict, Pick<HeldRange, "cause" | "message">> = {
   glitch: {
     cause: "register_glitch",
     message:
-      "the register fell or left its course; later readings show whether that is a glitch. For a register that may fall, set plausibility: false",
+      "the register fell or left its course; later readings show whether that is a glitch. A register that may fall needs a net code, such as 1-0:16.8.0",
   },
-  too_fast: { cause: "register_glitch", message: `the register rose faster than max_kw allows; ${UNIT}` },
+  too_fast: {
+    cause: "register_glitch",
+    message: `the register rose faster than max_kw allows, or leapt as at a change of meter; ${UNIT}`,
+  },
 };
 
 /** A live stream is in doubt for a moment at the start of each day or quarter hour. That needs nobody's attention. */

@@ -41,13 +41,24 @@ export function findLikeDayTotal(rows: Entry[], day: Span, neighbours: () => Ent
   if (!midnight || rows.length === 1) return undefined;
   const size = sizeOf(midnight);
   const isComparable = (other: Entry): boolean => other !== midnight && sizeOf(other) * STANDS_OUT > size;
-  if (rows.some(isComparable) || rows.reduce((sum, row) => sum + sizeOf(row), 0) > 3 * size) return undefined;
-  // A load that runs through midnight shows on the other side too.
   const isNear = ({ time }: Entry): boolean => Math.abs(time - midnight.time) <= HOUR;
+  // A busy quarter hour is part of a total too, so it speaks against one only on a day of few values.
+  const isWhole = outweighsRest(midnight, rows) && rows.filter(({ value }) => value !== "0").length >= FEWEST_FOR_TOTAL;
+  if ((isWhole ? rows.filter(isNear) : rows).some(isComparable) || sumOfSizes(rows) > 3 * size) return undefined;
+  // A load that runs through midnight shows on the other side too.
   return neighbours().some((other) => isNear(other) && isComparable(other)) ? undefined : midnight;
 }
 
 export function mayBeDayTotal(entry: Entry, day: Span): boolean {
   const isDoubted = !(entry.flags & (STATED_INTERVAL | TRUSTED)) && layerOf(entry) === 0;
   return isDoubted && isMidnight(entry, day) && sizeOf(entry) > LARGEST_HARMLESS_AT_MIDNIGHT;
+}
+
+/** Whether one of a day's values is as large as all the others together. */
+export function outweighsRest(entry: Entry, day: Entry[]): boolean {
+  return 2 * sizeOf(entry) >= sumOfSizes(day) - ROUNDING;
+}
+
+function sumOfSizes(entries: Entry[]): number {
+  return entries.reduce((sum, entry) => sum + sizeOf(entry), 0);
 }

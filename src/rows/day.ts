@@ -3,10 +3,11 @@ import { floorTo, HOUR, QUARTER_HOUR, type Seconds, type Span } from "../common/
 import { type Entry, isPart, layerOf, NO_VALUE } from "../mapping/entry.js";
 import { FILLS_ONLY, FROM_POWER, IMPORTED, INTERVAL, ROLE, STATED_INTERVAL, type Verdict } from "../mapping/flags.js";
 import type { Interval } from "../mapping/intervals.js";
-import { findLikeDayTotal, mayBeDayTotal } from "./day-total.js";
+import { findLikeDayTotal, mayBeDayTotal, outweighsRest } from "./day-total.js";
 import { type Candidate, findImplausible, type Limits, SPIKE_COMPANY, sizeOf, undoubtedKwh } from "./plausibility.js";
 import { overrule } from "./repairs.js";
 import {
+  findStrays,
   hasCoarseRun,
   hasQuarterHours,
   isFiner,
@@ -61,18 +62,22 @@ function judgeIntervals(entries: Entry[], day: Span, context: DayContext): Verdi
   // One or two values on a day that was imported are corrections of it.
   const isTrial = (): boolean =>
     (entries.some(({ flags }) => flags & IMPORTED) && entries.filter(isSentQuarter).length <= 2) || context.isTrial();
+  const isMixed = hasCoarseRun(entries);
+  const strays = isMixed ? findStrays(entries) : [];
+  const regular = strays.length > 0 ? entries.filter((entry) => !strays.includes(entry)) : entries;
   const spacing = {
-    hasQuarterHours: hasQuarterHours(entries),
-    isMixed: hasCoarseRun(entries),
+    hasQuarterHours: hasQuarterHours(regular),
+    isMixed,
+    strays,
     isFiner: isFiner(entries),
     isTrial,
   };
   const fitting = new Map<Interval, boolean>();
   const fits = (interval: Interval): boolean =>
-    getOrAdd(fitting, interval, () => entries.every((one) => !isSentQuarter(one) || liesOnRaster(one, interval, day)));
+    getOrAdd(fitting, interval, () => regular.every((one) => !isSentQuarter(one) || liesOnRaster(one, interval, day)));
   let summed: Set<Seconds> | undefined;
   return entries.map((entry): Verdict => {
-    if (layerOf(entry) === 0) return judgeInterval(entry, day, spacing, fits, entries);
+    if (layerOf(entry) === 0) return judgeInterval(entry, day, spacing, fits, regular);
     const role = ROLE.of(entry.flags);
     if (role === "stamp") return "unused";
     if (role === "derived") return "row";
@@ -109,7 +114,8 @@ export function appendLimit(entries: Entry[], verdicts: Verdict[], limits: Limit
   const last = entries.at(-1);
   if (!last || entries.some((entry, i) => verdicts[i] !== "row" || layerOf(entry) !== 0)) return -1;
   const isCertain = last.flags & STATED_INTERVAL || INTERVAL.of(last.flags) === "15m" || hasQuarterHours(entries);
-  if (!isCertain || (entries.length === 1 && sizeOf(last) > LARGEST_HARMLESS_AT_MIDNIGHT)) return -1;
+  const first = entries[0] as Entry;
+  if (!isCertain || (sizeOf(first) > LARGEST_HARMLESS_AT_MIDNIGHT && outweighsRest(first, entries))) return -1;
   // One more than a burst can have, as a small value after a burst makes it spikes.
   const latest = entries.slice(-2 - SPIKE_COMPANY).map(sizeOf);
   const limit = undoubtedKwh(limits, latest.length > 1 + SPIKE_COMPANY ? Math.min(...latest) : 0);

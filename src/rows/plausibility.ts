@@ -14,10 +14,12 @@ const SUSTAINED_FOR = 2 * HOUR;
 const HOUSEHOLD_BASE_KW = 10;
 export const SPIKE_FROM_KW = 500;
 export const SPIKE_FACTOR = 1000;
-/** Error codes repeat, so a value can be a spike beside this many others of its size. */
+/** Faults repeat, so a value can be a spike beside this many others of its size. */
 export const SPIKE_COMPANY = 2;
 /** Large values within an hour of each other may be a short load, so they must stand out further. */
 const BURST_FACTOR = 10_000;
+/** A load does not repeat itself to so many significant digits, so equal values like that are one error code. */
+const CODE_DIGITS = 6;
 
 /** The mappings of one series. */
 export type Limits = Pick<Mapping, "valid" | "maxKw" | "profiltyp">[];
@@ -84,16 +86,24 @@ export function findImplausible(
 function companyOf(entry: Entry, others: Entry[], limits: Limits): Entry[] | undefined {
   const share = sizeOf(entry) / SPIKE_FACTOR;
   const company: Entry[] = [];
-  for (const other of others)
-    if (sizeOf(other) > share && isComparable(other, entry, limits) && company.push(other) > SPIKE_COMPANY)
-      return undefined;
+  let different = 0;
+  for (const other of others) {
+    if (sizeOf(other) <= share || !isComparable(other, entry, limits)) continue;
+    company.push(other);
+    if (!(other.value === entry.value && mayBeCode(entry)) && ++different > SPIKE_COMPANY) return undefined;
+  }
   return company;
+}
+
+function mayBeCode({ value }: Entry): boolean {
+  return value.replace(/\D/g, "").replace(/^0+|0+$/g, "").length >= CODE_DIGITS;
 }
 
 function isSpike(entry: Entry, others: Entry[], limits: Limits): boolean {
   const company = companyOf(entry, others, limits);
   if (!company) return false;
-  const usual = others.filter((other) => !company.includes(other) && isComparable(other, entry, limits));
+  const share = sizeOf(entry) / SPIKE_FACTOR;
+  const usual = others.filter((other) => sizeOf(other) <= share && isComparable(other, entry, limits));
   if (usual.length < 2) return false;
   const burst = [entry, ...company.filter(({ time }) => Math.abs(time - entry.time) <= HOUR)];
   if (burst.length === 1) return true;

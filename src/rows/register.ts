@@ -1,4 +1,4 @@
-import { HOUR } from "../common/time.js";
+import { HOUR, QUARTER_HOUR } from "../common/time.js";
 import type { Entry } from "../mapping/entry.js";
 import { LOOKS_LIKE_UPTIME, ROLE, TRUSTED, type Verdict } from "../mapping/flags.js";
 import {
@@ -11,7 +11,7 @@ import {
   SPIKE_FROM_KW,
 } from "./plausibility.js";
 
-/** A verdict depends on the last good reading, the one just before, and at most this many that follow. */
+/** A verdict depends on the last good reading, the two just before, and at most this many that follow. */
 export const LOOKAHEAD = 200;
 const RISES_AFTER_FALL = 2;
 /** A run of error codes is likelier than a new meter that starts higher, so that needs more proof. */
@@ -31,6 +31,8 @@ export interface Course {
 }
 
 const numberOf = ({ value }: Entry): number => Number(value);
+const kwBetween = (one: Entry, other: Entry): number =>
+  ((numberOf(one) - numberOf(other)) * HOUR) / (one.time - other.time);
 
 export function isUptime({ flags }: Entry): boolean {
   return (flags & (LOOKS_LIKE_UPTIME | TRUSTED)) === LOOKS_LIKE_UPTIME;
@@ -59,8 +61,6 @@ export function follows(reading: Entry, earlier: Entry, rules: RegisterRules): b
 export function isOutlier(readings: Entry[], end: "first" | "last", rules: RegisterRules): boolean {
   const [outer, middle, inner] = end === "first" ? readings : readings.slice(-3).reverse();
   if (!outer || !middle || !inner || !isChecked(outer, rules)) return false;
-  const kwBetween = (one: Entry, other: Entry): number =>
-    ((numberOf(one) - numberOf(other)) * HOUR) / (one.time - other.time);
   const [leap, usual] = [kwBetween(outer, middle), kwBetween(middle, inner)];
   const limit = Math.max(usual * SPIKE_FACTOR, configuredMaxKw(rules.limits, outer.time) ?? SPIKE_FROM_KW);
   if (usual < 0 || leap <= limit) return false;
@@ -68,11 +68,16 @@ export function isOutlier(readings: Entry[], end: "first" | "last", rules: Regis
   return end === "last" || (usual > 0 && !comesBackDown(middle, outer, readings.slice(2, LOOKAHEAD)));
 }
 
-/** A reset needs a course to fall from, and one reading is none. */
-function startsTooHigh(readings: Entry[], rules: RegisterRules): boolean {
-  const [first, second, ...ahead] = readings.slice(0, LOOKAHEAD).filter((one) => !isUptime(one));
-  if (!first || !second || !isChecked(first, rules)) return false;
-  return numberOf(second) < numberOf(first) && isReset(second, first, ahead, rules);
+/** Whether the rise from `earlier` to a reading is a spike between the steps beside it, as at a change of meter. */
+export function isLeap(readings: Entry[], index: number, earlier: Entry, rules: RegisterRules): boolean {
+  const [reading, next, before] = [readings[index] as Entry, readings[index + 1], readings[index - 2]];
+  const seconds = Math.max(reading.time - earlier.time, QUARTER_HOUR);
+  const kw = ((numberOf(reading) - numberOf(earlier)) * HOUR) / seconds;
+  if (kw <= SPIKE_FROM_KW || !next || !isChecked(reading, rules)) return false;
+  const stepBefore = before && earlier === readings[index - 1] ? kwBetween(earlier, before) : 0;
+  const usual = Math.max(stepBefore, kwBetween(next, reading));
+  // A register that is read more often than it is updated stands still on both sides of every step.
+  return usual > 0 && kw > usual * SPIKE_FACTOR && configuredMaxKw(rules.limits, reading.time) === undefined;
 }
 
 /** Judges a register's readings from the index `from` on, one by one. `course` tells what came before that one. */
@@ -92,12 +97,17 @@ export function* judgeRegister(
     const isCalm = !tooFast && (beforeFall + 1 === readings.length || beforeFall >= index + LOOKAHEAD);
     let verdict: Verdict = "row";
     if (isUptime(reading)) verdict = "uptime";
-    else if (lastGood && isChecked(reading, rules) && !(isCalm && follows(reading, lastGood, rules))) {
-      const ahead = readings.slice(index + 1, index + 1 + LOOKAHEAD).filter((later) => !isUptime(later));
-      verdict = judgeReading(reading, lastGood, tooFast, ahead, rules);
+    else if (lastGood && isChecked(reading, rules)) {
+      const fits = follows(reading, lastGood, rules) && !isLeap(readings, index, lastGood, rules);
+      // Waiting must not make an error code plausible.
+      const isJump = !fits || (tooFast !== undefined && numberOf(reading) >= numberOf(tooFast));
+      if (!isCalm || isJump) {
+        const ahead = readings.slice(index + 1, index + 1 + LOOKAHEAD).filter((later) => !isUptime(later));
+        verdict = judgeReading(reading, lastGood, isJump, ahead, rules);
+      }
     }
     const isFirst = verdict === "row" && index === 0 && !lastGood;
-    if (isFirst && (isOutlier(readings, "first", rules) || startsTooHigh(readings, rules))) verdict = "glitch";
+    if (isFirst && isOutlier(readings, "first", rules)) verdict = "glitch";
     if (
       verdict === "row" &&
       index + 1 === readings.length &&
@@ -116,17 +126,8 @@ function fallsAfter(readings: Entry[], index: number): boolean {
   return numberOf(readings[index + 1] as Entry) < numberOf(readings[index] as Entry);
 }
 
-function judgeReading(
-  reading: Entry,
-  lastGood: Entry,
-  tooFast: Entry | undefined,
-  ahead: Entry[],
-  rules: RegisterRules,
-): Verdict {
-  const value = numberOf(reading);
-  if (value < numberOf(lastGood)) return isReset(reading, lastGood, ahead, rules) ? "reset" : "glitch";
-  // Waiting must not make an error code plausible.
-  const isJump = !follows(reading, lastGood, rules) || (tooFast !== undefined && value >= numberOf(tooFast));
+function judgeReading(reading: Entry, lastGood: Entry, isJump: boolean, ahead: Entry[], rules: RegisterRules): Verdict {
+  if (numberOf(reading) < numberOf(lastGood)) return isReset(reading, lastGood, ahead, rules) ? "reset" : "glitch";
   if (comesBackDown(reading, lastGood, ahead)) return isJump ? "too_fast" : "glitch";
   if (!isJump) return "row";
   return countRises(reading, ahead, rules) >= RISES_AFTER_JUMP ? "reset" : "too_fast";

@@ -19,6 +19,8 @@ export interface Spacing {
   hasQuarterHours: boolean;
   /** Besides those, many in a row are an hour or half an hour apart. */
   isMixed: boolean;
+  /** On a mixed day, those at :15 or :45 that stand alone. They say nothing of the others. */
+  strays: Entry[];
   /** Again and again, there is more than one for a step of the raster. */
   isFiner: boolean;
   /** The series has too few values to show any spacing. */
@@ -48,8 +50,17 @@ export function isSentQuarter(entry: Row): boolean {
   return !(entry.flags & IMPORTED) && layerOf(entry) === 0;
 }
 
+function showsQuarterHours(entry: Entry): boolean {
+  return stampOf(entry) % (2 * QUARTER_HOUR) !== 0 && isSentQuarter(entry);
+}
+
 export function hasQuarterHours(entries: Entry[]): boolean {
-  return entries.some((entry) => stampOf(entry) % (2 * QUARTER_HOUR) !== 0 && isSentQuarter(entry));
+  return entries.some(showsQuarterHours);
+}
+
+export function findStrays(entries: Entry[]): Entry[] {
+  const odd = entries.filter(showsQuarterHours);
+  return odd.filter(({ time }) => !odd.some((other) => Math.abs(other.time - time) === 2 * QUARTER_HOUR));
 }
 
 export function hasCoarseRun(entries: Entry[]): boolean {
@@ -103,6 +114,7 @@ export function judgeInterval(
   if (spacing.isFiner) return "interval_finer";
   const interval = INTERVAL.of(entry.flags);
   if (interval === "15m") return "row";
+  if (spacing.strays.includes(entry)) return "interval_misfit";
   if (spacing.hasQuarterHours) return spacing.isMixed && !isProvenQuarter(entry, entries) ? "interval_misfit" : "row";
   if (interval !== "unknown") return fits(interval) ? "coarse" : "interval_misfit";
   const looksDaily = isMidnight(entry, day) && Math.abs(Number(entry.value)) > LARGEST_HARMLESS_AT_MIDNIGHT;

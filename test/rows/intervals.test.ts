@@ -208,7 +208,14 @@ test.each([
   }
 });
 
+test("a day's total that is not quite the sum is held beside a busy quarter hour too", () => {
+  const app = new OfflineApp([meter()]);
+  for (const n of range(96)) app.send(value(n, { 0: 11.351, 6: 3.75 }[n] ?? 0.08));
+  expect([app.rows().length, app.held()]).toMatchObject([95, [{ from: iso(T0), count: 1 }]]);
+});
+
 test.each([
+  ["a heater with a meter of its own", range(96).map((n) => value(n, { 0: 3, 50: 2.5 }[n] ?? 0))],
   ["a car that charges until 00:15", [value(-1, 2.75), value(0, 2.75), value(1, 0), value(2, 0)]],
   ["a heater that starts at midnight", [value(-1, 0), value(0, 3), value(1, 3), value(2, 0)]],
   ["a boiler on a usual day", [value(0, 1.5), ...rest]],
@@ -219,13 +226,27 @@ test.each([
 });
 
 test.each([
-  ["one stray message", [3], 1],
+  ["one stray message", [3], 0],
+  ["a stray message, on the day of an opt-in", [5, ...range(40).map((n) => 56 + n)], 40],
   ["an opt-in at 14:00", range(40).map((n) => 56 + n), 40],
 ])("hourly values stay held beside %s", (_, quarters, rows) => {
   const app = new OfflineApp([meter()]);
   for (const n of range(96))
     if (quarters.includes(n) || n % 4 === 0) app.send(value(n, quarters.includes(n) ? 0.1 : 0.4));
   expect(valuesOf(app)).toEqual(Array(rows).fill("0.1"));
+});
+
+test.each([
+  ["1h", 4],
+  ["30m", 2],
+])("with interval %s, stray messages at :15 are held, and the other values count", (interval, pace) => {
+  const app = new OfflineApp([meter({ interval })]);
+  for (const n of range(96)) if (n % pace === 0 || n === 41 || n === 61) app.send(value(n, 1));
+  expect([app.rows(), sums(app)[0], app.held().map(({ from }) => from)]).toEqual([
+    [],
+    String(96 / pace),
+    [iso(slot(41)), iso(slot(61))],
+  ]);
 });
 
 test("a live stream gets the verdicts of one commit", async () => {
@@ -240,8 +261,10 @@ test("a live stream gets the verdicts of one commit", async () => {
       };
       const messages = [];
       for (let [n, pace, level] = [pick(0, 80), 1, 0.1]; n < 200; n += pace) {
-        if (random(12) === 0) [pace, level] = [pick(1, 1, 1, 2, 4), pick(0, 0.1, 0.1, 4, 20, 200)];
-        messages.push(value(n, n % 96 === 0 ? pick(level, 9, 900) : random(25) === 0 ? 21_500 : level));
+        if (random(12) === 0) [pace, level] = [pick(1, 1, 1, 2, 4), pick(0, 0.1, 0.1, 4, 20, 200, 2000.125)];
+        messages.push(
+          value(n, n % 96 === 0 ? pick(level, 9, 900) : random(25) === 0 ? pick(21_500, 21_500.5, 3) : level),
+        );
       }
       const [whole, live] = [0, 1].map(() => new OfflineApp([meter(fields)]));
       whole.sendAll(messages);

@@ -32,6 +32,7 @@ test.each([0, 94, 95])(
 test.each([
   [[21_500.5, 21_500.5], 1],
   [[21_500.5, 99_999.9, 21_500.7], 1],
+  [Array(9).fill(16_777.215), 1],
   [[21_500.5, 21_500.6], 93],
   [[21_500.5, 21_500.6], 92],
 ])("the spikes %j in a row are held once usual values follow (from quarter hour %i)", (spikes, first) => {
@@ -74,6 +75,7 @@ test.each([
   ["a pump that runs for half an hour", {}, [0.2, 0.2, 0.2, 400, 400, 0.2, 0.2]],
   ["a short load with a ramp", {}, [0.01, 0.01, 110, 900, 0.01, 0.01]],
   ["an hour's load", {}, [0.01, 0.01, 900, 900, 900, 900, 0.01]],
+  ["a flat estimate for a works", {}, [700, 910, ...Array(20).fill(833.333333), 650]],
   ["a PV system at dawn", {}, [0, 0, 0, 0, 0.001, 2.5, 40, 180]],
   ["a household with one fast charge", { profiltyp: "haushalt" }, [...Array(20).fill(0.1), 37.5, 37.5, 125, 0.1]],
   ["a large household with max_kw", { profiltyp: "haushalt", max_kw: 1000 }, Array(20).fill(200)],
@@ -97,6 +99,11 @@ test.each([
   const app = new OfflineApp([meter()]);
   for (const n of range(96)) app.send(value(n, { 10: 21_500.5, 70: other }[n] ?? 0.1));
   expect([app.rows().length, valuesOf(app).includes("21500.5")]).toEqual([rows, false]);
+});
+
+test("an error code that comes back all day is held each time", () => {
+  const sent = range(96).map((n) => (n % 10 === 5 ? 16_777_215 : 100));
+  expect(valuesOf(afterSending({ unit: "Wh" }, sent))).toEqual(Array(86).fill("0.1"));
 });
 
 test("a frugal household whose Wh are read as kWh is held whole, as one range", () => {

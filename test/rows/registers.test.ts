@@ -53,8 +53,8 @@ test.each([
     [8200.1, 8200.2, 8200.3],
   ],
   [
-    [99_999.9, 8200.1, 8200.2, 8200.3],
-    [8200.1, 8200.2, 8200.3],
+    [8200.1, 8200.2, 16_777.215, 16_777.215, 16_777.215],
+    [8200.1, 8200.2],
   ],
   [
     [8200.1, 8200.2, 8200.3, 99_999.9],
@@ -70,6 +70,7 @@ test.each([
 
 test.each([
   ["a reset", [838_820.8, 838_820.9, 61.4, 61.5, 61.5, 61.7], 2],
+  ["a reset after the first reading", [838_820.9, 61.4, 61.5, 61.7], 1],
   ["a reset to where the meter once stood", [0, 30, 60, 90, 120, 0, 0.5, 31], 5],
   ["a new meter that starts higher", [10, 10.1, ...range(14).map((n) => 20_000 + n)], 2],
 ])("%s gives rows, and shows in status", async (_, sent, index) => {
@@ -78,6 +79,27 @@ test.each([
   expect((await app.run("status")).stdout).toMatch(/Register resets.*a register was reset/s);
   app.now = Date.now() + 8 * 86_400_000;
   expect(app.state().problems.map(({ code }) => code)).not.toContain("reset");
+});
+
+test.each([
+  ["a new meter that starts higher", [8200.1, 8200.2], "13.1"],
+  ["a device that sends 0 until it has read its meter", [0, 0], "13"],
+])("%s is not billed as consumption, unless max_kw allows it", async (_, before, kwh) => {
+  const sent = [...before, ...range(14).map((n) => 48_200 + n)];
+  const totalOf = (app) => app.totals({ from: iso(slot(0)), to: iso(slot(15)) })[0];
+  const app = await afterSending(sent);
+  expect([totalOf(app), app.state().resets]).toMatchObject([{ kwh, missing: 1 }, [{ timestamp: iso(slot(2)) }]]);
+  expect(totalOf(await afterSending(sent.slice(0, 5))).kwh).toBe(String(kwh === "13" ? 0 : 0.1));
+  await app.reload(register({ max_kw: 200_000 }));
+  expect(totalOf(app).complete).toBe(true);
+});
+
+test.each([
+  ["starts up and stops", [5, 5.01, 5.02, 905, 1805, 1805.01, 1805.02]],
+  ["is read more often than it is updated", [5, 5, 905, 905, 1805, 1805]],
+])("the register of a works that %s is not in doubt", async (_, sent) => {
+  const app = await afterSending(sent);
+  expect([readings(app), app.state().resets]).toEqual([sent, []]);
 });
 
 test("a household's first reading of 0 is held, and not the true ones after it", async () => {
@@ -114,7 +136,7 @@ test("verdicts do not depend on the order or the commits in which readings come"
         if (left-- <= 0)
           [left, offset] =
             random(3) > 0 ? [random(300), 0] : [random(random(4) ? 4 : 250), [-level, 700, 9e7][random(3)]];
-        level = random(400) === 0 ? random(50) : level + random(3);
+        level = random(200) === 0 ? random(2) * level * 3 + random(50) : level + random(3);
         return at(T0 + n * 400, level + offset);
       });
       const [whole, bits] = [0, 1].map(() => new OfflineApp([register({ derive: true })]));
@@ -126,7 +148,7 @@ test("verdicts do not depend on the order or the commits in which readings come"
       expect(stateOf(bits)).toEqual(stateOf(whole));
     }),
   );
-  await fc.assert(property, { seed: 11, numRuns: 15 });
+  await fc.assert(property, { seed: 11, numRuns: Number(process.env.RUNS ?? 15) });
 });
 
 test("a ThingsBoard reading whose stamp may be an uptime is held, and an old one in milliseconds is not", () => {
