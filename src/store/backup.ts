@@ -4,7 +4,7 @@ import { PRIVATE_MODE, realPath, replaceLargeFile } from "../common/files.js";
 import type { Millis } from "../common/time.js";
 import { Database } from "./database.js";
 import { openStoreFile, type StoreFile } from "./file.js";
-import { requireStructure } from "./integrity.js";
+import { requireSchema, requireStructure } from "./integrity.js";
 import { type Loss, Meta } from "./meta.js";
 import { replaceStore } from "./replace.js";
 import { FORMAT_VERSION } from "./schema.js";
@@ -97,8 +97,9 @@ function markAsBackup(meta: Meta, now: Millis): void {
 
 function copyVerified(source: string, draft: string, amend: (meta: Meta) => void): void {
   try {
-    using(source, ({ db }) => {
-      // A copy has new pages, so it would not show that the old ones have lost a row.
+    using(source, ({ db, version }) => {
+      // A copy has new pages and respelled definitions, so it would not show all damage to the old ones.
+      if (version === FORMAT_VERSION) requireSchema(db);
       requireStructure(db);
       copy(db, draft, amend);
     });
