@@ -9,9 +9,9 @@ export function checksumOf(...columns: unknown[]): number {
   return crc32(columns.join("\0")) | 0;
 }
 
-/** Takes a row whose last column is the checksum of the others. */
+/** Takes a row whose last column is the checksum of the others. One bit turns a text into a blob with the same checksum. */
 export function isSound(row: unknown[]): boolean {
-  return checksumOf(...row.slice(0, -1)) === row.at(-1);
+  return checksumOf(...row.slice(0, -1)) === row.at(-1) && !row.some(Buffer.isBuffer);
 }
 
 export function checked<Row extends unknown[]>(table: string, row: Row): Row {

@@ -108,23 +108,26 @@ export class Wreck {
     }
     for (let from: number | undefined = Number.MIN_SAFE_INTEGER; from !== undefined; ) {
       let reached = Math.max(from, 1);
-      const rows = this.until(onward, from);
-      let row = rows.next();
-      for (; !row.done; row = rows.next()) {
-        // Each such table starts with its number.
-        reached = Math.max(reached, Number(row.value[0]) + 1 || 0);
-        yield row.value;
-      }
-      from = row.value
-        ? undefined
-        : firstReadable(reached, (id) => succeeds(() => this.db.get(`${onward} LIMIT 1`, id)));
+      // Each such table starts with its number.
+      const note = (row: unknown[]): void => {
+        reached = Math.max(reached, Number(row[0]) + 1 || 0);
+      };
+      if (yield* this.until(onward, [from], note)) return;
+      from = firstReadable(reached, (id) => succeeds(() => this.db.get(`${onward} LIMIT 1`, id)));
     }
   }
 
   /** The rows until an error. Returns whether there was none. */
-  private *until(sql: string, ...parameters: unknown[]): Generator<unknown[], boolean> {
+  private *until(
+    sql: string,
+    parameters: unknown[] = [],
+    note?: (row: unknown[]) => void,
+  ): Generator<unknown[], boolean> {
     try {
-      yield* this.db.iterateTuples<unknown[]>(sql, ...parameters);
+      for (const row of this.db.iterateTuples<unknown[]>(sql, ...parameters)) {
+        note?.(row);
+        yield row;
+      }
       return true;
     } catch {
       return false;

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, rmSync, truncateSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { verify } from "../../src/store/backup.js";
 import { App } from "../support/app.js";
@@ -36,6 +36,23 @@ test("no flipped bit in the head of a block or of an edition makes a reader leav
     ...wrongAfterFlips(app, "editions", 7, { changes: () => app.text({}, sequence - 9) }),
   ]).toEqual([]);
 });
+
+test.each(["former_mappings", "revisions"])(
+  "a row of %s whose text has turned into a blob is mended",
+  async (table) => {
+    const app = await mixedStore();
+    const [original, right, [page]] = [readFileSync(app.store), app.text(), pagesOf(app, table)];
+    // The lowest bit of a column's type, in the head of the page's first row, tells the two apart.
+    for (const n of range(14)) {
+      writeFileSync(app.store, original);
+      spoil(app, (bytes) => {
+        bytes[page + bytes.readUInt16BE(page + 8) + n] ^= 1;
+      });
+      await rebuildStore(app);
+      expect([app.text(), verify(app.store)]).toEqual([right, []]);
+    }
+  },
+);
 
 test("a changed value is refused by all that would show it, and no backup replaces a good one", async () => {
   const app = new OfflineApp([enerchartFeed(2)]);
