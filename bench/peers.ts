@@ -20,6 +20,8 @@ const SUMS = `SET TimeZone = 'Europe/Berlin'; COPY (SELECT malo, date_trunc('mon
   FROM readings GROUP BY ALL ORDER BY ALL) TO '/dev/stdout' (HEADER false)`;
 const PARQUET = `COPY (SELECT malo, timestamp, kwh::DOUBLE AS value, status, herkunft, profiltyp, richtung FROM readings)
   TO 'theirs.parquet'`;
+/** The first jobs only read. The others would take minutes for each round. */
+const JOBS_ON_LARGE_STORE = 3;
 
 /** Each job gives the seconds of our command and of the peer's, and checks that both did the same. */
 function jobs(fleet, app, days) {
@@ -93,14 +95,16 @@ async function mirroring(app) {
 }
 
 /** The ways out and in, against DuckDB and psql on the same rows. Both sides are timed as whole processes. */
-export async function peers({ seed, runs }) {
-  for (const [meters, days] of [
+export async function peers({ seed, runs, days: longest }) {
+  for (const [meters, days, count] of [
     [1000, 32],
     [10_000, 3],
+    [1000, longest, JOBS_ON_LARGE_STORE],
   ])
     await cleanUp(async () => {
       const fleet = new Fleet(meters, seed);
-      const { prepare, ...timed } = jobs(fleet, fleet.history(days), days);
+      const { prepare, ...all } = jobs(fleet, fleet.history(days), days);
+      const timed = Object.fromEntries(Object.entries(all).slice(0, count));
       await prepare();
       heading(
         `${figure(meters)} meters, ${figure(meters * days * QUARTERS_A_DAY)} values`,
