@@ -21,7 +21,7 @@ const SUMS = `SET TimeZone = 'Europe/Berlin'; COPY (SELECT malo, date_trunc('mon
 const PARQUET = `COPY (SELECT malo, timestamp, kwh::DOUBLE AS value, status, herkunft, profiltyp, richtung FROM readings)
   TO 'theirs.parquet'`;
 /** The first jobs only read. The others would take minutes for each round. */
-const JOBS_ON_LARGE_STORE = 3;
+const JOBS_ON_LARGE_STORE = 4;
 
 /** Each job gives the seconds of our command and of the peer's, and checks that both did the same. */
 function jobs(fleet, app, days) {
@@ -39,6 +39,10 @@ function jobs(fleet, app, days) {
     },
     "`export` to a pipe": async () => ({
       ours: await piped(process.execPath, BIN, "export"),
+      peer: await piped("duckdb", "rows.duckdb", LINES),
+    }),
+    "The pipe's limit: `cat` of the same lines": async () => ({
+      ours: await piped("cat", "lines.jsonl"),
       peer: await piped("duckdb", "rows.duckdb", LINES),
     }),
     "`totals --by month`": async () => {
