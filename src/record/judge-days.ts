@@ -5,7 +5,7 @@ import { sumParts } from "../rows/amounts.js";
 import { appendLimit, judgeDay } from "../rows/day.js";
 import type { Limits } from "../rows/plausibility.js";
 import { MARK } from "../store/blocks.js";
-import type { OpenBlock, SeriesWindow } from "./window.js";
+import { type OpenBlock, type SeriesWindow, setMarks } from "./window.js";
 
 const TRIAL_READINGS = 2;
 
@@ -42,8 +42,7 @@ function judge(window: SeriesWindow, block: OpenBlock, limits: Limits): number {
     },
   });
   for (let i = 0; i < entries.length; i++) window.setVerdict(block, entries[i] as Entry, verdicts[i] as Verdict);
-  block.isDirty ||= marks !== block.marks;
-  block.marks = marks;
+  setMarks(block, marks);
   return marks & (MARK.needsNeighbours | MARK.trial) ? -1 : appendLimit(entries, verdicts, limits);
 }
 

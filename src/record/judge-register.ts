@@ -1,27 +1,34 @@
 import { firstIndex } from "../common/collections.js";
-import { HOUR } from "../common/time.js";
+import { contains, HOUR } from "../common/time.js";
 import { type Entry, isRow } from "../mapping/entry.js";
 import { VERDICT, type Verdict } from "../mapping/flags.js";
 import {
   type Course,
   follows,
-  isLeap,
   isOutlier,
   isOverHousehold,
   isUptime,
   judgeRegister,
   LOOKAHEAD,
   type RegisterRules,
+  standsOut,
 } from "../rows/register.js";
 import { standingReadings } from "../rows/repairs.js";
 import { MARK } from "../store/blocks.js";
-import type { SeriesWindow } from "./window.js";
+import { type OpenBlock, type SeriesWindow, setMarks } from "./window.js";
 
 /** Judges the readings of a window, and all around it whose verdicts can depend on them. */
 export function judgeWindow(window: SeriesWindow, rules: RegisterRules): void {
   window.extendBack(3);
   window.extendForward(3);
-  const verdicts = isCalm(window, rules) ? undefined : judgeWidely(window, rules);
+  const near = window.blocks.flatMap(({ entries }) => standingReadings(entries));
+  const steep = near.filter((_, i) => i > 0 && standsOut(near, i, near[i - 1] as Entry, rules));
+  // Even as rows they depend on readings far away, so a change to those must not pass for calm.
+  for (const { time } of steep) {
+    const block = window.blocks.find(({ span }) => contains(span, time)) as OpenBlock;
+    setMarks(block, block.marks | MARK.needsNeighbours);
+  }
+  const verdicts = steep.length === 0 && isCalm(window, near, rules) ? undefined : judgeWidely(window, rules);
   for (const block of window.blocks) {
     const readings = standingReadings(block.entries);
     const standing = readings === block.entries ? undefined : new Set(readings);
@@ -41,28 +48,27 @@ function markPauses({ blocks }: SeriesWindow): void {
     const first = block.entries.find(isRow);
     if (!before && first) continue;
     const isPause = !first || (last !== undefined && first.time - last.time > HOUR);
-    const marks = isPause ? block.marks | MARK.pause : block.marks & ~MARK.pause;
-    block.isDirty ||= marks !== block.marks;
-    block.marks = marks;
+    setMarks(block, isPause ? block.marks | MARK.pause : block.marks & ~MARK.pause);
   }
 }
 
 /** If no reading of the series is in doubt, and these fit in, all are rows. */
-function isCalm({ blocks, commit, series }: SeriesWindow, rules: RegisterRules): boolean {
-  const readings = blocks.flatMap(({ entries }) => standingReadings(entries));
-  const fits = (reading: Entry, i: number): boolean => {
-    const earlier = readings[i - 1];
-    if (isUptime(reading) || isOverHousehold(reading, rules)) return false;
-    return !earlier || (follows(reading, earlier, rules) && !isLeap(readings, i, earlier, rules));
-  };
+function isCalm({ commit, series }: SeriesWindow, readings: Entry[], rules: RegisterRules): boolean {
+  const fits = (reading: Entry, i: number): boolean =>
+    !isUptime(reading) &&
+    !isOverHousehold(reading, rules) &&
+    (i === 0 || follows(reading, readings[i - 1] as Entry, rules));
   if (isOutlier(readings, "first", rules) || isOutlier(readings, "last", rules)) return false;
-  return readings.every(fits) && commit.store.blocks.marked(series, MARK.held | MARK.reset).length === 0;
+  return (
+    readings.every(fits) &&
+    commit.store.blocks.marked(series, MARK.held | MARK.reset | MARK.needsNeighbours).length === 0
+  );
 }
 
-/** Starts as far back as a verdict looks ahead, and goes on until a reading is a row both before and now. */
+/** Takes in all that can see the window, and goes on until a reading is a row both before and now. */
 function judgeWidely(window: SeriesWindow, rules: RegisterRules): Map<Entry, Verdict> {
-  window.extendBack(LOOKAHEAD + 2);
-  for (let reach = 2 * LOOKAHEAD; ; reach *= 2) {
+  window.extendBack(2 * LOOKAHEAD + 1);
+  for (let reach = 3 * LOOKAHEAD; ; reach *= 2) {
     const hasMore = window.extendForward(reach);
     const readings = window.blocks.flatMap(({ entries }) => standingReadings(entries));
     const verdicts = new Map<Entry, Verdict>();
@@ -71,7 +77,7 @@ function judgeWidely(window: SeriesWindow, rules: RegisterRules): Map<Entry, Ver
       if (hasMore && index + LOOKAHEAD >= readings.length) break;
       const reading = readings[index++] as Entry;
       verdicts.set(reading, verdict);
-      const isPast = (readings[index - 2]?.time ?? window.span.from) >= window.span.to;
+      const isPast = (readings[index - LOOKAHEAD]?.time ?? window.span.from) >= window.span.to;
       if (hasMore && isPast && verdict === "row" && isRow(reading)) return verdicts;
     }
     if (!hasMore) return verdicts;

@@ -149,3 +149,8 @@ function countRows({ entries }: Block): number {
   for (const entry of entries) if (isRow(entry)) rows++;
   return rows;
 }
+
+export function setMarks(block: OpenBlock, marks: number): void {
+  block.isDirty ||= marks !== block.marks;
+  block.marks = marks;
+}

@@ -71,11 +71,11 @@ const REASONS: Record<HeldVerdict, Pick<HeldRange, "cause" | "message">> = {
   },
   over_household: {
     cause: "implausible",
-    message: `a haushalt is over ${HOUSEHOLD_SUSTAINED_KW} kW for hours and high all day, or its register has reached ${thousands(HOUSEHOLD_REGISTER_KWH)} kWh; ${UNIT}`,
+    message: `a haushalt is over ${HOUSEHOLD_SUSTAINED_KW} kW for hours, or its register has reached ${thousands(HOUSEHOLD_REGISTER_KWH)} kWh; ${UNIT}`,
   },
   spike: {
     cause: "implausible",
-    message: `the value is ${thousands(SPIKE_FACTOR)} times those around it; ask the sender to correct it, or if it is true, set max_kw above it`,
+    message: `the value is ${thousands(SPIKE_FACTOR)} times those around it, or a common error code; ask the sender to correct it, or if it is true, set max_kw above it`,
   },
   like_day_total: {
     cause: "implausible",

@@ -23,10 +23,18 @@ export function asDayTotal({ span, entries }: EntryList, arriving: Entry): Entry
   const flags = INTERVAL.set((arriving.flags & ~STAMPED_AT_END) | STATED_INTERVAL, "1d");
   const total = { ...arriving, time: span.from, flags };
   const sum = day.reduce((all, { value }) => all + Number(value), 0);
-  const isSum = day.length >= FEWEST_FOR_TOTAL && Math.abs(sum - Number(total.value)) < ROUNDING;
+  const isSum = day.length >= FEWEST_FOR_TOTAL && Math.abs(sum - Number(total.value)) < leewayOf(total, day);
   return isSum || entries.some((one) => compareEntries(one, total) === 0 && one.value === total.value)
     ? total
     : undefined;
+}
+
+/** A total may be rounded. But where one value makes up the day, a new one near its sum is a correction. */
+function leewayOf(total: Entry, day: Entry[]): number {
+  const sum = sumOfSizes(day);
+  if (day.some((entry) => 2 * sizeOf(entry) >= sum)) return ROUNDING;
+  const decimals = total.value.split(".")[1]?.length ?? 0;
+  return Math.min(0.5 / 10 ** decimals, sum / 100) + ROUNDING;
 }
 
 /** How many times every other quarter hour near it a value must be to look like a day's. */
@@ -44,7 +52,9 @@ export function findLikeDayTotal(rows: Entry[], day: Span, neighbours: () => Ent
   const isNear = ({ time }: Entry): boolean => Math.abs(time - midnight.time) <= HOUR;
   // A busy quarter hour is part of a total too, so it speaks against one only on a day of few values.
   const isWhole = outweighsRest(midnight, rows) && rows.filter(({ value }) => value !== "0").length >= FEWEST_FOR_TOTAL;
-  if ((isWhole ? rows.filter(isNear) : rows).some(isComparable) || sumOfSizes(rows) > 3 * size) return undefined;
+  const isBesideStray = rows.length === 2;
+  const others = isWhole || isBesideStray ? rows.filter(isNear) : rows;
+  if (others.some(isComparable) || sumOfSizes(rows) > 3 * size) return undefined;
   // A load that runs through midnight shows on the other side too.
   return neighbours().some((other) => isNear(other) && isComparable(other)) ? undefined : midnight;
 }

@@ -18,8 +18,10 @@ export const SPIKE_FACTOR = 1000;
 export const SPIKE_COMPANY = 2;
 /** Large values within an hour of each other may be a short load, so they must stand out further. */
 const BURST_FACTOR = 10_000;
-/** A load does not repeat itself to so many significant digits, so equal values like that are one error code. */
-const CODE_DIGITS = 6;
+/** A load hardly repeats itself to so many significant digits, so equal values like that are one error code. */
+const CODE_DIGITS = 4;
+/** In Wh, 24 bits that are all set. Larger codes of that kind are over `DEFAULT_MAX_KW`. */
+const ERROR_CODE_KWH = 16_777.215;
 
 /** The mappings of one series. */
 export type Limits = Pick<Mapping, "valid" | "maxKw" | "profiltyp">[];
@@ -43,8 +45,16 @@ export function isHousehold(limits: Limits, time: Seconds): boolean {
   return limits.some(({ valid, profiltyp }) => profiltyp === "haushalt" && contains(valid, time));
 }
 
-export function maxKwAt(limits: Limits, time: Seconds): number {
+function maxKwAt(limits: Limits, time: Seconds): number {
   return configuredMaxKw(limits, time) ?? (isHousehold(limits, time) ? HOUSEHOLD_MAX_KW : DEFAULT_MAX_KW);
+}
+
+/** By how much a register can rise in the seconds up to `time`. */
+export function mostKwh(limits: Limits, time: Seconds, seconds: Seconds): number {
+  const kw = maxKwAt(limits, time);
+  if (seconds <= SUSTAINED_FOR || !isHousehold(limits, time) || configuredMaxKw(limits, time) !== undefined)
+    return (kw * seconds) / HOUR;
+  return Math.max(kw * SUSTAINED_FOR, HOUSEHOLD_SUSTAINED_KW * seconds) / HOUR;
 }
 
 /** The largest quarter hour, in kWh, that raises no doubt on a day which has several values of `usual` or more, and no doubt yet. */
@@ -52,7 +62,7 @@ export function undoubtedKwh(limits: Limits, usual: number): number {
   const kw = limits.map(({ maxKw, profiltyp }) => {
     if (maxKw !== undefined) return maxKw;
     if (profiltyp === "haushalt") return HOUSEHOLD_SUSTAINED_KW;
-    return Math.min(DEFAULT_MAX_KW, Math.max(SPIKE_FROM_KW, 4 * usual * (SPIKE_FACTOR - 1)));
+    return Math.min(4 * Math.floor(ERROR_CODE_KWH), Math.max(SPIKE_FROM_KW, 4 * usual * (SPIKE_FACTOR - 1)));
   });
   return (Math.min(...kw) * QUARTER_HOUR) / HOUR;
 }
@@ -71,9 +81,13 @@ export function findImplausible(
   const secondsOf = (some: Candidate[]): Seconds => some.reduce((sum, { seconds }) => sum + seconds, 0);
   const secondsOver = (limit: number): Seconds => secondsOf(household.filter(({ kw }) => kw > limit));
   for (const { entry, kw } of checked) if (kw > maxKwAt(limits, entry.time)) held.set(entry, "over_max_kw");
-  if (secondsOver(HOUSEHOLD_SUSTAINED_KW) >= SUSTAINED_FOR && secondsOver(HOUSEHOLD_BASE_KW) > secondsOf(household) / 2)
-    for (const { entry } of household) held.set(entry, "over_household");
+  if (secondsOver(HOUSEHOLD_SUSTAINED_KW) >= SUSTAINED_FOR) {
+    const isHighAllDay = secondsOver(HOUSEHOLD_BASE_KW) > secondsOf(household) / 2;
+    for (const { entry, kw } of household)
+      if (isHighAllDay || kw > HOUSEHOLD_SUSTAINED_KW) held.set(entry, "over_household");
+  }
   for (const { entry, kw } of byDefault) {
+    if (sizeOf(entry) === ERROR_CODE_KWH && !held.has(entry)) held.set(entry, "spike");
     if (kw <= SPIKE_FROM_KW || held.has(entry) || !companyOf(entry, entries, limits)) continue;
     const near: Span = { from: entry.time - DAY, to: entry.time + DAY + 1 };
     if (isSpike(entry, [...entries, ...neighbours().filter(({ time }) => contains(near, time))], limits))
@@ -106,17 +120,19 @@ function isSpike(entry: Entry, others: Entry[], limits: Limits): boolean {
   const usual = others.filter((other) => sizeOf(other) <= share && isComparable(other, entry, limits));
   if (usual.length < 2) return false;
   const burst = [entry, ...company.filter(({ time }) => Math.abs(time - entry.time) <= HOUR)];
-  if (burst.length === 1) return true;
+  if (burst.length === 1 && company.length <= SPIKE_COMPANY) return true;
   // A plant that is otherwise off has no usual size, and one that has just started up has not shown its own yet.
   const base = Math.max(...usual.map(sizeOf));
   const least = Math.max(base * BURST_FACTOR, (SPIKE_FROM_KW * QUARTER_HOUR) / HOUR);
-  return base > 0 && burst.every((one) => sizeOf(one) > least && usual.some(({ time }) => time > one.time));
+  const isOver = (one: Entry): boolean => burst.length === 1 || usual.some(({ time }) => time > one.time);
+  return base > 0 && burst.every((one) => sizeOf(one) > least && isOver(one));
 }
 
 /** An error code must not make a spike beside it look usual. */
 function isComparable(other: Entry, entry: Entry, limits: Limits): boolean {
   if (other === entry || other.value === NO_VALUE || isPart(other)) return false;
-  return (sizeOf(other) * HOUR) / QUARTER_HOUR <= maxKwAt(limits, other.time);
+  const size = sizeOf(other);
+  return size !== ERROR_CODE_KWH && (size * HOUR) / QUARTER_HOUR <= maxKwAt(limits, other.time);
 }
 
 const POINT = ".".charCodeAt(0) - 48;

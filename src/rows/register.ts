@@ -6,16 +6,18 @@ import {
   HOUSEHOLD_REGISTER_KWH,
   isHousehold,
   type Limits,
-  maxKwAt,
+  mostKwh,
   SPIKE_FACTOR,
   SPIKE_FROM_KW,
 } from "./plausibility.js";
 
-/** A verdict depends on the last good reading, the two just before, and at most this many that follow. */
+/** A verdict depends on the last good reading, and on at most this many either side. */
 export const LOOKAHEAD = 200;
 const RISES_AFTER_FALL = 2;
 /** A run of error codes is likelier than a new meter that starts higher, so that needs more proof. */
 const RISES_AFTER_JUMP = 12;
+/** A step this many times smaller than a leap shows that the meter can have such a load. */
+const COMPARABLE = 10;
 
 export interface RegisterRules {
   /** An import or export register. A net register may do anything. */
@@ -33,6 +35,9 @@ export interface Course {
 const numberOf = ({ value }: Entry): number => Number(value);
 const kwBetween = (one: Entry, other: Entry): number =>
   ((numberOf(one) - numberOf(other)) * HOUR) / (one.time - other.time);
+/** A register that is read more often than it is updated rises by all of a quarter hour at once. */
+const secondsOfStep = (from: Entry, to: Entry): number => Math.max(to.time - from.time, QUARTER_HOUR);
+const kwOfStep = (from: Entry, to: Entry): number => ((numberOf(to) - numberOf(from)) * HOUR) / secondsOfStep(from, to);
 
 export function isUptime({ flags }: Entry): boolean {
   return (flags & (LOOKS_LIKE_UPTIME | TRUSTED)) === LOOKS_LIKE_UPTIME;
@@ -51,7 +56,7 @@ export function isOverHousehold(reading: Entry, rules: RegisterRules): boolean {
 export function follows(reading: Entry, earlier: Entry, rules: RegisterRules): boolean {
   if (!isChecked(reading, rules)) return true;
   const rise = numberOf(reading) - numberOf(earlier);
-  return rise >= 0 && rise * HOUR <= maxKwAt(rules.limits, reading.time) * (reading.time - earlier.time);
+  return rise >= 0 && rise <= mostKwh(rules.limits, reading.time, secondsOfStep(earlier, reading));
 }
 
 /**
@@ -68,16 +73,25 @@ export function isOutlier(readings: Entry[], end: "first" | "last", rules: Regis
   return end === "last" || (usual > 0 && !comesBackDown(middle, outer, readings.slice(2, LOOKAHEAD)));
 }
 
-/** Whether the rise from `earlier` to a reading is a spike between the steps beside it, as at a change of meter. */
-export function isLeap(readings: Entry[], index: number, earlier: Entry, rules: RegisterRules): boolean {
+/** Whether the rise from `earlier` to a reading is a spike between the two steps beside it. */
+export function standsOut(readings: Entry[], index: number, earlier: Entry, rules: RegisterRules): boolean {
   const [reading, next, before] = [readings[index] as Entry, readings[index + 1], readings[index - 2]];
-  const seconds = Math.max(reading.time - earlier.time, QUARTER_HOUR);
-  const kw = ((numberOf(reading) - numberOf(earlier)) * HOUR) / seconds;
+  const kw = kwOfStep(earlier, reading);
   if (kw <= SPIKE_FROM_KW || !next || !isChecked(reading, rules)) return false;
   const stepBefore = before && earlier === readings[index - 1] ? kwBetween(earlier, before) : 0;
-  const usual = Math.max(stepBefore, kwBetween(next, reading));
-  // A register that is read more often than it is updated stands still on both sides of every step.
-  return usual > 0 && kw > usual * SPIKE_FACTOR && configuredMaxKw(rules.limits, reading.time) === undefined;
+  const beside = Math.max(stepBefore, kwBetween(next, reading));
+  return kw > beside * SPIKE_FACTOR && configuredMaxKw(rules.limits, reading.time) === undefined;
+}
+
+/** Whether it stands out and has no like on either side, as at a change of meter. A side with a fall proves nothing. */
+function isLeap(readings: Entry[], index: number, earlier: Entry, rules: RegisterRules): boolean {
+  if (!standsOut(readings, index, earlier, rules)) return false;
+  const like = kwOfStep(earlier, readings[index] as Entry) / COMPARABLE;
+  const sides = [readings.slice(Math.max(0, index - LOOKAHEAD), index), readings.slice(index, index + LOOKAHEAD)];
+  return !sides.some((side) => {
+    const steps = side.slice(1).map((reading, i) => kwOfStep(side[i] as Entry, reading));
+    return Math.min(...steps) >= 0 && Math.max(...steps) >= like;
+  });
 }
 
 /** Judges a register's readings from the index `from` on, one by one. `course` tells what came before that one. */
@@ -130,7 +144,9 @@ function judgeReading(reading: Entry, lastGood: Entry, isJump: boolean, ahead: E
   if (numberOf(reading) < numberOf(lastGood)) return isReset(reading, lastGood, ahead, rules) ? "reset" : "glitch";
   if (comesBackDown(reading, lastGood, ahead)) return isJump ? "too_fast" : "glitch";
   if (!isJump) return "row";
-  return countRises(reading, ahead, rules) >= RISES_AFTER_JUMP ? "reset" : "too_fast";
+  // A register that is read often may never rise so many times within sight.
+  const needed = ahead.length < LOOKAHEAD ? RISES_AFTER_JUMP : 1;
+  return countRises(reading, ahead, rules) >= needed ? "reset" : "too_fast";
 }
 
 /** A fall starts a new course if rising readings follow, and none of them leaps back to the old course. */

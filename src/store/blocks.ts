@@ -16,7 +16,7 @@ export const MARK = {
   held: 1,
   reset: 2,
   coarse: 4,
-  /** A verdict depends on the day before or after. */
+  /** A verdict depends on the day before or after, or for a register on readings far away. */
   needsNeighbours: 8,
   /** A verdict depends on the series having only one or two readings. */
   trial: 16,

@@ -129,6 +129,29 @@ test.each(["start", "end"])(
   },
 );
 
+test.each([
+  ["hourly values", "1h", 4, 0.412, 9.9, "9.888"],
+  ["quarter hours", undefined, 1, 0.078, 7.5, "7.488"],
+])("a rounded day's total leaves its %s alone", (_, interval, pace, each, total, sum) => {
+  const app = new OfflineApp([meter({ interval })]);
+  app.sendAll(range(96 / pace).map((n) => value(n * pace, each)));
+  app.send(value(0, total));
+  expect([sums(app)[0], app.held()]).toEqual([sum, []]);
+});
+
+test("a small correction of a day's only load, at midnight, is no total", () => {
+  const app = new OfflineApp([meter()]);
+  app.sendAll(range(96).map((n) => value(n, n === 0 ? 0.801 : 0)));
+  app.send(value(0, 0.8));
+  expect(sums(app)[0]).toBe("0.8");
+});
+
+test("a daily value is held beside one stray message of its size", () => {
+  const app = new OfflineApp([meter({ interval: "1d" })]);
+  app.send(value(0, 8.5), value(41, 8));
+  expect(app.held()).toMatchObject([{ from: iso(T0), count: 1 }]);
+});
+
 test("a webhook record that spans a day is a daily value, until that day's quarter hours come", () => {
   const app = new OfflineApp([webhookFeed()]);
   const day = (n, kwh) => record(n * 96, kwh, 1, { timestamp_end: iso(slot(n * 96 + 96)) });

@@ -32,7 +32,8 @@ test.each([0, 94, 95])(
 test.each([
   [[21_500.5, 21_500.5], 1],
   [[21_500.5, 99_999.9, 21_500.7], 1],
-  [Array(9).fill(16_777.215), 1],
+  [Array(9).fill(65_535), 1],
+  [Array(4).fill(-9999), 1],
   [[21_500.5, 21_500.6], 93],
   [[21_500.5, 21_500.6], 92],
 ])("the spikes %j in a row are held once usual values follow (from quarter hour %i)", (spikes, first) => {
@@ -76,6 +77,7 @@ test.each([
   ["a short load with a ramp", {}, [0.01, 0.01, 110, 900, 0.01, 0.01]],
   ["an hour's load", {}, [0.01, 0.01, 900, 900, 900, 900, 0.01]],
   ["a flat estimate for a works", {}, [700, 910, ...Array(20).fill(833.333333), 650]],
+  ["a charger with the same short load again and again", {}, range(40).map((n) => (n % 10 === 5 ? 156.25 : 0.1))],
   ["a PV system at dawn", {}, [0, 0, 0, 0, 0.001, 2.5, 40, 180]],
   ["a household with one fast charge", { profiltyp: "haushalt" }, [...Array(20).fill(0.1), 37.5, 37.5, 125, 0.1]],
   ["a large household with max_kw", { profiltyp: "haushalt", max_kw: 1000 }, Array(20).fill(200)],
@@ -102,8 +104,18 @@ test.each([
 });
 
 test("an error code that comes back all day is held each time", () => {
-  const sent = range(96).map((n) => (n % 10 === 5 ? 16_777_215 : 100));
+  const sent = range(96).map((n) => (n % 10 === 5 ? 21_500_500 : 100));
   expect(valuesOf(afterSending({ unit: "Wh" }, sent))).toEqual(Array(86).fill("0.1"));
+});
+
+test("24 bits that are all set are held, however long they last and however large the meter is", () => {
+  const sent = range(300).map((n) => (n < 40 ? 90_000 : 16_777_215));
+  expect(valuesOf(afterSending({ unit: "Wh" }, sent))).toEqual(Array(40).fill("90"));
+});
+
+test("of a household that is far too high for hours, only those hours are held", () => {
+  const sent = range(96).map((n) => (n >= 40 && n < 52 ? 65_535 : 100));
+  expect(valuesOf(afterSending({ unit: "Wh", profiltyp: "haushalt" }, sent))).toEqual(Array(84).fill("0.1"));
 });
 
 test("a frugal household whose Wh are read as kWh is held whole, as one range", () => {

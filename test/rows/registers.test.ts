@@ -96,10 +96,50 @@ test.each([
 
 test.each([
   ["starts up and stops", [5, 5.01, 5.02, 905, 1805, 1805.01, 1805.02]],
+  ["has short loads now and then", [5, 5.1, 5.2, 155, 155.1, 155.2, 195, 195.1]],
   ["is read more often than it is updated", [5, 5, 905, 905, 1805, 1805]],
 ])("the register of a works that %s is not in doubt", async (_, sent) => {
   const app = await afterSending(sent);
   expect([readings(app), app.state().resets]).toEqual([sent, []]);
+});
+
+const sendEvery = (app, seconds, values) => app.sendAll(values.map((val, n) => at(T0 + n * seconds, val)));
+
+test.each([
+  ["that stands still beside it", {}, 900, [10, 10, 10, ...range(30).map((n) => 40_000 + Math.floor(n / 2))]],
+  [
+    "that is read far more often than it rises",
+    {},
+    60,
+    range(600).map((n) => Math.floor(n / 100) + (n < 30 ? 0 : 9000)),
+  ],
+  [
+    "of a household that is read daily",
+    { profiltyp: "haushalt" },
+    86_400,
+    range(20).map((n) => 10 * n + (n < 3 ? 0 : 9000)),
+  ],
+])("a change of meter shows in a register %s", (_, fields, seconds, sent) => {
+  const app = new OfflineApp([register(fields)]);
+  sendEvery(app, seconds, sent);
+  const [{ kwh }] = app.totals({ from: iso(T0), to: iso(T0 + 30 * 86_400) });
+  expect([readings(app), app.state().resets.length, kwh < 200]).toEqual([sent, 1, true]);
+});
+
+test("a household's register that is read every 10 seconds and updated every quarter hour is not in doubt", () => {
+  const app = new OfflineApp([register({ profiltyp: "haushalt" })]);
+  const sent = range(400).map((n) => 100 + 2.75 * Math.floor(n / 90));
+  sendEvery(app, 10, sent);
+  expect([readings(app), app.state().resets]).toEqual([sent, []]);
+});
+
+test("a pause across a shift costs nothing, until the shift that showed such a load is corrected away", () => {
+  const app = new OfflineApp([register()]);
+  const shift = (n) => 500 * Math.min(Math.max(n - 10, 0), 20);
+  for (const n of range(140)) if (n < 100 || n > 130) app.send(value(n, n / 10 + shift(n) + shift(n - 96)));
+  expect([app.totals({ from: iso(T0), to: iso(slot(139)) }), app.held()]).toMatchObject([[{ kwh: "20013.9" }], []]);
+  app.sendAll(range(31).map((n) => value(n, 10_000 + n / 10)));
+  expect(causesOf(app)).toEqual([["register_glitch", 9]]);
 });
 
 test("a household's first reading of 0 is held, and not the true ones after it", async () => {
@@ -124,19 +164,19 @@ test("a household's register in Wh that is read as kWh is held, and gives no tot
 
 test("a net register may fall, and a register that stands still is fine", async () => {
   expect(readings(await afterSending([50, 40, -3, 60], { obis: "1-0:16.8.0" }))).toEqual([50, 40, -3, 60]);
-  expect(readings(await afterSending([5, 5, 5, 900, 900]))).toEqual([5, 5, 5, 900, 900]);
+  expect(readings(await afterSending([5, 5, 5, 90, 90]))).toEqual([5, 5, 5, 90, 90]);
 });
 
 test("verdicts do not depend on the order or the commits in which readings come", async () => {
   const property = fc.asyncProperty(fc.nat(), (seed) =>
     cleanUp(() => {
       const random = seeded(seed);
-      let [level, left, offset] = [5000, 0, 0];
+      let [level, left, offset] = [5000, random(2) * 700, 0];
       const messages = range(700).map((n) => {
         if (left-- <= 0)
           [left, offset] =
             random(3) > 0 ? [random(300), 0] : [random(random(4) ? 4 : 250), [-level, 700, 9e7][random(3)]];
-        level = random(200) === 0 ? random(2) * level * 3 + random(50) : level + random(3);
+        level = random(400) === 0 ? random(50) : level + (random(150) === 0 ? 10 ** (3 + random(3)) : random(2));
         return at(T0 + n * 400, level + offset);
       });
       const [whole, bits] = [0, 1].map(() => new OfflineApp([register({ derive: true })]));

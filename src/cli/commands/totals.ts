@@ -43,7 +43,7 @@ export async function run(options: CommonOptions & TotalFilters & { format?: str
       COMPLETE: ({ complete, missing, expected }) => (complete ? "yes" : `NO: ${missing} of ${expected} missing`),
     });
   if (incomplete > 0)
-    remark(`${count(incomplete, "total is", "totals are")} incomplete; messwertd gaps and messwertd held show why.`);
+    remark(`${count(incomplete, "total is", "totals are")} incomplete; messwertd gaps, held and status show why.`);
   else if (found === 0 && !withChanges) remark("No series is valid in this period.");
   else if (unmatched.length === 0) process.exitCode = 0;
   if (found === 0 && withChanges && !format) remark("No total has changed.");
