@@ -29,22 +29,6 @@ export function mapMembers(
   return joined("{", left, "}");
 }
 
-/** What is left of a node that holds readings of one device. `cut` is asked only if some go and some stay. */
-export function without(
-  json: Json,
-  node: JsonNode,
-  device: string,
-  isErased: IsErased,
-  decode: (sink: ReadingSink) => void,
-  cut: (erasedKeys: Set<string>) => string | undefined,
-): string | undefined {
-  const readings: Reading[] = [];
-  decode({ reading: (reading) => readings.push(reading), unreadable: () => {} });
-  const erased = readings.filter((reading) => isErased(device, reading));
-  if (readings.length === 0 ? isErased(device) : erased.length === readings.length) return undefined;
-  return erased.length === 0 ? json.raw(node) : cut(new Set(erased.map(({ key }) => key)));
-}
-
 /** For a payload with an array of records, of which `decode` makes one call each, in their order. */
 export function recordsWithout(
   json: Json,

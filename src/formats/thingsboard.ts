@@ -1,7 +1,7 @@
 import { ABSENT, ARRAY, type Json, type JsonNode, OBJECT, REPEATED, ROOT } from "../common/json.js";
-import { type IsErased, mapElements, mapMembers, without } from "./cutting.js";
+import { type IsErased, mapElements, mapMembers } from "./cutting.js";
 import type { Format } from "./format.js";
-import { badShape, type MessageContext, type ReadingSink, sentNumber } from "./reading.js";
+import { badShape, type MessageContext, type Reading, type ReadingSink, sentNumber } from "./reading.js";
 
 const DEVICE_TOPICS = ["v1/devices/me/telemetry", "v2/t", "v2/t/j"];
 const GATEWAY_TOPIC = "v1/gateway/telemetry";
@@ -100,23 +100,28 @@ function gatewayWithout(json: Json, { ts }: MessageContext, isErased: IsErased):
 
 /** Undefined if nothing is left. */
 function telemetryWithout(json: Json, node: JsonNode, context: MessageContext, isErased: IsErased): string | undefined {
-  const device = context.device as string;
-  const cut = (element: JsonNode): string | undefined =>
-    without(
-      json,
-      element,
-      device,
-      isErased,
-      (sink) => decodeElement(json, element, context, sink),
-      (keys) => {
-        const keep = (key: string, value: JsonNode): string | undefined =>
-          keys.has(key) ? undefined : json.raw(value);
-        if (json.member(element, "values") === ABSENT) return mapMembers(json, element, keep);
-        return mapMembers(json, element, (key, value) =>
-          key === "values" ? mapMembers(json, value, keep) : json.raw(value),
-        );
-      },
-    );
+  const cut = (element: JsonNode): string | undefined => elementWithout(json, element, context, isErased);
   if (json.kind(node) !== ARRAY) return cut(node);
-  return json.first(node) === json.after(node) && !isErased(device) ? json.raw(node) : mapElements(json, node, cut);
+  const isEmpty = json.first(node) === json.after(node);
+  return isEmpty && !isErased(context.device as string) ? json.raw(node) : mapElements(json, node, cut);
+}
+
+function elementWithout(
+  json: Json,
+  element: JsonNode,
+  context: MessageContext,
+  isErased: IsErased,
+): string | undefined {
+  const device = context.device as string;
+  const readings: Reading[] = [];
+  decodeElement(json, element, context, { reading: (reading) => readings.push(reading), unreadable: () => {} });
+  const erased = readings.filter((reading) => isErased(device, reading));
+  if (readings.length === 0 ? isErased(device) : erased.length === readings.length) return undefined;
+  if (erased.length === 0) return json.raw(element);
+  const keys = new Set(erased.map(({ key }) => key));
+  const keep = (key: string, value: JsonNode): string | undefined => (keys.has(key) ? undefined : json.raw(value));
+  if (json.member(element, "values") === ABSENT) return mapMembers(json, element, keep);
+  return mapMembers(json, element, (key, value) =>
+    key === "values" ? mapMembers(json, value, keep) : json.raw(value),
+  );
 }
