@@ -3,9 +3,10 @@ import type { Reject } from "./reading.js";
 import { readDelivery } from "./webhook-delivery.js";
 
 /** The members that are kept: `true` for a plain value, an object for an object, an array for an array. */
-type Shape = true | [Shape] | { [member: string]: Shape };
+type Shape = true | [Shape] | Members;
+type Members = { [member: string]: Shape };
 
-const RECORD: Shape = {
+const RECORD: Members = {
   obis_code: true,
   timestamp: true,
   timestamp_end: true,
@@ -23,7 +24,7 @@ const DELIVERY: Shape = {
 };
 
 /** The vendor's older form of a body, or of each measurement in one. */
-const FLAT: Shape = { ...(RECORD as object), event: true, meter_id: true, value_kwh: true, quality: true };
+const FLAT: Members = { ...RECORD, event: true, meter_id: true, value_kwh: true };
 const FLAT_CAUSE =
   "the body has the older, flat form, which does not say what interval a value covers; its measurements are kept here, but have the sender switch to the form with records";
 
@@ -90,7 +91,7 @@ function salvage(body: string, reject: Reject): string {
     for (const [member, name = "", value = ""] of object.matchAll(PLAIN_MEMBER)) {
       if (room-- <= 0) break;
       const looksMeasured = /^-?\d|^"\d{4}-\d\d-\d\dT/.test(value) || OBIS_CODE.test(value);
-      if (Object.hasOwn(FLAT as object, name) || (isRecord && looksMeasured)) members.push(member);
+      if (Object.hasOwn(FLAT, name) || (isRecord && looksMeasured)) members.push(member);
     }
     fragments.push(members.join(","));
   }
