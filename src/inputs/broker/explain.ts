@@ -1,8 +1,8 @@
 import { codeOf, messageOf } from "../../common/errors.js";
 
 /** CONNACK's return codes in MQTT 3.1.1, and its reason codes in MQTT 5. */
-const REFUSED_VERSION = ["1", "132"];
-const REFUSED_LOGIN = ["4", "5", "134", "135"];
+const REFUSED_VERSION = /^(1|132)$/;
+const REFUSED_LOGIN = /^(4|5|134|135)$/;
 
 const HUNG_UP = /^(ECONNRESET|EPIPE|CLOSED_EARLY)$/;
 
@@ -25,10 +25,10 @@ const DISCONNECT_REASONS: Record<number, string> = {
 };
 
 const CAUSES: [RegExp, string][] = [
-  [/^(1|132)$/, "the broker refuses this MQTT version; remove broker.mqtt_version"],
+  [REFUSED_VERSION, "the broker refuses this MQTT version; remove broker.mqtt_version"],
   [/^HANGS_UP_ON_5$/, "the broker hangs up on MQTT 5, but answers 3.1.1; remove broker.mqtt_version"],
   [/^(2|133)$/, "the broker refuses the client id; set broker.client_id to one that it allows"],
-  [/^(4|5|134|135)$/, "the broker refuses the login (not authorized); check broker.username and the password"],
+  [REFUSED_LOGIN, "the broker refuses the login (not authorized); check broker.username and the password"],
   [/^(3|136|137)$/, "the broker says that it is unavailable or busy; look at its log"],
   [/^ECONNREFUSED$/, "the connection is refused; check that the broker runs, and the port in broker.url"],
   [/^(ENOTFOUND|EAI_AGAIN)$/, "the host name cannot be resolved; check broker.url and DNS"],
@@ -62,11 +62,11 @@ export function explain(error: unknown): string {
 }
 
 export function refusesVersion(error: unknown): boolean {
-  return REFUSED_VERSION.includes(codeOf(error));
+  return REFUSED_VERSION.test(codeOf(error));
 }
 
 export function refusesLogin(error: unknown): boolean {
-  return REFUSED_LOGIN.includes(codeOf(error));
+  return REFUSED_LOGIN.test(codeOf(error));
 }
 
 /** Whether the broker answered the login, if only to refuse it. */
