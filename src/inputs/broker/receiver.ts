@@ -7,7 +7,9 @@ import type { InputContext } from "../context.js";
 import { nextConnectionNumber } from "../mqtt/connection-number.js";
 import type { Publish } from "../mqtt/framer.js";
 import { HeldAcks } from "../mqtt/held-acks.js";
+import type { Condition } from "./condition.js";
 import type { ProtocolVersion, Receiver } from "./link.js";
+import { OUT_OF_ORDER, smallWindow } from "./risks.js";
 import { WindowGauge } from "./window-gauge.js";
 
 /** Names the sender of a topic that belongs to a feed with `device`, so that the journal can keep the name. */
@@ -23,12 +25,11 @@ export function senderLookup(topics: BrokerSettings["topics"]): (topic: Slice) =
 }
 
 export interface Subscription {
+  readonly condition: Condition;
   senderOf(topic: Slice): string;
   /** Whether a clear retain flag under MQTT 5 proves that the sender did not retain the message. */
   readonly showsRetain: boolean;
   sawQos0(topic: Slice, at: number): void;
-  sawSmallWindow(messages: number): void;
-  sawLateResend(): void;
 }
 
 /** Passes one connection's messages to the intake, and reads on while they wait, for as long as there is room. */
@@ -73,7 +74,7 @@ export class IntakeReceiver implements Receiver {
     this.acks.acknowledge(qos, id);
     if (qos === 0) this.subscription.sawQos0(topic, this.receivedAt);
     else this.toAcknowledge++;
-    if (duplicate && this.hasSeenNew) this.subscription.sawLateResend();
+    if (duplicate && this.hasSeenNew) this.subscription.condition.addRisk(OUT_OF_ORDER);
     this.hasSeenNew ||= qos > 0 && !duplicate && !retained;
   }
 
@@ -95,7 +96,7 @@ export class IntakeReceiver implements Receiver {
 
   private gaugeWindow(messages: number): void {
     const small = this.window.received(messages, performance.now());
-    if (small) this.subscription.sawSmallWindow(small);
+    if (small) this.subscription.condition.addRisk(smallWindow(small));
     this.context.intake.afterCommit(() => this.window.acknowledged(messages, performance.now()));
   }
 }

@@ -14,7 +14,7 @@ import { explain, explainEnd, hungUp, refusesLogin, SESSION_TAKEN_OVER } from ".
 import type { FormerTopics } from "./former-topics.js";
 import type { Link, ProtocolVersion } from "./link.js";
 import { IntakeReceiver, type Subscription, senderLookup } from "./receiver.js";
-import { cappedSession, OUT_OF_ORDER, smallWindow } from "./risks.js";
+import { cappedSession } from "./risks.js";
 import { type SessionHost, Subscriptions } from "./subscriptions.js";
 
 export interface SubscriberHost extends SessionHost {
@@ -103,14 +103,6 @@ export class Subscriber implements Subscription {
       this.context.log.warn("a sender uses QoS 0", { topic, remedy: "messwertd status says what to change" });
     this.qos0NotedAt = at;
     void this.host.remember({ qos_0: { topic, at } });
-  }
-
-  sawSmallWindow(messages: number): void {
-    this.condition.addRisk(smallWindow(messages));
-  }
-
-  sawLateResend(): void {
-    this.condition.addRisk(OUT_OF_ORDER);
   }
 
   async run(): Promise<void> {
