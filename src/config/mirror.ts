@@ -8,7 +8,7 @@ import type { Config, MirrorSettings } from "./types.js";
 const EXAMPLE = "postgres://user@host:5432/database";
 
 const databaseUrl: Reader<URL> = (text) => {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = URL.parse(text);
   // The text is never quoted, as it may hold a password.
   if (!url || !/^postgres(ql)?:$/.test(url.protocol) || url.pathname.includes("@"))
     throw new Invalid(`is not a PostgreSQL URL; write ${EXAMPLE}`);

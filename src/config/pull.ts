@@ -11,7 +11,7 @@ const DEFAULT_REQUESTS_PER_HOUR = 10;
 
 const baseUrl: Reader<string> = (text) => {
   // The text is never quoted, as it may hold a secret.
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = URL.parse(text);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search || url.hash)
     throw new Invalid(`is not the API's base URL; write it as ${DEFAULT_URL}`);
   if (url.protocol === "http:" && !isLoopback(bareHost(url.hostname)))
