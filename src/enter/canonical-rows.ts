@@ -59,6 +59,6 @@ export class CanonicalRows {
   }
 }
 
-export function kindOf(row: Messwert | Zaehlerstand): Kind {
+function kindOf(row: Messwert | Zaehlerstand): Kind {
   return "status" in row ? "messwert" : "zaehlerstand";
 }

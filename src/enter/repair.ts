@@ -5,6 +5,7 @@ import {
   DAY,
   floorTo,
   formatInstant,
+  HOUR,
   type Millis,
   QUARTER_HOUR,
   type Seconds,
@@ -43,6 +44,8 @@ export interface Repair {
 
 /** A month of quarter hours, which holds the write lock for some milliseconds. */
 export const PLACES_PER_TRANSACTION = 3000;
+/** No value spans more. */
+const LONGEST_DAY = DAY + HOUR;
 
 /** Puts a value in place, and returns what was there. */
 export function setValue(
@@ -54,7 +57,7 @@ export function setValue(
 ): Entry | undefined {
   return store.write(() => {
     const { target } = repair;
-    const near = valuesIn(store, target, widen({ from: time, to: time }, DAY + QUARTER_HOUR * 4));
+    const near = valuesIn(store, target, widen({ from: time, to: time }, LONGEST_DAY));
     const longer = near.find(({ entry, span }) => isCoarse(entry) && contains(span, time));
     if (longer)
       throw new Failure(
@@ -73,7 +76,7 @@ export function setValue(
 /** The places of the values that lie within a span, held ones too. @throws {Failure} if one lies partly outside. */
 export function placesIn(store: Store, target: Target, span: Span): Seconds[] {
   const wanted = sharedSpan(span, target.span);
-  const places = valuesIn(store, target, widen(wanted, DAY + QUARTER_HOUR * 4)).flatMap(({ entry, span: own }) => {
+  const places = valuesIn(store, target, widen(wanted, LONGEST_DAY)).flatMap(({ entry, span: own }) => {
     if (contains(wanted, own.from)) return placeOf(entry, target.kind);
     if (!isCoarse(entry) || !contains(own, wanted.from)) return [];
     throw new Failure(

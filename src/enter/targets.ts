@@ -6,7 +6,7 @@ import { ALL_TIME, contains, overlap, type Seconds, type Span } from "../common/
 import type { EnteredHead } from "../mapping/entered.js";
 import { meteringPointIn } from "../mapping/metering-point.js";
 import { parseObis } from "../mapping/obis.js";
-import type { ConfiguredMapping, Feed, SeriesName } from "../mapping/types.js";
+import { allMappings, type ConfiguredMapping, type Feed, type SeriesName } from "../mapping/types.js";
 import type { Store } from "../store/store.js";
 
 /** All that a file or a person says about whose some values are. */
@@ -52,7 +52,7 @@ export class Targets {
     feeds: Feed[],
     private readonly store: Store | undefined,
   ) {
-    const mappings = feeds.flatMap((feed) => feed.mappings);
+    const mappings = allMappings(feeds);
     this.byMalo = groupBy(mappings, ({ malo }) => malo);
     this.byMeter = groupBy(mappings, ({ meter }) => meter);
   }
@@ -101,7 +101,8 @@ export class Targets {
     }
     const all = malos.flatMap((malo) => this.byMalo.get(malo) ?? []);
     const same = all.filter((mapping) => mapping.meter === meter);
-    if (same.length > 0 || meter === undefined) return same.length > 0 ? same : all;
+    if (same.length > 0) return same;
+    if (meter === undefined) return all;
     const numbers = [...new Set(all.flatMap((mapping) => meteringPointIn(mapping.meter) ?? []))];
     if (meteringPointIn(meter) && numbers.length > 0)
       throw new Failure(`the metering point is ${meter}, but the mapping of ${malos} has ${listSome(numbers, 3)}`);
@@ -118,7 +119,6 @@ export class Targets {
     const stored = store?.series
       .list([malo])
       .find((series) => series.kind === kind && store.blocks.hasExportedRows(series, ALL_TIME));
-    const obis = named ?? stored?.obis ?? DEFAULT_CODES[kind][richtung];
     const usual = {
       malo,
       kind,
@@ -131,7 +131,7 @@ export class Targets {
     };
     const first = getOrAdd(this.unmapped, `${malo} ${kind}`, () => ({
       ...usual,
-      obis: stored?.obis ?? obis,
+      obis: stored?.obis ?? named ?? DEFAULT_CODES[kind][richtung],
       exported: true,
     }));
     const code = named ?? first.obis;

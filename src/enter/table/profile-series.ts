@@ -97,12 +97,7 @@ export class ProfileSeries {
     const value = converters.for(unit, factor, Math.max(1, length))(row.value);
     if (typeof value !== "string") throw new Failure(value.message);
     const status = row.status ?? mapping?.status ?? "vorlaeufig";
-    const line = lineFlags({
-      ...OF_REGISTER,
-      richtung,
-      exported: false,
-      ...(interval ? { status } : { richtung: "bezug" }),
-    });
+    const line = lineFlags({ ...OF_REGISTER, ...(interval && { status, richtung }), exported: false });
     const flags = interval ? INTERVAL.set(line | STATED_INTERVAL | (row.status ? HAS_QUALITY : 0), interval) : line;
     staging.add(staging.seriesOf(target), span.from, value, flags | marks, row.line);
   }

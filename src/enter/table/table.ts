@@ -56,9 +56,8 @@ function isOurs(shape: Shape, { options }: FileReading): boolean {
 function ownTable(shape: Shape, delimiter: string, reading: FileReading): RowReader {
   const headings = shape.headings;
   const rows = new CanonicalRows(reading);
-  const usualMark = delimiter === ";" ? "comma" : "point";
   const numbers = new NumberReader(
-    [...shape.sample(headings.indexOf("value")), usualMark === "comma" ? "0,5" : "0.5"],
+    [...shape.sample(headings.indexOf("value")), delimiter === ";" ? "0,5" : "0.5"],
     delimiter,
     reading.options.decimal,
   );
