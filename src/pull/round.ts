@@ -39,8 +39,8 @@ export async function forEachMeter(
   const { failure } = round;
   if (failure) round.problems.push(failure.message);
   // Waiting for the hourly limit is the usual thing.
-  if (!(failure instanceof MustWait) || round.done > 0)
-    puller.state.problem = failure instanceof MustWait ? undefined : failure?.message;
+  if (!(failure instanceof MustWait)) puller.state.problem = failure?.message;
+  else if (round.done > 0) puller.state.problem = undefined;
   puller.save();
   return round;
 }
