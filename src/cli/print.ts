@@ -24,6 +24,10 @@ export function remark(...lines: string[]): void {
   process.stderr.write(`${lines.map(printable).join("\n")}\n`);
 }
 
+export function printJson(rows: Iterable<object>): Promise<void> {
+  return writeAll(process.stdout, jsonLines(rows));
+}
+
 /** Prints a table or JSON lines, and returns the number of rows. */
 export async function printRows<Row extends object>(
   rows: Iterable<Row>,

@@ -20,7 +20,7 @@ import { MARK } from "../../store/blocks.js";
 import type { ImportCounts } from "../../store/imports.js";
 import { Store } from "../../store/store.js";
 import { note, readFlag } from "../flags.js";
-import { type CommonOptions, print, printRows, remark } from "../print.js";
+import { type CommonOptions, print, printJson, printRows, remark } from "../print.js";
 import { progressReporter } from "../progress.js";
 import { openForValues, replayHost } from "../writing.js";
 
@@ -120,7 +120,7 @@ async function importFile(
   const id = options.dryRun
     ? null
     : await commitImport(await writable(), config.feeds, staging, all, details, replayHost());
-  if (options.json) return void (await printRows([{ import: id, ...details, read_as: facts, series }], true, {}));
+  if (options.json) return printJson([{ import: id, ...details, read_as: facts, series }]);
   const local = (instant: string): string => calendar.format(Date.parse(instant) / 1000);
   await print(`${file}: ${facts.join(", ")}`);
   await printRows(series.slice(0, SERIES_SHOWN), false, {

@@ -1,7 +1,7 @@
 import { clip } from "../../common/text.js";
 import type { Context } from "../../reports/context.js";
 import { type RejectFilters, type RejectRow, rejectSummary, rejects } from "../../reports/rejects.js";
-import { type CommonOptions, print, printRows, remark } from "../print.js";
+import { type CommonOptions, print, printJson, printRows, remark } from "../print.js";
 import { contextFor, localTime } from "../reading.js";
 
 type Options = CommonOptions & RejectFilters & { summary?: boolean };
@@ -10,10 +10,7 @@ const ROWS_IN_TABLE = "50";
 
 export async function run(options: Options): Promise<void> {
   const context = await contextFor(options);
-  if (options.json) {
-    await printRows<object>(options.summary ? rejectSummary(context, options) : rejects(context, options), true, {});
-    return;
-  }
+  if (options.json) return printJson(options.summary ? rejectSummary(context, options) : rejects(context, options));
   const limit = options.limit ?? ROWS_IN_TABLE;
   const newest = options.summary ? undefined : rejects(context, { ...options, limit });
   if ((await printSummary(context, options)) === 0) remark("No rejects match.");

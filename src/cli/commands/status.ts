@@ -7,7 +7,7 @@ import { type StatusReport, status } from "../../reports/status.js";
 import { openStoreFile } from "../../store/file.js";
 import { isDaemonRunning } from "../../store/lock.js";
 import { Store } from "../../store/store.js";
-import { type CommonOptions, print, printRows, remark } from "../print.js";
+import { type CommonOptions, print, printJson, remark } from "../print.js";
 import { contextFor, localTime } from "../reading.js";
 
 const SERIES_SHOWN = 20;
@@ -23,7 +23,7 @@ export async function run(options: CommonOptions & { fail?: boolean; dismiss?: s
     return run({ ...options, dismiss: undefined });
   }
   if (options.fail && report.problems.length > 0) process.exitCode = EXIT_FAILURE;
-  if (options.json) await printRows([report], true, {});
+  if (options.json) await printJson([report]);
   else await print(...describe(context, report));
 }
 
