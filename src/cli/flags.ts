@@ -1,6 +1,7 @@
 import { UsageError } from "../common/errors.js";
 import { Invalid } from "../config/problems.js";
 import type { Reader } from "../config/section.js";
+import type { MeterFilters } from "../reports/selection.js";
 
 const MAX_NOTE_LENGTH = 1000;
 
@@ -11,6 +12,11 @@ export function readFlag<T>(name: string, text: string | undefined, reader: Read
   } catch (error) {
     throw error instanceof Invalid ? new UsageError(`${name}: ${error.message}`) : error;
   }
+}
+
+/** The meter, if one `--meter` alone says whose the values are. */
+export function onlyMeter({ malo, meter }: MeterFilters): string | undefined {
+  return !malo && meter?.length === 1 ? meter[0] : undefined;
 }
 
 export const note: Reader<string> = (text) => {

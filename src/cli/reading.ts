@@ -11,6 +11,6 @@ export function contextFor(options: CommonOptions & MeterFilters): Promise<Conte
 }
 
 /** An instant of a report in local time, for a table. It can be given back as `--from` or `--at`. */
-export function localTime({ calendar }: Context, instant: string | null): string | null {
+export function localTime({ calendar }: Pick<Context, "calendar">, instant: string | null): string | null {
   return instant && calendar.format(toSeconds(Date.parse(instant)));
 }

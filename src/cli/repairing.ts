@@ -9,7 +9,7 @@ import { allMappings } from "../mapping/types.js";
 import { refuseStale } from "../reports/caveats.js";
 import type { Context } from "../reports/context.js";
 import { type Filters, matcher, parseTime, type Selection, select } from "../reports/selection.js";
-import { note, readFlag } from "./flags.js";
+import { note, onlyMeter, readFlag } from "./flags.js";
 import type { CommonOptions } from "./print.js";
 import { openForValues } from "./writing.js";
 
@@ -37,8 +37,7 @@ export async function openRepairing(options: RepairOptions): Promise<Repairing> 
   const kind = KINDS.find((one) => known.some((series) => series.kind === one));
   if (!kind)
     throw new Failure(`${malos} has no such series in the config or the store; check --malo, --obis and --kind`);
-  const meter = options.malo || options.meter?.length !== 1 ? undefined : options.meter[0];
-  const targets = new Targets(config.feeds, store).find({ kind, malos, meter, obis });
+  const targets = new Targets(config.feeds, store).find({ kind, malos, meter: onlyMeter(options), obis });
   return {
     context,
     selection,

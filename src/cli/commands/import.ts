@@ -19,9 +19,10 @@ import { type MeterFilters, parseCount, selectedMalos } from "../../reports/sele
 import { MARK } from "../../store/blocks.js";
 import type { ImportCounts } from "../../store/imports.js";
 import { Store } from "../../store/store.js";
-import { note, readFlag } from "../flags.js";
+import { note, onlyMeter, readFlag } from "../flags.js";
 import { type CommonOptions, print, printJson, printRows, remark } from "../print.js";
 import { progressReporter } from "../progress.js";
+import { localTime } from "../reading.js";
 import { openForValues, replayHost } from "../writing.js";
 
 type Options = CommonOptions &
@@ -84,7 +85,7 @@ async function importFile(
   store: Store | undefined,
   writable: () => Promise<Store>,
 ): Promise<void> {
-  const { staging, calendar, facts } = reading;
+  const { staging, facts } = reading;
   const report = progressReporter();
   const all = await readFile(file, reading, (done, total) => report(`reading ${file}:`, done, total, "byte")).catch(
     (error) => {
@@ -121,14 +122,13 @@ async function importFile(
     ? null
     : await commitImport(await writable(), config.feeds, staging, all, details, replayHost());
   if (options.json) return printJson([{ import: id, ...details, read_as: facts, series }]);
-  const local = (instant: string): string => calendar.format(Date.parse(instant) / 1000);
   await print(`${file}: ${facts.join(", ")}`);
   await printRows(series.slice(0, SERIES_SHOWN), false, {
     MALO: (one) => one.malo,
     METER: (one) => one.meter,
     OBIS: (one) => one.obis,
-    FROM: (one) => local(one.from),
-    TO: (one) => local(one.to),
+    FROM: (one) => localTime(reading, one.from),
+    TO: (one) => localTime(reading, one.to),
     KWH: (one) => one.kwh ?? "register",
     NEW: (one) => one.new,
     EQUAL: (one) => one.equal,
@@ -170,7 +170,7 @@ async function undo(config: Config, options: Options): Promise<void> {
 function fileOptions(config: Config, options: Options): FileOptions {
   return {
     malos: selectedMalos(config, options),
-    meter: options.meter?.length === 1 && !options.malo ? options.meter[0] : undefined,
+    meter: onlyMeter(options),
     obis: readFlag("obis", options.obis, read.obis)?.code,
     column: options.column,
     unit: readFlag("unit", options.unit, read.unit),
