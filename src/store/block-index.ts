@@ -46,9 +46,10 @@ export class BlockIndex {
     return this.db.values<string>(sql, marks);
   }
 
-  /** The spans of an edition's blocks that intake has changed after a sequence number. */
-  changedSpans(series: Series, after: number): Span[] {
-    const sql = `SELECT start AS "from", start + seconds AS "to" FROM blocks WHERE edition = ? AND change_sequence > ?`;
-    return this.db.all(sql, series.edition, after);
+  /** The spans of an edition's blocks that intake has changed after a sequence number. One that it emptied left a revision. */
+  changedSpans({ id, edition }: Series, after: number): Span[] {
+    const sql = `SELECT start AS "from", start + seconds AS "to" FROM blocks WHERE edition = @edition AND change_sequence > @after
+      UNION SELECT start, start + seconds FROM revisions WHERE series = @id AND change_sequence > @after`;
+    return this.db.all(sql, { id, edition, after });
   }
 }

@@ -262,6 +262,19 @@ test("at no step of a replay do the views mix two configs, and a message that ar
   expect(valuesOf(app)).toEqual([String((1000 + steps) / 1000), ...Array(3 + steps).fill("1")]);
 });
 
+test("a derived day that a message takes away during a replay does not come back", async () => {
+  const feed = (status) => withFirst({ obis: "1.8.0", derive: true, status });
+  takeSmallestSteps();
+  for (const step of range(8)) {
+    const app = new OfflineApp([feed("vorlaeufig")]);
+    app.sendAll([0, 1, 96, 97].map((n) => value(n, 100 + n)));
+    app.edit(feed("wahr"));
+    let steps = 0;
+    await app.replay({ onProgress: () => steps++ === step && app.send(value(0, 101), value(1, 0)) });
+    expect([steps > step, (await app.replay({ all: true, apply: false })).differences]).toEqual([true, []]);
+  }
+});
+
 test("a replay of one meter unpacks a small part of the journal, also where messages are interleaved", async () => {
   const app = new OfflineApp([enerchartFeed(500)]);
   for (const part of range(4))

@@ -142,6 +142,18 @@ test("a pause across a shift costs nothing, until the shift that showed such a l
   expect(causesOf(app)).toEqual([["register_glitch", 9]]);
 });
 
+test("a step is judged by a load 150 readings earlier, whichever comes first and whatever comes later", () => {
+  const sent = range(900).map((n) => value(n, n / 10 + (n > 20) * 500 + (n > 21) * 500 + (n > 170) * 900));
+  for (const parts of [
+    [sent.slice(31), sent.slice(0, 31)],
+    [sent.slice(0, 360), ...sent.slice(360, 380).map((one) => [one])],
+  ]) {
+    const app = new OfflineApp([register()]);
+    for (const part of parts) app.sendAll(part);
+    expect([app.held(), app.state().resets]).toEqual([[], []]);
+  }
+});
+
 test("a household's first reading of 0 is held, and not the true ones after it", async () => {
   expect(readings(await afterSending([0, 8200.1, 8200.2], { profiltyp: "haushalt" }))).toEqual([8200.1, 8200.2]);
 });
