@@ -9,8 +9,8 @@ import {
   isOverHousehold,
   isUptime,
   judgeRegister,
-  LOOKAHEAD,
   type RegisterRules,
+  SIGHT,
   standsOut,
 } from "../rows/register.js";
 import { standingReadings } from "../rows/repairs.js";
@@ -67,17 +67,17 @@ function isCalm({ commit, series }: SeriesWindow, readings: Entry[], rules: Regi
 
 /** Takes in all that can see the window, and goes on until a reading is a row both before and now. */
 function judgeWidely(window: SeriesWindow, rules: RegisterRules): Map<Entry, Verdict> {
-  window.extendBack(2 * LOOKAHEAD + 1);
-  for (let reach = 3 * LOOKAHEAD; ; reach *= 2) {
+  window.extendBack(2 * SIGHT + 1);
+  for (let reach = 3 * SIGHT; ; reach *= 2) {
     const hasMore = window.extendForward(reach);
     const readings = window.blocks.flatMap(({ entries }) => standingReadings(entries));
     const verdicts = new Map<Entry, Verdict>();
-    let index = Math.max(0, firstIndex(readings, ({ time }) => time >= window.span.from) - LOOKAHEAD);
+    let index = Math.max(0, firstIndex(readings, ({ time }) => time >= window.span.from) - SIGHT);
     for (const verdict of judgeRegister(readings, index, courseBefore(window, readings, index), rules)) {
-      if (hasMore && index + LOOKAHEAD >= readings.length) break;
+      if (hasMore && index + SIGHT >= readings.length) break;
       const reading = readings[index++] as Entry;
       verdicts.set(reading, verdict);
-      const isPast = (readings[index - LOOKAHEAD]?.time ?? window.span.from) >= window.span.to;
+      const isPast = (readings[index - SIGHT]?.time ?? window.span.from) >= window.span.to;
       if (hasMore && isPast && verdict === "row" && isRow(reading)) return verdicts;
     }
     if (!hasMore) return verdicts;

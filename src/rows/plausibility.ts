@@ -1,3 +1,4 @@
+import { getOrAdd } from "../common/collections.js";
 import { contains, DAY, HOUR, QUARTER_HOUR, type Seconds, type Span } from "../common/time.js";
 import { type Entry, isPart, NO_VALUE } from "../mapping/entry.js";
 import { PROFILTYP, TRUSTED, type Verdict } from "../mapping/flags.js";
@@ -86,14 +87,31 @@ export function findImplausible(
     for (const { entry, kw } of household)
       if (isHighAllDay || kw > HOUSEHOLD_SUSTAINED_KW) held.set(entry, "over_household");
   }
-  for (const { entry, kw } of byDefault) {
-    if (sizeOf(entry) === ERROR_CODE_KWH && !held.has(entry)) held.set(entry, "spike");
-    if (kw <= SPIKE_FROM_KW || held.has(entry) || !companyOf(entry, entries, limits)) continue;
-    const near: Span = { from: entry.time - DAY, to: entry.time + DAY + 1 };
-    if (isSpike(entry, [...entries, ...neighbours().filter(({ time }) => contains(near, time))], limits))
-      held.set(entry, "spike");
-  }
+  for (const { entry } of byDefault) if (sizeOf(entry) === ERROR_CODE_KWH && !held.has(entry)) held.set(entry, "spike");
+  const large = byDefault.filter(({ entry, kw }) => kw > SPIKE_FROM_KW && !held.has(entry)).map(({ entry }) => entry);
+  for (const entry of findSpikes(large, entries, limits, neighbours)) held.set(entry, "spike");
   return held;
+}
+
+function findSpikes(large: Entry[], entries: Entry[], limits: Limits, neighbours: () => Entry[]): Entry[] {
+  // Once for each value, as a flat load has the same all day.
+  const standsAlone = new Map<string, boolean>();
+  const suspects = large.filter((entry) =>
+    getOrAdd(standsAlone, entry.value, () => companyOf(entry, entries, limits) !== undefined),
+  );
+  if (suspects.length === 0) return [];
+  const others = neighbours();
+  // So many can be spikes only beside far smaller values that are not 0, which a flat load lacks.
+  const areMany = suspects.length > 1 + SPIKE_COMPANY;
+  const smallest = [...entries, ...others].reduce(
+    (least, one) => Math.min(least, sizeOf(one) || least),
+    Number.MAX_VALUE,
+  );
+  return suspects.filter((entry) => {
+    if (areMany && smallest > sizeOf(entry) / SPIKE_FACTOR) return false;
+    const near: Span = { from: entry.time - DAY, to: entry.time + DAY + 1 };
+    return isSpike(entry, [...entries, ...others.filter(({ time }) => contains(near, time))], limits);
+  });
 }
 
 /** The others that a value does not dwarf; undefined if they are too many for a spike. */

@@ -11,8 +11,8 @@ import {
   SPIKE_FROM_KW,
 } from "./plausibility.js";
 
-/** A verdict depends on the last good reading, and on at most this many either side. */
-export const LOOKAHEAD = 200;
+/** A verdict depends on the last good reading, and on at most this many readings either side. */
+export const SIGHT = 200;
 const RISES_AFTER_FALL = 2;
 /** A run of error codes is likelier than a new meter that starts higher, so that needs more proof. */
 const RISES_AFTER_JUMP = 12;
@@ -70,7 +70,7 @@ export function isOutlier(readings: Entry[], end: "first" | "last", rules: Regis
   const limit = Math.max(usual * SPIKE_FACTOR, configuredMaxKw(rules.limits, outer.time) ?? SPIKE_FROM_KW);
   if (usual < 0 || leap <= limit) return false;
   // After the first, it is the others that are wrong if they stand still, as an error code does, or come back down.
-  return end === "last" || (usual > 0 && !comesBackDown(middle, outer, readings.slice(2, LOOKAHEAD)));
+  return end === "last" || (usual > 0 && !comesBackDown(middle, outer, readings.slice(2, SIGHT)));
 }
 
 /** Whether the rise from `earlier` to a reading is a spike between the two steps beside it. */
@@ -87,7 +87,7 @@ export function standsOut(readings: Entry[], index: number, earlier: Entry, rule
 function isLeap(readings: Entry[], index: number, earlier: Entry, rules: RegisterRules): boolean {
   if (!standsOut(readings, index, earlier, rules)) return false;
   const like = kwOfStep(earlier, readings[index] as Entry) / COMPARABLE;
-  const sides = [readings.slice(Math.max(0, index - LOOKAHEAD), index), readings.slice(index, index + LOOKAHEAD)];
+  const sides = [readings.slice(Math.max(0, index - SIGHT), index), readings.slice(index, index + SIGHT)];
   return !sides.some((side) => {
     const steps = side.slice(1).map((reading, i) => kwOfStep(side[i] as Entry, reading));
     return Math.min(...steps) >= 0 && Math.max(...steps) >= like;
@@ -108,7 +108,7 @@ export function* judgeRegister(
     const reading = readings[index] as Entry;
     beforeFall = Math.max(beforeFall, index);
     while (beforeFall + 1 < readings.length && !fallsAfter(readings, beforeFall)) beforeFall++;
-    const isCalm = !tooFast && (beforeFall + 1 === readings.length || beforeFall >= index + LOOKAHEAD);
+    const isCalm = !tooFast && (beforeFall + 1 === readings.length || beforeFall >= index + SIGHT);
     let verdict: Verdict = "row";
     if (isUptime(reading)) verdict = "uptime";
     else if (lastGood && isChecked(reading, rules)) {
@@ -116,7 +116,7 @@ export function* judgeRegister(
       // Waiting must not make an error code plausible.
       const isJump = !fits || (tooFast !== undefined && numberOf(reading) >= numberOf(tooFast));
       if (!isCalm || isJump) {
-        const ahead = readings.slice(index + 1, index + 1 + LOOKAHEAD).filter((later) => !isUptime(later));
+        const ahead = readings.slice(index + 1, index + 1 + SIGHT).filter((later) => !isUptime(later));
         verdict = judgeReading(reading, lastGood, isJump, ahead, rules);
       }
     }
@@ -145,7 +145,7 @@ function judgeReading(reading: Entry, lastGood: Entry, isJump: boolean, ahead: E
   if (comesBackDown(reading, lastGood, ahead)) return isJump ? "too_fast" : "glitch";
   if (!isJump) return "row";
   // A register that is read often may never rise so many times within sight.
-  const needed = ahead.length < LOOKAHEAD ? RISES_AFTER_JUMP : 1;
+  const needed = ahead.length < SIGHT ? RISES_AFTER_JUMP : 1;
   return countRises(reading, ahead, rules) >= needed ? "reset" : "too_fast";
 }
 
