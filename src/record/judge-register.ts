@@ -1,5 +1,5 @@
 import { firstIndex } from "../common/collections.js";
-import { contains, HOUR } from "../common/time.js";
+import { HOUR } from "../common/time.js";
 import { type Entry, isRow } from "../mapping/entry.js";
 import { VERDICT, type Verdict } from "../mapping/flags.js";
 import {
@@ -15,7 +15,7 @@ import {
 } from "../rows/register.js";
 import { standingReadings } from "../rows/repairs.js";
 import { MARK } from "../store/blocks.js";
-import { type OpenBlock, type SeriesWindow, setMarks } from "./window.js";
+import { type SeriesWindow, setMarks } from "./window.js";
 
 /** Judges the readings of a window, and all around it whose verdicts can depend on them. */
 export function judgeWindow(window: SeriesWindow, rules: RegisterRules): void {
@@ -25,7 +25,7 @@ export function judgeWindow(window: SeriesWindow, rules: RegisterRules): void {
   const steep = near.filter((_, i) => i > 0 && standsOut(near, i, near[i - 1] as Entry, rules));
   // Even as rows they depend on readings far away, so a change to those must not pass for calm.
   for (const { time } of steep) {
-    const block = window.blocks.find(({ span }) => contains(span, time)) as OpenBlock;
+    const block = window.blockAt(time);
     setMarks(block, block.marks | MARK.needsNeighbours);
   }
   const verdicts = steep.length === 0 && isCalm(window, near, rules) ? undefined : judgeWidely(window, rules);

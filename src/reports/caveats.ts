@@ -1,7 +1,7 @@
 import { groupBy } from "../common/collections.js";
 import { Failure, MEND, UsageError } from "../common/errors.js";
 import { count, listSome } from "../common/text.js";
-import type { SeriesName } from "../mapping/types.js";
+import { allMappings, type SeriesName } from "../mapping/types.js";
 import { mappingsByMalo } from "../replay/edits.js";
 import { behindJournal, findStale } from "../replay/stale.js";
 import { type Context, isCatchingUp } from "./context.js";
@@ -41,7 +41,7 @@ export function refuseUnknown({ store, config }: Context, { malos }: Selection):
 export function unmatchedFilters({ store, config }: Context, selection: Selection): string[] {
   const { malos, obis, kind } = selection;
   if (!malos && !obis) return [];
-  const known: SeriesName[] = [...config.feeds.flatMap(({ mappings }) => mappings), ...store.series.list(malos)];
+  const known: SeriesName[] = [...allMappings(config.feeds), ...store.series.list(malos)];
   const matches = matcher(selection);
   const describe = (series: SeriesName[]): string =>
     listSome([...new Set(series.map((one) => `${one.obis} (${one.kind})`))], 10);

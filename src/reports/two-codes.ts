@@ -1,7 +1,7 @@
 import { groupBy } from "../common/collections.js";
 import { Failure } from "../common/errors.js";
 import { cutTo, formatInstant, type Span } from "../common/time.js";
-import { seriesKey } from "../mapping/types.js";
+import { allMappings, seriesKey } from "../mapping/types.js";
 import type { Series } from "../store/series.js";
 import type { Context } from "./context.js";
 import { storedRuns } from "./coverage.js";
@@ -14,7 +14,7 @@ export function refuseTwoCodes(context: Context, selection: Selection): void {
     [...groupBy(all, ({ malo, kind }) => `${malo} ${kind}`).values()].filter(({ length }) => length > 1);
   const doubtful = groupsOf(storedSeries(context, selection)).flat();
   if (doubtful.length === 0) return;
-  const mapped = new Set(context.config.feeds.flatMap(({ mappings }) => mappings.map(seriesKey)));
+  const mapped = new Set(allMappings(context.config.feeds).map(seriesKey));
   const exported = doubtful.filter(
     (one) => !mapped.has(seriesKey(one)) && context.store.blocks.hasExportedRows(one, span),
   );
